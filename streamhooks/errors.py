@@ -1,0 +1,59 @@
+"""The errors that streamhooks raises. No message holds blocked text or an API key."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from streamhooks.result import Result
+
+
+class StreamhooksError(Exception):
+    """The base of all our errors. One that ended a run has the partial `result`."""
+
+    result: Result | None = None
+
+
+class ConfigError(StreamhooksError):
+    """A setting, plugin, pattern or rule is wrong."""
+
+
+class LimitError(StreamhooksError):
+    """The input is past one of the stated limits."""
+
+
+class IncompleteStreamError(StreamhooksError):
+    """The stream stopped before the reply was complete."""
+
+
+class ProviderError(StreamhooksError):
+    """The provider failed or could not be reached. `message` is its own account."""
+
+    def __init__(self, message: str, *, status: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.status = status
+
+    def __str__(self) -> str:
+        return self.message if self.status is None else f"HTTP {self.status}: {self.message}"
+
+
+class PluginError(StreamhooksError):
+    """A hook raised, timed out or gave an answer that cannot be carried out."""
+
+    def __init__(self, message: str, *, plugin: str = "", hook: str = "") -> None:
+        super().__init__(message)
+        self.plugin = plugin
+        self.hook = hook
+
+
+class StreamAbortedError(StreamhooksError):
+    """A plugin aborted the reply. `exhausted`: a retry was asked for and none was left."""
+
+    def __init__(
+        self, message: str, *, plugin: str = "", reason: str = "", exhausted: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.plugin = plugin
+        self.reason = reason
+        self.exhausted = exhausted

@@ -1,0 +1,24 @@
+"""Every size limit, in one place. docs/promises.md lists them for users."""
+
+from typing import Final
+
+EVENT_BYTES: Final = 32 * 2**20
+"""One server-sent event, or one non-streaming response."""
+
+REPLY_CHARACTERS: Final = 64 * 2**20
+"""All the deltas of one attempt."""
+
+REPLY_BLOCKS: Final = 100_000
+"""The blocks of one attempt."""
+
+JSON_DEPTH: Final = 128
+"""Nesting in a tool call's input."""
+
+PATTERN_SIZE: Final = 500_000
+"""Characters of one pattern, both as written and with its counted repeats spelled out."""
+
+BACKTRACKING_SECONDS: Final = 0.5
+"""One check of a candidate match, for the patterns that the automaton cannot decide alone."""
+
+RETRIES: Final = 10
+"""Retries of one step, whatever the plugins and the client ask for."""
