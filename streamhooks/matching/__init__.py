@@ -1,0 +1,1 @@
+from streamhooks.matching.matcher import Match, Matcher, Scan

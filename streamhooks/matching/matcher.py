@@ -1,0 +1,230 @@
+"""`re.finditer` for many patterns at once, over text that arrives in pieces."""
+
+from __future__ import annotations
+
+import re
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from streamhooks.errors import ConfigError
+from streamhooks.matching.automaton import Accept, Automaton, Starts, Symbol
+from streamhooks.matching.backtracking import Backtracker
+from streamhooks.matching.lead import Lead, split_lead
+from streamhooks.matching.nfa import Graph, is_regular
+from streamhooks.matching.syntax import parse
+from streamhooks.matching.tree import Behind, walk
+from streamhooks.textbuffer import TextBuffer
+
+_TRIM_EVERY = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    """`pattern` is an index into the matcher's patterns. `path` is set in tool input."""
+
+    pattern: int
+    start: int
+    end: int
+    text: str = field(repr=False)
+    path: tuple[str | int, ...] | None = None
+
+
+class Matcher:
+    """Patterns, compiled once. Share it freely, and call `scan()` for each text."""
+
+    def __init__(self, patterns: str | re.Pattern[str] | Iterable[str | re.Pattern[str]]) -> None:
+        graph = Graph()
+        self._backtrackers: dict[int, Backtracker] = {}
+        self._lead_of: dict[int, Lead] = {}
+        self._lookbehind = 0
+        for number, pattern in enumerate(
+            [patterns] if isinstance(patterns, str | bytes | re.Pattern) else patterns
+        ):
+            try:
+                self._add(graph, number, pattern)
+            except RecursionError:
+                raise ConfigError(f"pattern {_excerpt(pattern)} is nested too deeply") from None
+            except ConfigError as error:
+                raise ConfigError(f"pattern {_excerpt(pattern)} {error}") from None
+        self._leads = tuple(dict.fromkeys(self._lead_of.values()))
+        self._has_dollar = graph.has_dollar
+        self._automaton = Automaton(graph)
+
+    def _add(self, graph: Graph, number: int, pattern: str | re.Pattern[str]) -> None:
+        tree = parse(pattern)
+        behind = sum(node.width for node in walk(tree) if isinstance(node, Behind))
+        self._lookbehind = max(self._lookbehind, behind)
+        exact = is_regular(tree)
+        if exact:
+            lead, tree = split_lead(tree)
+            if lead:
+                self._lead_of[number] = lead
+        else:
+            self._backtrackers[number] = Backtracker(tree, number)
+        graph.add(tree, exact=exact)
+
+    def scan(self) -> Scan:
+        return Scan(self)
+
+
+def _excerpt(pattern: object) -> str:
+    source = str(getattr(pattern, "pattern", pattern))
+    return f"`{source}`" if len(source) <= 60 else f"`{source[:57]}...`"
+
+
+class Scan:
+    """The state of one text. No match that is still unreported can begin before `safe`."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self.safe = 0
+        self._matcher = matcher
+        self._automaton = matcher._automaton
+        self._state = self._automaton.initial()
+        self._starts: Starts = ()
+        self._position = 0
+        self._text = TextBuffer()
+        self._next_trim = _TRIM_EVERY
+        self._finished = False
+        self._reported = False
+        # By pattern: spans that a better match may still overrule, and the last reported end.
+        self._spans: dict[int, deque[tuple[int, int]]] = {}
+        self._reported_to: dict[int, int] = {}
+
+    @property
+    def certain(self) -> bool:
+        """Whether the text has a match, however it goes on."""
+        return self._reported or bool(self.pending)
+
+    @property
+    def pending(self) -> dict[int, int]:
+        """The patterns sure to have a match that is not yet reported, each with its end so far."""
+        if not self._spans and not self._state.sure:
+            return {}
+        approximate = self._matcher._backtrackers
+        ends = {n: spans[-1][1] for n, spans in self._spans.items() if n not in approximate}
+        return ends | dict.fromkeys(self._state.sure, self._position)
+
+    def feed(self, text: str) -> list[Match]:
+        """Take the next piece, and return the matches whose spans are now final."""
+        if self._finished:
+            raise ValueError("this scan is finished")
+        if not text:
+            return []
+        newline_waits = self._text.length > self._position
+        self._text.append(text)
+        if newline_waits:
+            text = "\n" + text
+        if text[-1] == "\n" and self._matcher._has_dollar:
+            self._advance(text[:-1])
+            if not self._matters_if_newline_is_last():
+                self._advance("\n")
+        else:
+            self._advance(text)
+        matches = self._settle() if self._spans else []
+        self._update_safe()
+        return matches
+
+    def finish(self) -> list[Match]:
+        """End the text, and return the remaining matches."""
+        if self._finished:
+            return []
+        self._finished = True
+        if self._text.length > self._position:
+            self._advance([self._automaton.last_newline])
+        self._advance([self._automaton.end])
+        self._position = self._text.length
+        matches = self._settle()
+        self.safe = self._position
+        return matches
+
+    def _advance(self, keys: Iterable[str | Symbol]) -> None:
+        state, starts, position = self._state, self._starts, self._position
+        for key in keys:
+            state, pick, accepts = state.edges.get(key) or self._automaton.edge(state, key)
+            starts += (position,)
+            if accepts:
+                self._note(accepts, starts, position)
+            starts = pick(starts)
+            position += 1
+        self._state, self._starts, self._position = state, starts, position
+
+    def _matters_if_newline_is_last(self) -> bool:
+        automaton, starts = self._automaton, (*self._starts, self._position)
+        state, pick, accepts = automaton.edge(self._state, "\n")
+        last_state, last_pick, last_accepts = automaton.edge(self._state, automaton.last_newline)
+        usual = state.groups, pick(starts), accepts
+        return usual != (last_state.groups, last_pick(starts), last_accepts)
+
+    def _note(self, accepts: tuple[Accept, ...], starts: Starts, position: int) -> None:
+        for pattern, group, consumed in accepts:
+            start, end = starts[group], position + consumed
+            spans = self._spans.setdefault(pattern, deque())
+            if spans and pattern in self._matcher._backtrackers:
+                # Only a hint of where to look, so one span covers them all.
+                old_start, old_end = spans.pop()
+                start, end = min(start, old_start), max(end, old_end)
+            while spans and spans[-1][0] >= start:
+                spans.pop()
+            spans.append((start, end))
+
+    def _settle(self) -> list[Match]:
+        """Report the spans that begin before every live thread of their pattern."""
+        matches: list[Match] = []
+        for pattern, spans in list(self._spans.items()):
+            group = self._state.oldest.get(pattern)
+            undecided = self._position if group is None else self._starts[group]
+            while spans and spans[0][0] < undecided:
+                start, end = spans.popleft()
+                if pattern in self._matcher._backtrackers:
+                    matches += self._confirm(pattern, start, undecided)
+                    if end > undecided:
+                        spans.append((undecided, end))
+                else:
+                    matches.append(self._report(pattern, start, end))
+            if not spans:
+                del self._spans[pattern]
+        matches.sort(key=lambda match: (match.start, match.pattern))
+        return matches
+
+    def _confirm(self, pattern: int, start: int, undecided: int) -> list[Match]:
+        start = max(start, self._reported_to.get(pattern, 0))
+        base = max(start - self._matcher._lookbehind, 0)
+        text = self._text.slice(base, self._position)
+        matches = []
+        for begin, end in self._matcher._backtrackers[pattern].spans(text, start - base):
+            if base + begin >= undecided:
+                break
+            matches.append(self._report(pattern, base + begin, base + end))
+        return matches
+
+    def _report(self, pattern: int, start: int, end: int) -> Match:
+        if lead := self._matcher._lead_of.get(pattern):
+            floor = max(start - lead.width, self._reported_to.get(pattern, 0), self.safe)
+            start -= lead.reach(self._text.slice(floor, start))
+        self._reported = True
+        self._reported_to[pattern] = end
+        return Match(pattern, start, end, self._text.slice(start, end))
+
+    def _update_safe(self) -> None:
+        starts, floor = self._starts, self.safe
+        safe = starts[0] if starts else self._position
+        if leads := self._matcher._leads:
+            groups = self._state.oldest_by_lead or self._find_oldest_by_lead()
+            for lead, group in zip(leads, groups):  # noqa: B905 (equal by construction, and hot)
+                anchor = starts[group] if group >= 0 else self._position
+                if floor < safe > anchor - lead.width:
+                    text = self._text.slice(max(anchor - lead.width, floor), anchor)
+                    safe = min(safe, anchor - lead.reach(text))
+        self.safe = safe
+        if safe > self._next_trim:
+            self._text.forget_before(safe - self._matcher._lookbehind)
+            self._next_trim = safe + _TRIM_EVERY
+
+    def _find_oldest_by_lead(self) -> tuple[int, ...]:
+        state, lead_of = self._state, self._matcher._lead_of
+        oldest: dict[Lead | None, int] = {}
+        for pattern, group in state.oldest.items():
+            oldest.setdefault(lead_of.get(pattern), group)
+        state.oldest_by_lead = tuple(oldest.get(lead, -1) for lead in self._matcher._leads)
+        return state.oldest_by_lead

@@ -1,0 +1,112 @@
+"""A regular expression as a small tree, with flags and anchors already spelled out."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TypeAlias
+
+
+@dataclass(frozen=True, slots=True)
+class Chars:
+    """One character. `source` is a pattern for `re`, which stays the judge of what it means."""
+
+    source: str
+    ignore_case: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Series:
+    items: tuple[Tree, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    options: tuple[Tree, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Repeat:
+    body: Tree
+    low: int
+    high: int | None
+    lazy: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Ahead:
+    body: Tree
+    negative: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Behind:
+    body: Tree
+    negative: bool = False
+    width: int = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Dollar:
+    """The end of the text, or the place before a newline that ends it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """A capturing group. Only patterns that refer back to a group keep theirs."""
+
+    body: Tree
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Backref:
+    number: int
+    ignore_case: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Conditional:
+    options: tuple[Tree, Tree]
+    number: int
+
+
+@dataclass(frozen=True, slots=True)
+class Atomic:
+    body: Tree
+
+
+Tree: TypeAlias = (
+    Chars
+    | Series
+    | Choice
+    | Repeat
+    | Ahead
+    | Behind
+    | Dollar
+    | Group
+    | Backref
+    | Conditional
+    | Atomic
+)
+
+ANY = Chars("(?s).")
+NEWLINE = Chars(r"\n")
+
+
+def children(tree: Tree) -> tuple[Tree, ...]:
+    if isinstance(tree, Chars | Dollar | Backref):
+        return ()
+    if isinstance(tree, Series):
+        return tree.items
+    if isinstance(tree, Choice | Conditional):
+        return tree.options
+    return (tree.body,)
+
+
+def walk(tree: Tree) -> Iterator[Tree]:
+    stack = [tree]
+    while stack:
+        node = stack.pop()
+        yield node
+        stack.extend(children(node))
