@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pydantic import ValidationError
+
     from streamhooks.result import Result
 
 
@@ -57,3 +61,19 @@ class StreamAbortedError(StreamhooksError):
         self.plugin = plugin
         self.reason = reason
         self.exhausted = exhausted
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Pydantic's complaints on one line, without the values, which may be secret."""
+    return "; ".join(
+        ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
+        for problem in error.errors()[:5]
+    )
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The tail of a message about an unknown name."""
+    names = sorted(known)
+    if close := get_close_matches(name, names, n=1):
+        return f"did you mean {close[0]!r}?"
+    return f"there are: {', '.join(names)}" if names else "there are none"
