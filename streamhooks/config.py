@@ -1,0 +1,52 @@
+"""Reads `streamhooks.toml`."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from streamhooks.errors import ConfigError, suggest
+
+FILE_NAME = "streamhooks.toml"
+
+
+def read_text_file(path: str | os.PathLike[str]) -> str:
+    """A file that a person saved: UTF-8, or UTF-16 with a BOM, with any line ends."""
+    try:
+        data = Path(path).read_bytes()
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ConfigError(f"{path}:{line}: not UTF-8; save the file as UTF-8") from None
+    if "\0" in text:
+        raise ConfigError(f"{path}: not UTF-8 text; save the file as UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def config_path() -> Path | None:
+    if named := os.environ.get("STREAMHOOKS_CONFIG"):
+        return Path(named)
+    return Path(FILE_NAME) if Path(FILE_NAME).exists() else None
+
+
+def read_plugin_settings(path: Path | None) -> dict[str, dict[str, Any]]:
+    """The `[plugins.NAME]` tables, by name."""
+    if path is None:
+        return {}
+    try:
+        document = tomllib.loads(read_text_file(path))
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path}: {error}") from None
+    for key in document.keys() - {"plugins"}:
+        raise ConfigError(f"{path}: unknown key {key!r}; {suggest(key, ['plugins'])}")
+    tables = document.get("plugins", {})
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        raise ConfigError(f"{path}: settings go in a table for each plugin, as [plugins.NAME]")
+    return tables

@@ -1,0 +1,167 @@
+"""What hooks are given. All of it is read-only, since every plugin sees the same object."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from streamhooks.matching.json_strings import JsonStrings, Path, StringPiece
+from streamhooks.messages import Message
+from streamhooks.request import Request
+from streamhooks.result import Finding
+from streamhooks.textbuffer import TextBuffer
+
+Channel: TypeAlias = Literal["text", "reasoning", "tool_input"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolInfo:
+    id: str
+    name: str
+    provider_executed: bool = False
+
+
+class Passage:
+    """What a reader takes as one string: a stretch of text or reasoning, or one call's input."""
+
+    __slots__ = ("_before", "_buffer", "_json", "_last_strings", "_parsed", "_tool", "_type")
+
+    def __init__(
+        self, type: Channel, buffer: TextBuffer, before: str = "", tool: ToolInfo | None = None
+    ) -> None:
+        self._type = type
+        self._buffer = buffer
+        self._before = before
+        self._tool = tool
+        self._json: JsonStrings | None = None
+        self._parsed = (0, 0)
+        self._last_strings: tuple[StringPiece, ...] = ()
+
+    @property
+    def type(self) -> Channel:
+        return self._type
+
+    @property
+    def text(self) -> str:
+        """The whole passage, as the model wrote it."""
+        return self._buffer.slice(0, self._buffer.length)
+
+    @property
+    def before(self) -> str:
+        """The end of what this step released on this channel before the passage."""
+        return self._before
+
+    @property
+    def tool(self) -> ToolInfo | None:
+        return self._tool
+
+    def _strings_in(self, start: int, end: int) -> tuple[StringPiece, ...]:
+        if self._json is None or self._parsed != (start, end):
+            if self._json is None or start < self._parsed[1]:  # the first delta, or an old one
+                self._json, self._parsed = JsonStrings(), (0, 0)
+            if start > self._parsed[1]:
+                self._json.feed(self._buffer.slice(self._parsed[1], start))
+            self._last_strings = tuple(self._json.feed(self._buffer.slice(start, end)))
+            self._parsed = (start, end)
+        return self._last_strings
+
+    def __repr__(self) -> str:
+        return f"<Passage {self._type}, {self._buffer.length} characters>"
+
+
+class Delta:
+    """The next piece of a passage. In tool input, `text` is the JSON fragment as sent."""
+
+    __slots__ = ("_index", "_offset", "_passage", "_text")
+
+    def __init__(self, passage: Passage, text: str, offset: int, index: int) -> None:
+        self._passage = passage
+        self._text = text
+        self._offset = offset
+        self._index = index
+
+    @property
+    def type(self) -> Channel:
+        return self._passage._type
+
+    @property
+    def text(self) -> str:
+        return self._text
+
+    @property
+    def offset(self) -> int:
+        """Where `text` begins in the passage."""
+        return self._offset
+
+    @property
+    def index(self) -> int:
+        """The block, as the consumer's events number it."""
+        return self._index
+
+    @property
+    def accumulated(self) -> str:
+        """The passage up to and including this delta. Each read copies it."""
+        return self._passage._buffer.slice(0, self._offset + len(self._text))
+
+    @property
+    def before(self) -> str:
+        """The end of what this step released on this channel before the passage."""
+        return self._passage._before
+
+    @property
+    def tool(self) -> ToolInfo | None:
+        return self._passage._tool
+
+    @property
+    def strings(self) -> tuple[StringPiece, ...]:
+        """The decoded pieces of JSON string values in this delta. Empty outside tool input."""
+        if self._passage._tool is None:
+            return ()
+        return self._passage._strings_in(self._offset, self._offset + len(self._text))
+
+    def raw_offset(self, path: Path, offset: int) -> int:
+        """The passage offset of character `offset` of the decoded string at `path`."""
+        self.strings  # noqa: B018 (brings the parser up to this delta)
+        if self._passage._json is None:
+            raise KeyError(path)
+        return self._passage._json.raw_offset(path, offset)
+
+    def __repr__(self) -> str:
+        return f"<Delta {self.type}, {len(self._text)} characters at {self._offset}>"
+
+
+@dataclass(frozen=True, slots=True)
+class RunInfo:
+    """Where a run is. `step` and `attempt` count from 1; `message_id` is the same for a step."""
+
+    session_id: str | None
+    message_id: str
+    step: int
+    attempt: int
+    request: Request = field(repr=False)
+    metadata: Mapping[str, Any] = field(repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Aborted:
+    """An abort, for `stream_aborted`. `reason`, `plugin` and `type` are the first of `aborts`."""
+
+    aborts: tuple[Finding, ...]
+    tool: ToolInfo | None
+    accumulated: str = field(repr=False)
+    partial: Message
+    attempt: int
+    retries_left: int
+
+    @property
+    def reason(self) -> str:
+        return self.aborts[0].reason
+
+    @property
+    def plugin(self) -> str:
+        return self.aborts[0].plugin
+
+    @property
+    def type(self) -> str:
+        return self.aborts[0].type

@@ -1,0 +1,109 @@
+"""Calls the hooks of one run.
+
+pluggy does not do the calling: it cannot await, and `firstresult` would take an async observer's
+coroutine for a verdict.
+"""
+
+from __future__ import annotations
+
+import logging
+import traceback
+from collections import defaultdict
+from collections.abc import Awaitable
+from inspect import isawaitable
+from typing import Any, TypeVar
+
+import anyio
+
+from streamhooks.errors import ConfigError, LimitError, PluginError
+from streamhooks.hooks.arguments import RunInfo
+from streamhooks.hooks.registry import Impl, Registry
+from streamhooks.result import Finding
+
+logger = logging.getLogger("streamhooks")
+
+T = TypeVar("T")
+
+
+class HookCaller:
+    def __init__(self, registry: Registry, timeout: float | None, run: RunInfo) -> None:
+        self.registry = registry
+        self.impls = registry.impls
+        self.run = run
+        self.findings: list[Finding] = []
+        self._timeout = timeout
+        self._run_states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
+        self._logged: set[Impl] = set()
+        self._shadow_aborts: set[tuple[str, int, str, str]] = set()
+
+    def arguments(self, impl: Impl, **own: object) -> list[object]:
+        """The values for the arguments that `impl` names."""
+        offered = {"run": self.run, "run_state": self._run_states[impl.plugin], **own}
+        return [offered[name] for name in impl.arguments]
+
+    async def call(self, impl: Impl, **own: object) -> object:
+        try:
+            answer = impl.function(*self.arguments(impl, **own))
+        except Exception as error:
+            return self.raised(impl, error)
+        return await self.wait(impl, answer) if isawaitable(answer) else answer
+
+    async def ask(self, impl: Impl, kinds: tuple[type[T], ...], **own: object) -> T | None:
+        """Call a hook that may answer with one of `kinds`."""
+        answer = await self.call(impl, **own)
+        if answer is None or isinstance(answer, kinds):
+            return answer
+        allowed = " or ".join([*(kind.__name__ for kind in kinds), "None"])
+        self.refuse(impl, f"returned {type(answer).__name__}, not {allowed}")
+        return None
+
+    async def notify(self, hook: str, **own: object) -> None:
+        """Call every observer, even after one has failed, then raise the first failure."""
+        failures = []
+        for impl in self.impls[hook]:
+            try:
+                await self.ask(impl, (), **own)
+            except (PluginError, LimitError) as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
+
+    async def wait(self, impl: Impl, pending: Awaitable[object]) -> object:
+        with anyio.move_on_after(self._timeout):
+            try:
+                return await pending
+            except Exception as error:
+                return self.raised(impl, error)
+        self.refuse(impl, f"did not answer within {self._timeout} s")
+        return None
+
+    def raised(self, impl: Impl, error: Exception) -> object:
+        if isinstance(error, LimitError) and not impl.shadow:
+            raise LimitError(f"plugin {impl.plugin!r}: {error}") from None
+        # The exception's own message may quote the text that the plugin was judging.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        detail = f": {error}" if isinstance(error, ConfigError | LimitError) else ""
+        where = f" at {frame.filename}:{frame.lineno}"
+        self.refuse(impl, f"raised {type(error).__name__}{detail or where}", error)
+        return None
+
+    def refuse(self, impl: Impl, what: str, cause: Exception | None = None) -> None:
+        """End the run over a broken hook, or only log it if its plugin is in shadow."""
+        message = f"plugin {impl.plugin!r}: {impl.hook} {what}"
+        if not impl.shadow:
+            raise PluginError(message, plugin=impl.plugin, hook=impl.hook) from cause
+        if impl not in self._logged:
+            self._logged.add(impl)
+            logger.warning("shadow %s", message)
+
+    def record(self, impl: Impl, action: Any, reason: str, channel: str, data: Any) -> Finding:
+        run = self.run
+        finding = Finding(impl.plugin, action, reason, channel, run.attempt, not impl.shadow, data)
+        if impl.shadow and action == "abort":
+            # The stream goes on, so the same abort would come again with every delta.
+            key = (run.message_id, run.attempt, impl.plugin, reason)
+            if key in self._shadow_aborts:
+                return finding
+            self._shadow_aborts.add(key)
+        self.findings.append(finding)
+        return finding
