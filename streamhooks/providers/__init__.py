@@ -1,0 +1,11 @@
+"""What it takes to write a provider."""
+
+from streamhooks.providers.protocol import (
+    Capabilities,
+    Provider,
+    ProviderFactory,
+    ProviderSettings,
+    Report,
+)
+
+__all__ = ["Capabilities", "Provider", "ProviderFactory", "ProviderSettings", "Report"]

@@ -1,0 +1,150 @@
+"""The blocking half of the local provider. Importing this imports torch."""
+
+from __future__ import annotations
+
+import inspect
+import threading
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from streamhooks.errors import ConfigError, LimitError, ProviderError
+from streamhooks.request import Request
+
+DEFAULT_MAX_TOKENS = 512
+
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params")
+
+
+def hide_loading_progress() -> None:
+    """For a whole process: no bar each time weights are read. Downloads keep theirs."""
+    logging: Any = transformers.logging
+    if hasattr(logging, "set_tqdm_hook"):
+        logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
+
+
+class LocalModel:
+    def __init__(self, name: str) -> None:
+        source = name
+        if name.startswith((".", "/", "~")):
+            source = str(Path(name).expanduser())
+            if not Path(source).is_dir():
+                raise ConfigError(f"there is no model folder {name}")
+        try:
+            self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
+                source, trust_remote_code=False
+            )
+            # Most CPUs are slower in half precision than in full.
+            self.network: Any = transformers.AutoModelForCausalLM.from_pretrained(
+                source, dtype=torch.float32, trust_remote_code=False
+            )
+        except (OSError, ValueError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise ProviderError(f"cannot load the model {name}: {cause}") from error
+        accepted = inspect.signature(self.network.forward).parameters
+        # transformers renamed this argument, and the output with it, in the course of version 5.
+        self._cache_name = next((n for n in _CACHE_NAMES if n in accepted), "past_key_values")
+        self._options = {"logits_to_keep": 1} if "logits_to_keep" in accepted else {}
+        # One token at a time across runs: torch already uses every core for each.
+        self.lock = threading.Lock()
+
+    def forward(self, tokens: list[int], cache: Any) -> tuple[Any, Any]:
+        """The scores for the next token, and the cache that now includes `tokens`."""
+        options = {self._cache_name: cache, **self._options}
+        output = self.network(input_ids=torch.tensor([tokens]), use_cache=True, **options)
+        return output.logits[:, -1, :], output.get(self._cache_name)
+
+    def prompt(self, messages: list[dict[str, Any]]) -> str:
+        if not self.tokenizer.chat_template:
+            return "".join(f"{message['content']}\n\n" for message in messages)
+        return str(
+            self.tokenizer.apply_chat_template(messages, tokenize=False, add_generation_prompt=True)
+        )
+
+    def end_tokens(self) -> set[int]:
+        configured = self.network.generation_config.eos_token_id
+        tokens = configured if isinstance(configured, list) else [configured]
+        return {token for token in (*tokens, self.tokenizer.eos_token_id) if token is not None}
+
+
+class Generation:
+    def __init__(
+        self, model: LocalModel, messages: list[dict[str, Any]], prefill: str, request: Request
+    ) -> None:
+        self._model = model
+        self._request = request
+        with model.lock:
+            prompt = model.prompt(messages) + prefill
+            self._tokens: list[int] = model.tokenizer.encode(
+                prompt, add_special_tokens=not model.tokenizer.chat_template
+            )
+        self.input_tokens = len(self._tokens)
+        self.output_tokens = 0
+        self.finish_reason: str | None = None
+        context = getattr(model.network.config, "max_position_embeddings", None) or 2**31
+        if self.input_tokens >= context:
+            raise LimitError(
+                f"the prompt has {self.input_tokens} tokens; the model takes {context}"
+            )
+        self._budget = min(request.max_tokens or DEFAULT_MAX_TOKENS, context - self.input_tokens)
+        self._end_tokens = model.end_tokens()
+        self._cache: Any = None
+        self._random = torch.Generator()
+        self._random.manual_seed(self._random.seed() if request.seed is None else request.seed)
+        # Text is decoded with a few tokens before it, which decide on spaces and broken characters.
+        self._window = max(self.input_tokens - 4, 0)
+        self._decoded = self.input_tokens
+        # Some templates open the reasoning themselves, so the model only ever closes it.
+        self._opening = "<think>" if prompt.rstrip().endswith("<think>") else ""
+
+    def next_text(self) -> str:
+        with self._model.lock, torch.inference_mode():
+            unseen = self._tokens if self._cache is None else self._tokens[-1:]
+            scores, self._cache = self._model.forward(unseen, self._cache)
+            token = self._choose(scores)
+            self.output_tokens += 1
+            if token in self._end_tokens:
+                self.finish_reason = "stop"
+            else:
+                self._tokens.append(token)
+                self.finish_reason = "length" if self.output_tokens >= self._budget else None
+            opening, self._opening = self._opening, ""
+            return opening + self._new_text()
+
+    def _choose(self, scores: Any) -> int:
+        request, defaults = self._request, self._model.network.generation_config
+        tokens: Any = torch.tensor([self._tokens])
+        if (defaults.repetition_penalty or 1) != 1:
+            penalty = transformers.RepetitionPenaltyLogitsProcessor(defaults.repetition_penalty)
+            scores = penalty(tokens, scores)
+        if request.presence_penalty or request.frequency_penalty:
+            counts = torch.bincount(tokens[0, self.input_tokens :], minlength=scores.shape[-1])
+            scores = scores - counts * (request.frequency_penalty or 0)
+            scores = scores - (counts > 0) * (request.presence_penalty or 0)
+        temperature = request.temperature
+        if temperature is None:
+            temperature = (defaults.temperature or 1) if defaults.do_sample else 0
+        if not temperature:
+            return int(scores.argmax())
+        scores = scores / temperature
+        if top_k := request.top_k or defaults.top_k:
+            scores = transformers.TopKLogitsWarper(top_k)(tokens, scores)
+        if (top_p := defaults.top_p if request.top_p is None else request.top_p) is not None:
+            scores = transformers.TopPLogitsWarper(top_p)(tokens, scores)
+        return int(torch.multinomial(scores.softmax(-1), 1, generator=self._random))
+
+    def _new_text(self) -> str:
+        known, full = (
+            self._model.tokenizer.decode(
+                self._tokens[self._window : end],
+                skip_special_tokens=True,
+                clean_up_tokenization_spaces=False,
+            )
+            for end in (self._decoded, None)
+        )
+        if full.endswith("\ufffd") and self.finish_reason is None:
+            return ""  # the rest of the character is in the next token
+        self._window, self._decoded = self._decoded, len(self._tokens)
+        return str(full[len(known) :])

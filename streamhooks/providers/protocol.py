@@ -1,0 +1,75 @@
+"""What the loop needs from a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterable, Callable
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, TypeAlias
+
+import httpx
+
+from streamhooks.events import Event
+from streamhooks.request import Request
+from streamhooks.result import Usage
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Capabilities:
+    """`prefill`: a last message from the assistant is continued, not answered."""
+
+    prefill: bool = False
+    tools: bool = True
+    images: bool = True
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Report:
+    """Facts about a response, yielded as they become known. Each replaces an earlier one."""
+
+    model: str | None = None
+    response_id: str | None = None
+    message_id: str | None = None
+    finish_reason: str | None = None
+    usage: Usage | None = None
+
+    def updated(self, news: object) -> Report:
+        """With the facts that `news` has. Servers send blanks for what they do not know."""
+        facts = {f.name: getattr(news, f.name, None) for f in fields(self)}
+        known: dict[str, Any] = {k: v for k, v in facts.items() if v and isinstance(v, str | Usage)}
+        return replace(self, **known)
+
+
+Output: TypeAlias = str | Event | Report
+
+
+class Provider(ABC):
+    """A model. One instance serves many runs at once."""
+
+    name: str = "custom"
+    model: str | None = None
+    capabilities: Capabilities = Capabilities()
+
+    @abstractmethod
+    def stream(self, request: Request) -> AsyncIterable[Output]:
+        """Yield the reply, and stop generating on `aclose()`.
+
+        Ending normally says that the reply is complete, so raise if it was cut.
+        """
+
+    def complete(self, request: Request) -> AsyncIterable[Output]:
+        """The same over a non-streaming request, for providers that have such a thing."""
+        return self.stream(request)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ProviderSettings:
+    """What a client knows when it builds a provider. `get_http_client()` is its shared pool."""
+
+    model: str
+    base_url: str | None = None
+    api_key: str | None = field(default=None, repr=False)
+    get_http_client: Callable[[], httpx.AsyncClient]
+
+
+ProviderFactory: TypeAlias = Callable[[ProviderSettings], Provider]

@@ -1,0 +1,71 @@
+"""Turns what a client was given as its model into a provider."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import AsyncIterable, Callable
+from dataclasses import replace
+from typing import TypeAlias
+
+from streamhooks.errors import ConfigError, suggest
+from streamhooks.hooks.caller import logger
+from streamhooks.hooks.registry import Registry
+from streamhooks.providers.local import LocalProvider
+from streamhooks.providers.presets import openai_chat_provider
+from streamhooks.providers.protocol import Output, Provider, ProviderFactory, ProviderSettings
+from streamhooks.request import Request
+
+Generate: TypeAlias = Callable[[Request], AsyncIterable[Output]]
+Model: TypeAlias = str | Provider | Generate
+
+
+class FunctionProvider(Provider):
+    def __init__(self, generate: Generate, name: str = "custom") -> None:
+        self._generate = generate
+        self.name = name
+
+    def stream(self, request: Request) -> AsyncIterable[Output]:
+        return self._generate(request)
+
+
+def provider_factories(registry: Registry) -> dict[str, ProviderFactory]:
+    factories: dict[str, ProviderFactory] = {
+        "local": LocalProvider,
+        "openai-chat": openai_chat_provider,
+    }
+
+    def register(name: str, factory: ProviderFactory) -> None:
+        if name in factories:
+            raise ConfigError(f"there already is a provider {name!r}")
+        factories[name] = factory
+
+    for impl in registry.impls["register_providers"]:
+        try:
+            impl.function(*(register for _ in impl.arguments))
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}"
+            message = f"plugin {impl.plugin!r}: register_providers raised {cause}"
+            if not impl.shadow:
+                raise ConfigError(message) from error
+            logger.warning("shadow %s", message)
+    return factories
+
+
+def resolve_provider(
+    model: Model, factories: dict[str, ProviderFactory], settings: ProviderSettings
+) -> Provider:
+    if isinstance(model, Provider):
+        return model
+    if not isinstance(model, str):
+        plain = inspect.iscoroutinefunction(model) or inspect.isgeneratorfunction(model)
+        if plain or inspect.isclass(model) or not callable(model):
+            raise ConfigError(
+                'a model is "PROVIDER:NAME", a Provider object or an async generator function'
+            )
+        return FunctionProvider(model)
+    provider, colon, name = model.partition(":")
+    if not colon or not name:
+        raise ConfigError(f"model {model!r} is not PROVIDER:NAME; {suggest(provider, factories)}")
+    if provider not in factories:
+        raise ConfigError(f"unknown provider {provider!r}; {suggest(provider, factories)}")
+    return factories[provider](replace(settings, model=name))

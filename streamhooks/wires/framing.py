@@ -1,0 +1,123 @@
+"""Cuts a response body into the vendor's JSON objects."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any, Final, Protocol
+
+from pydantic_core import from_json
+
+from streamhooks import limits
+from streamhooks.errors import LimitError, ProviderError
+
+DONE: Final[dict[str, Any]] = {}
+"""Stands for `data: [DONE]`. Compare by identity."""
+
+_BOM = b"\xef\xbb\xbf"
+
+
+class Framing(Protocol):
+    def feed(self, data: bytes) -> Iterator[dict[str, Any]]: ...
+
+    def finish(self) -> Iterator[dict[str, Any]]:
+        """What the end of the body completes. An object that it cuts is dropped."""
+
+
+def parse_object(data: bytes) -> dict[str, Any]:
+    try:
+        value = from_json(data)
+    except ValueError:
+        try:  # slower, but it takes the lone surrogates that some servers send
+            value = json.loads(data.decode("utf-8", "replace"))
+        except (ValueError, RecursionError):
+            raise ProviderError("the response holds something that is not JSON") from None
+    if not isinstance(value, dict):
+        raise ProviderError("the response holds JSON that is not an object")
+    return value
+
+
+def check_size(size: int) -> None:
+    if size > limits.EVENT_BYTES:
+        raise LimitError(f"the provider sent over {limits.EVENT_BYTES:,} bytes as one event")
+
+
+class Lines:
+    """Splits bytes at CR, LF and CRLF only. `str.splitlines` would also cut at U+2028."""
+
+    def __init__(self) -> None:
+        self._partial = bytearray()
+        self._after_cr = False
+
+    def feed(self, data: bytes) -> list[bytes]:
+        if not data:
+            return []
+        if self._after_cr or b"\r" in data:
+            whole = data.removeprefix(b"\n") if self._after_cr else data
+            self._after_cr = data.endswith(b"\r")
+            data = whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        lines = data.split(b"\n")
+        rest = lines.pop()
+        if lines and self._partial:
+            lines[0] = bytes(self._partial) + lines[0]
+            self._partial.clear()
+        if rest:
+            self._partial += rest
+            check_size(len(self._partial))
+        return lines
+
+
+class ServerSentEvents:
+    def __init__(self) -> None:
+        self._lines = Lines()
+        self._data: list[bytes] = []
+        self._size = 0
+        self._is_error = False
+
+    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        for line in self._lines.feed(data):
+            if not line:
+                if self._data:
+                    payload = b"\n".join(self._data).strip()
+                    self._data.clear()
+                    self._size = 0
+                    if payload:
+                        yield self._parse(payload)
+                self._is_error = False
+                continue
+            name, _, value = line.removeprefix(_BOM).partition(b":")
+            if name == b"data":
+                self._data.append(value)
+                self._size += len(line)
+                check_size(self._size)
+            elif name == b"event":
+                self._is_error = value.strip() == b"error"
+
+    def finish(self) -> Iterator[dict[str, Any]]:
+        with suppress(ProviderError):
+            yield from self.feed(b"\n\n\n")
+
+    def _parse(self, payload: bytes) -> dict[str, Any]:
+        if not self._is_error:
+            return DONE if payload == b"[DONE]" else parse_object(payload)
+        try:
+            value = parse_object(payload)
+        except ProviderError:
+            return {"error": payload.decode("utf-8", "replace")}
+        return value if value.get("error") else {**value, "error": value}
+
+
+class WholeBody:
+    """A response that is one JSON object."""
+
+    def __init__(self) -> None:
+        self._body = bytearray()
+
+    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        self._body += data
+        check_size(len(self._body))
+        return iter(())
+
+    def finish(self) -> Iterator[dict[str, Any]]:
+        yield parse_object(bytes(self._body).removeprefix(_BOM))

@@ -1,0 +1,199 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from streamhooks.errors import ProviderError
+from streamhooks.events import ToolInputDelta, ToolInputEnd, ToolInputStart, ToolResultEvent
+from streamhooks.messages import ToolResult, compact_json
+from streamhooks.providers.protocol import Output, Report
+from streamhooks.result import Usage
+from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error, without_none
+
+NAME = "openai-chat"
+
+_FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
+_PLAIN_KEYS = frozenset(["content", "role"])
+
+
+@dataclass(slots=True)
+class _Call:
+    index: int
+    id: str
+    name: str = ""
+    early_arguments: str = ""  # fragments that came before the name
+    ends_in_brace: bool = False
+    extra_content: Any = None  # where Google's endpoint puts a signature
+
+
+class ChatDecoder(Decoder):
+    def __init__(self) -> None:
+        self._prose = Prose()
+        self._calls: list[_Call] = []
+        self._call_in_slot: dict[object, _Call] = {}
+        self._call_with_id: dict[str, _Call] = {}
+        self._executed: dict[object, str] = {}
+        self._annotations: list[Json] = []
+        self._cited_urls: list[str] = []
+        self._identified = False
+
+    def done_marker(self) -> None:
+        self.complete = self.closed = True
+
+    def whole(self, data: Json) -> Iterator[Output]:
+        choices = [{**choice, "delta": choice["message"]} for choice in data.get("choices") or ()]
+        for choice in choices:
+            calls = enumerate(choice["delta"].get("tool_calls") or ())
+            numbered = [{**call, "index": index} for index, call in calls]
+            choice["delta"] = {**choice["delta"], "tool_calls": numbered}
+        yield from self.event({**data, "choices": choices})
+        self.complete = bool(choices)
+
+    def event(self, data: Json) -> Iterator[Output]:
+        if not self._identified:
+            self._identified = bool(data.get("model") and data.get("choices"))
+            yield Report(model=data.get("model"), response_id=data.get("id"))
+        if usage := data.get("usage") or ("x_groq" in data and (data["x_groq"] or {}).get("usage")):
+            yield Report(usage=_usage(usage))
+        if "citations" in data:
+            self._cited_urls = list(data["citations"] or ())
+        for choice in data.get("choices") or ():
+            if choice.get("index"):
+                raise ProviderError("the response has several choices, and only one can be checked")
+            if delta := choice.get("delta"):
+                content = delta.get("content")
+                if type(content) is str and delta.keys() <= _PLAIN_KEYS:
+                    yield from self._prose.text(content) if content else ()
+                else:
+                    yield from self._delta(delta)
+            if reason := choice.get("finish_reason"):
+                if reason == "error" and not data.get("error"):
+                    raise reported_error(choice)
+                self.complete = True
+                yield Report(finish_reason=_FINISH_REASONS.get(reason, reason))
+        if data.get("error") or data.get("object") == "error":
+            raise reported_error(data)
+
+    def last_events(self) -> Iterator[Output]:
+        if citations := (*self._annotations, *({"url": url} for url in self._cited_urls)):
+            yield from self._prose.text("")
+            self._prose.end_fields["citations"] = citations
+        yield from self._prose.close()
+        for call in self._calls:
+            if not call.name:
+                raise ProviderError("the response has a tool call without a name")
+            data = {NAME: {"extra_content": call.extra_content}} if call.extra_content else None
+            yield ToolInputEnd(call.index, provider_data=data)
+
+    def _delta(self, delta: Json) -> Iterator[Output]:
+        yield from self._reasoning(delta)
+        content = delta.get("content")
+        if isinstance(content, list):
+            yield from self._content_parts(content)
+        elif content:
+            yield from self._prose.text(content)
+        if refusal := delta.get("refusal"):
+            yield from self._prose.text(refusal)
+        self._annotations += delta.get("annotations") or ()
+        for entry in delta.get("tool_calls") or ():
+            yield from self._tool_call(entry)
+        if function := delta.get("function_call"):
+            yield from self._tool_call({"function": function})
+        for entry in delta.get("executed_tools") or ():
+            yield from self._executed_tool(entry)
+
+    def _reasoning(self, delta: Json) -> Iterator[Output]:
+        """Servers repeat the same text in several fields. It counts once."""
+        details = delta.get("reasoning_details") or ()
+        texts = [detail.get("text") or detail.get("summary") or "" for detail in details]
+        seen = {"".join(texts)}
+        for field in ("reasoning_content", "reasoning"):
+            if (text := delta.get(field)) and text not in seen:
+                seen.add(text)
+                yield from self._think(text, field)
+        for detail, text in zip(details, texts, strict=True):
+            # Encrypted details are whole, and several can share an index.
+            key = (detail.get("type"), detail.get("index"), detail.get("data"))
+            yield from self._think(text, "reasoning_details", key)
+            ends = self._prose.end_fields
+            ends["signature"] = detail.get("signature") or ends.get("signature")
+            rest = {k: v for k, v in detail.items() if k not in ("text", "summary", "signature")}
+            ends["provider_data"][NAME].setdefault("detail", {}).update(without_none(rest))
+
+    def _think(self, text: str, field: str, key: object = None) -> Iterator[Output]:
+        yield from self._prose.reasoning(text, key)
+        self._prose.end_fields.setdefault("provider_data", {NAME: {"field": field}})
+
+    def _content_parts(self, parts: list[Json]) -> Iterator[Output]:
+        for part in parts:
+            if part.get("type") == "thinking":
+                inner = part.get("thinking") or ""
+                if not isinstance(inner, str):
+                    inner = "".join(piece.get("text") or "" for piece in inner)
+                yield from self._think(inner, "content") if inner else ()
+            elif text := part.get("text") or part.get("refusal"):
+                yield from self._prose.text(text)
+
+    def _tool_call(self, entry: Json) -> Iterator[Output]:
+        function = entry.get("function") or {}
+        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        if not isinstance(arguments, str):
+            arguments = compact_json(arguments)
+        call = self._call_for(entry.get("index"), entry.get("id") or "", name, arguments)
+        call.extra_content = entry.get("extra_content") or call.extra_content
+        if not call.name:
+            call.early_arguments += arguments
+            if not name:
+                return
+            call.name, arguments = name, call.early_arguments
+            yield from self._prose.close()
+            yield ToolInputStart(call.index, call.id, name)
+        if arguments:
+            call.ends_in_brace = arguments.endswith("}")
+            yield ToolInputDelta(call.index, arguments)
+
+    def _call_for(self, slot: object, call_id: str, name: str, arguments: str) -> _Call:
+        """Servers reuse or omit `index`, and some omit ids, so neither alone can be trusted."""
+        call = self._call_in_slot.get(slot)
+        if call is not None and not name:
+            return self._call_with_id.get(call_id, call) if call_id != call.id else call
+        if call is not None and not call.name:
+            call.id = call.id or call_id
+            return call
+        if call is not None and name == call.name and call_id in ("", call.id):
+            starts_anew = not call_id and call.ends_in_brace and arguments.startswith("{")
+            if not starts_anew:
+                return call
+        call = self._call_in_slot[slot] = _Call(self._prose.new_index(), call_id)
+        self._calls.append(call)
+        if call_id:
+            self._call_with_id[call_id] = call
+        return call
+
+    def _executed_tool(self, entry: Json) -> Iterator[Output]:
+        """Groq sends each of its own calls twice, the second time with the output."""
+        slot, name = entry.get("index"), entry.get("name") or entry.get("type") or ""
+        if slot not in self._executed:
+            yield from self._prose.close()
+            index = self._prose.new_index()
+            self._executed[slot] = f"executed_{index}"
+            yield ToolInputStart(index, self._executed[slot], name, provider_executed=True)
+            yield ToolInputDelta(index, entry.get("arguments") or "")
+            yield ToolInputEnd(index)
+        if (output := entry.get("output")) is not None:
+            yield from self._prose.close()
+            call_id = self._executed[slot]
+            yield ToolResultEvent(
+                ToolResult(call_id=call_id, name=name, output=output, provider_executed=True)
+            )
+
+
+def _usage(usage: Json) -> Usage:
+    cached = count(usage, "prompt_tokens_details", "cached_tokens")
+    return Usage(
+        count(usage, "prompt_tokens"),
+        count(usage, "completion_tokens"),
+        count(usage, "prompt_cache_hit_tokens") if cached is None else cached,
+        count(usage, "completion_tokens_details", "reasoning_tokens"),
+    )

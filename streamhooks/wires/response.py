@@ -1,0 +1,49 @@
+"""Reads one response body: framing, then the wire's decoder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from streamhooks.errors import ProviderError
+from streamhooks.providers.protocol import Output
+from streamhooks.wires.codec import Json, Wire
+from streamhooks.wires.framing import DONE, WholeBody
+
+# What a decoder raises on JSON of an unexpected shape. The message could quote the reply.
+_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
+
+
+class ResponseReader:
+    """`objects` gives the vendor's own objects, and `decode` maps each of them to events."""
+
+    def __init__(self, wire: Wire, *, streamed: bool) -> None:
+        self._name = wire.name
+        self._framing = wire.framing() if streamed else WholeBody()
+        self._decoder = wire.decoder()
+        self._decode = self._decoder.event if streamed else self._decoder.whole
+
+    @property
+    def closed(self) -> bool:
+        return self._decoder.closed
+
+    @property
+    def complete(self) -> bool:
+        return self._decoder.complete
+
+    def objects(self, data: bytes | None) -> Iterator[Json]:
+        """`None` is the end of the body."""
+        for item in self._framing.finish() if data is None else self._framing.feed(data):
+            if self._decoder.closed:
+                return
+            if item is DONE:
+                self._decoder.done_marker()
+            else:
+                yield item
+
+    def decode(self, item: Json | None) -> Iterator[Output]:
+        """`None` is the end of the objects."""
+        try:
+            yield from self._decoder.finish() if item is None else self._decode(item)
+        except _WRONG_SHAPE as error:
+            detail = type(error).__name__
+            raise ProviderError(f"the response is not valid {self._name} ({detail})") from None
