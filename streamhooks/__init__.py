@@ -1,0 +1,70 @@
+"""Policy inside an LLM's stream.
+
+The public API is the `__all__` of this package and of `streamhooks.events`,
+`streamhooks.matching` and `streamhooks.providers`.
+"""
+
+from streamhooks.client import Client
+from streamhooks.config import read_text_file
+from streamhooks.errors import (
+    ConfigError,
+    IncompleteStreamError,
+    LimitError,
+    PluginError,
+    ProviderError,
+    StreamAbortedError,
+    StreamhooksError,
+)
+from streamhooks.events import Event, event_from_json
+from streamhooks.guard import Guard
+from streamhooks.hooks.arguments import Aborted, Delta, Passage, RunInfo
+from streamhooks.hookspecs import hookimpl
+from streamhooks.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResult
+from streamhooks.providers import Provider
+from streamhooks.request import Request, Tool
+from streamhooks.result import Finding, Result, Usage
+from streamhooks.run import Run, collect
+from streamhooks.sync import SyncClient
+from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Retry, Verdict
+
+__all__ = [
+    "Abort",
+    "Aborted",
+    "Client",
+    "ConfigError",
+    "Delta",
+    "Event",
+    "Finding",
+    "Flag",
+    "Guard",
+    "Hold",
+    "ImagePart",
+    "IncompleteStreamError",
+    "LimitError",
+    "Message",
+    "Passage",
+    "PluginError",
+    "Provider",
+    "ProviderError",
+    "ReasoningPart",
+    "Release",
+    "Replace",
+    "Request",
+    "Result",
+    "Retry",
+    "Run",
+    "RunInfo",
+    "StreamAbortedError",
+    "StreamhooksError",
+    "SyncClient",
+    "TextPart",
+    "Tool",
+    "ToolCall",
+    "ToolResult",
+    "Usage",
+    "Verdict",
+    "collect",
+    "event_from_json",
+    "hookimpl",
+    "read_text_file",
+]

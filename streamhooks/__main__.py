@@ -1,0 +1,3 @@
+from streamhooks.cli import main
+
+main()

@@ -1,0 +1,160 @@
+"""One request to the model: its output goes through the hooks and the gate."""
+
+from __future__ import annotations
+
+from collections.abc import (
+    AsyncGenerator,
+    AsyncIterable,
+    Callable,
+    Iterable,
+    Iterator,
+    Mapping,
+)
+from contextlib import contextmanager
+from dataclasses import fields, replace
+from itertools import chain
+from typing import Any, cast
+
+from pydantic import ValidationError
+
+from streamhooks import limits
+from streamhooks.errors import LimitError, ProviderError, StreamhooksError, describe_invalid
+from streamhooks.events import (
+    Event,
+    ReasoningDelta,
+    StartEvent,
+    StepEndEvent,
+    TextDelta,
+    TextEnd,
+    ToolInputDelta,
+    validate_fields,
+)
+from streamhooks.hooks.caller import HookCaller
+from streamhooks.loop.blocks import Blocks, Work
+from streamhooks.loop.calls import FinishedCall, finished_calls
+from streamhooks.loop.gate import Gate
+from streamhooks.loop.judging import Judging
+from streamhooks.loop.rewriters import Rewriters
+from streamhooks.loop.sources import close_source
+from streamhooks.providers.protocol import Output, Report
+
+_DELTAS = frozenset([TextDelta, ReasoningDelta, ToolInputDelta])
+
+
+class Attempt:
+    """After `events()` has ended, either `judging.aborts` says why, or the attempt has passed."""
+
+    def __init__(
+        self,
+        caller: HookCaller,
+        rewriters: Rewriters,
+        indices: Iterator[int],
+        before: Mapping[str, str],
+        *,
+        append_only: bool,
+    ) -> None:
+        judged = bool(caller.impls["stream_delta"] or caller.impls["stream_passage_end"])
+        self._rewriters = rewriters
+        self.gate = Gate(defer_tools=append_only)
+        self.blocks = Blocks(self.gate, indices, before, judged=judged)
+        self.judging = Judging(caller)
+        self.report = Report()
+        self.calls: list[FinishedCall] = []
+
+    async def events(
+        self, open_source: Callable[[], AsyncIterable[Output]]
+    ) -> AsyncGenerator[Event, None]:
+        gate, judging = self.gate, self.judging
+        room = limits.REPLY_CHARACTERS
+        source = None
+        try:
+            with _provider_errors():
+                source = open_source()
+                pull = aiter(source).__anext__
+            ended = False
+            while not ended:
+                try:
+                    works = self._sort(await pull())
+                except StopAsyncIteration:
+                    works = chain(self._take(self._rewriters.take(None)), self.blocks.finish())
+                    ended = True
+                except Exception:
+                    with _provider_errors():  # entered only here, since it is not free
+                        raise
+                for work in works:
+                    if type(work) is tuple:
+                        block, text = work
+                        room -= len(text)
+                        if room < 0:
+                            limit = limits.REPLY_CHARACTERS
+                            raise LimitError(f"the reply is longer than {limit:,} characters")
+                        block.has_content = True
+                        gate.add_content(block, text)
+                        if block.passage is not None:
+                            await judging.delta(block.passage, text, block.index)
+                    else:
+                        assert not isinstance(work, tuple)
+                        await judging.passage_end(work)
+                        for event in () if judging.aborts else gate.release():
+                            yield event
+                    if judging.aborts:
+                        return
+                for event in gate.release():
+                    yield event
+        finally:
+            await close_source(source)
+        self.calls = list(finished_calls(self.blocks.all, self.report.finish_reason))
+        gate.passed()
+        for event in gate.release():
+            yield event
+        for call in self.calls:
+            if call.problem is None:
+                yield call.end
+
+    def _sort(self, output: Any) -> Iterable[Work]:
+        rewriters = self._rewriters
+        if isinstance(output, str):
+            output = TextDelta(0, output)
+        kind = type(output)
+        if kind in _DELTAS and type(output.text) is str:
+            # The usual case, without the generators: more text for a block that is open.
+            block = self.blocks.open.get((output.type, output.index))
+            if block is not None and not (rewriters.active and kind is TextDelta):
+                return ((block, output.text),) if output.text else ()
+        elif kind in _DELTAS:
+            raise ProviderError(f"a {output.type} holds {type(output.text).__name__}, not text")
+        elif kind is Report or kind is StepEndEvent:
+            self.report = self.report.updated(output)
+            return ()
+        elif kind is StartEvent:
+            return ()
+        elif not isinstance(output, Event):
+            raise ProviderError(f"the model yielded {kind.__name__}, not a string or an event")
+        else:
+            _check_fields(output)
+        if kind is TextEnd and output.index in rewriters.seen:
+            output = replace(output, text="")
+        return self._take(rewriters.take(output) if rewriters.active else [output])
+
+    def _take(self, events: list[Event]) -> Iterator[Work]:
+        for event in events:
+            yield from self.blocks.take(event)
+
+
+def _check_fields(event: Event) -> None:
+    try:
+        validate_fields(
+            event.type, {f.name: getattr(event, f.name) for f in fields(cast(Any, event))}
+        )
+    except ValidationError as error:
+        raise ProviderError(f"a malformed {event.type}: {describe_invalid(error)}") from None
+
+
+@contextmanager
+def _provider_errors() -> Iterator[None]:
+    try:
+        yield
+    except StreamhooksError:
+        raise
+    except Exception as error:
+        raise ProviderError(f"the model raised {type(error).__name__}: {error}") from error

@@ -1,0 +1,76 @@
+"""Turns the checked text of tool calls into calls."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+from streamhooks import limits
+from streamhooks.errors import LimitError
+from streamhooks.events import ToolInputEnd
+from streamhooks.loop.gate import Block
+
+_CUT_SHORT = ("length", "content_filter")
+_TOO_DEEP = f"tool input is nested more than {limits.JSON_DEPTH} deep"
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedCall:
+    """With a `problem`, the arguments could not be read and are empty."""
+
+    end: ToolInputEnd
+    problem: str | None = None
+
+
+def finished_calls(blocks: list[Block], finish_reason: str | None) -> Iterator[FinishedCall]:
+    """The calls in start order, without those that the end of the reply cut. None is repaired."""
+    for block in blocks:
+        if block.tool is None or block.passage is None:
+            continue
+        text = block.passage.view.text
+        arguments, problem = _parse(text)
+        if finish_reason in _CUT_SHORT and (problem or (not text and block is blocks[-1])):
+            continue
+        tool = block.tool
+        data = block.end.provider_data if block.end else None
+        end = ToolInputEnd(block.index, tool.id, tool.name, arguments, tool.provider_executed, data)
+        yield FinishedCall(end, problem)
+
+
+def _parse(text: str) -> tuple[dict[str, Any], str | None]:
+    try:
+        value = json.loads(
+            text.strip() or "{}", object_pairs_hook=_without_duplicates, parse_constant=_refuse
+        )
+    except ValueError as error:
+        return {}, f"the arguments are not valid JSON: {error}"
+    except RecursionError:
+        raise LimitError(_TOO_DEEP) from None
+    if value is None:  # Groq's way to say that there are no arguments
+        return {}, None
+    if not isinstance(value, dict):
+        return {}, "the arguments are not a JSON object"
+    if _depth_exceeds(value, limits.JSON_DEPTH):
+        raise LimitError(_TOO_DEEP)
+    return value, None
+
+
+def _depth_exceeds(value: Any, depth: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    items = value.values() if isinstance(value, dict) else value
+    return depth == 0 or any(_depth_exceeds(item, depth - 1) for item in items)
+
+
+def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    # Parsers differ on which duplicate wins, so a policy could read one and the tool the other.
+    value = dict(pairs)
+    if len(value) != len(pairs):
+        raise ValueError("a key appears twice")
+    return value
+
+
+def _refuse(constant: str) -> NoReturn:
+    raise ValueError(f"{constant} is not a JSON number")

@@ -1,0 +1,25 @@
+"""What a client decides about a run before it starts."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from streamhooks.hooks.registry import Registry
+from streamhooks.providers.protocol import Output, Provider
+from streamhooks.request import Request
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunOptions:
+    provider: Provider
+    generate: Callable[[Request], AsyncIterable[Output]]  # the provider's `stream` or `complete`
+    registry: Registry
+    hook_timeout: float | None
+    max_retries: int | None
+    think_tags: bool
+    append_only: bool
+    session_id: str | None
+    metadata: Mapping[str, Any]
+    source: object = None  # a stream that someone else opened, which the run must close

@@ -1,0 +1,79 @@
+"""The message that the consumer has, built from the very events it was given."""
+
+from __future__ import annotations
+
+from collections.abc import Container
+
+from streamhooks import events
+from streamhooks.events import Event
+from streamhooks.messages import (
+    ImagePart,
+    Message,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCall,
+)
+
+
+class Reply:
+    def __init__(self) -> None:
+        self._parts: dict[int, Part] = {}
+        self._open: dict[int, tuple[str, list[str]]] = {}
+
+    def add(self, event: Event) -> None:
+        if type(event) is events.TextDelta or type(event) is events.ReasoningDelta:
+            self._open[event.index][1].append(event.text)
+            return
+        match event:
+            case events.ToolInputDelta():
+                pass
+            case events.TextStart(index):
+                self._open[index] = ("text", [])
+            case events.ReasoningStart(index):
+                self._open[index] = ("reasoning", [])
+            case events.TextEnd(index, text, citations, data):
+                del self._open[index]
+                self._parts[index] = TextPart(text=text, citations=citations, provider_data=data)
+            case events.ReasoningEnd(index, text, signature, data):
+                del self._open[index]
+                self._parts[index] = ReasoningPart(
+                    text=text, signature=signature, provider_data=data
+                )
+            case events.ToolInputEnd(index, call_id, name, arguments, by_provider, data):
+                self._parts[index] = ToolCall(
+                    id=call_id,
+                    name=name,
+                    arguments=arguments,
+                    provider_executed=by_provider,
+                    provider_data=data,
+                )
+            case events.ImageEnd(index, image, media_type, data):
+                self._parts[index] = ImagePart(
+                    data=image, media_type=media_type, provider_data=data
+                )
+            case events.ToolResultEvent(result, int(index)):
+                self._parts[index] = result
+
+    def closing_events(self) -> list[Event]:
+        """Ends for the text and reasoning blocks that an abort has left open."""
+        return [
+            (events.TextEnd if kind == "text" else events.ReasoningEnd)(index, "".join(pieces))
+            for index, (kind, pieces) in self._open.items()
+        ]
+
+    def drop_citations(self) -> None:
+        for index, part in self._parts.items():
+            if isinstance(part, TextPart) and part.citations:
+                self._parts[index] = part.model_copy(update={"citations": ()})
+
+    def message(self, *, without: Container[int] = ()) -> Message:
+        parts = dict(self._parts)
+        for index, (kind, pieces) in self._open.items():
+            parts[index] = (TextPart if kind == "text" else ReasoningPart)(text="".join(pieces))
+        kept = (parts[index] for index in sorted(parts) if index not in without)
+        return Message(role="assistant", content=tuple(filter(_says_something, kept)))
+
+
+def _says_something(part: Part) -> bool:
+    return not isinstance(part, TextPart | ReasoningPart) or part != type(part)(text="")

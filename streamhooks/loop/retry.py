@@ -1,0 +1,85 @@
+"""Whether to try again after an abort, and with what request."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from streamhooks import limits
+from streamhooks.messages import Message, TextPart, text_message
+from streamhooks.request import Request
+from streamhooks.verdicts import CONTEXTS, Context, Retry
+
+DEFAULT_RETRIES = 3
+
+START_OVER = "Your reply was stopped. Write it again."
+CONTINUE = "Continue your reply from exactly where it stopped. Do not repeat any of it."
+
+
+class Retries:
+    """The retries of one step."""
+
+    def __init__(self, ceiling: int | None) -> None:
+        self._ceiling = limits.RETRIES if ceiling is None else min(ceiling, limits.RETRIES)
+        self._named: list[int] = []
+        self.used = 0
+        self.corrections: dict[str, None] = {}
+
+    @property
+    def left(self) -> int:
+        bound = min(self._ceiling, min(self._named, default=DEFAULT_RETRIES))
+        return max(bound - self.used, 0)
+
+    def grant(self, wishes: Sequence[Retry]) -> bool:
+        """Use up a retry, if one is asked for and one is left."""
+        self._named += [wish.max_retries for wish in wishes if wish.max_retries is not None]
+        if not wishes or not self.left:
+            return False
+        self.used += 1
+        self.corrections |= dict.fromkeys(wish.message for wish in wishes if wish.message)
+        return True
+
+
+def choose_context(wishes: Sequence[Retry], *, append_only: bool, has_text: bool) -> Context:
+    if append_only:
+        return "resume" if has_text else "discard"
+    named = {wish.context for wish in wishes}
+    context: Context = next((context for context in CONTEXTS if context in named), "discard")
+    return "discard" if context == "resume" and not has_text else context
+
+
+def retry_request(
+    request: Request, corrections: Sequence[str], context: Context, released: str, *, prefill: bool
+) -> Request:
+    """Only the text of a partial reply goes back: its calls have no answer, and its reasoning
+    may have no signature."""
+    history = list(request.messages)
+    # The caller's own prefill has to stay last.
+    begun = history.pop().text if history and history[-1].role == "assistant" else ""
+    if context == "discard" or not released:
+        history = _with_user_text(history, corrections) + _assistant(begun)
+    elif context == "resume" and prefill:
+        history = _with_user_text(history, corrections) + _assistant(begun + released)
+    else:
+        notes = [*corrections, CONTINUE] if context == "resume" else corrections or [START_OVER]
+        history = _with_user_text(history + _assistant(begun + released), notes)
+        history += _assistant(begun) if context == "keep" else []
+    return request.model_copy(update={"messages": tuple(history)})
+
+
+def _assistant(text: str) -> list[Message]:
+    return [text_message("assistant", text)] if text else []
+
+
+def _with_user_text(history: list[Message], notes: Sequence[str]) -> list[Message]:
+    """Many chat templates refuse two user messages in a row, so the notes join a last one."""
+    if not notes:
+        return history
+    text = "\n\n".join(notes)
+    if not history or history[-1].role != "user":
+        return [*history, text_message("user", text)]
+    parts = list(history[-1].content)
+    if parts and isinstance(last := parts[-1], TextPart):
+        parts[-1] = last.model_copy(update={"text": f"{last.text}\n\n{text}"})
+    else:
+        parts.append(TextPart(text=text))
+    return [*history[:-1], Message(role="user", content=tuple(parts))]

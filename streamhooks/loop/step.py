@@ -1,0 +1,182 @@
+"""One reply of the model: attempts, until one passes or no retry is left.
+
+request hooks ─► attempt ─► passed
+     ▲              │ abort, and the connection is closed
+     │              ▼
+     └─ retry ◄─ aborted hooks ─► StreamAbortedError
+"""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing
+from dataclasses import replace
+from functools import partial
+
+from streamhooks.errors import StreamAbortedError
+from streamhooks.events import AbortedEvent, Event, RetryEvent
+from streamhooks.hooks.arguments import Aborted
+from streamhooks.hooks.caller import HookCaller
+from streamhooks.loop.attempt import Attempt
+from streamhooks.loop.options import RunOptions
+from streamhooks.loop.passage import BEFORE_LENGTH
+from streamhooks.loop.reply import Reply
+from streamhooks.loop.retry import Retries, choose_context, retry_request
+from streamhooks.loop.rewriters import RepeatTrimmer, Rewriters, ThinkTags
+from streamhooks.messages import Message, TextPart, ToolCall
+from streamhooks.providers.protocol import Report
+from streamhooks.request import Request
+from streamhooks.result import Usage
+from streamhooks.verdicts import Abort, Retry
+
+
+class Step:
+    """The caller adds each event to `reply` as the consumer gets it."""
+
+    def __init__(
+        self, request: Request, options: RunOptions, caller: HookCaller, indices: Iterator[int]
+    ) -> None:
+        self._request = request
+        self._options = options
+        self._caller = caller
+        self._indices = indices
+        self._attempt: Attempt | None = None
+        self._earlier_usage = Usage()
+        self._unsendable: set[int] = set()
+        self.retries = Retries(options.max_retries)
+        self.reply = Reply()
+        self.passed = False
+        # By id, why a call's arguments could not be read. History has it with none.
+        self.malformed: dict[str, str] = {}
+
+    @property
+    def report(self) -> Report:
+        return self._attempt.report if self._attempt else Report()
+
+    @property
+    def usage(self) -> Usage:
+        return self._earlier_usage + (self.report.usage or Usage())
+
+    @property
+    def tool_calls(self) -> tuple[ToolCall, ...]:
+        calls = self.reply.message().tool_calls
+        return tuple(call for call in calls if call.id not in self.malformed)
+
+    @property
+    def finish_reason(self) -> str | None:
+        reason = self.report.finish_reason
+        return "tool_calls" if reason == "stop" and self.tool_calls else reason
+
+    def history_message(self) -> Message:
+        """The reply as it may be sent back to the provider."""
+        if self.passed:
+            return self.reply.message(without=self._unsendable)
+        text = self.reply.message().text
+        return Message(role="assistant", content=(TextPart(text=text),) if text else ())
+
+    async def events(self) -> AsyncGenerator[Event, None]:
+        options, caller, request = self._options, self._caller, self._request
+        while True:
+            number = self.retries.used + 1
+            caller.run = replace(caller.run, attempt=number, request=request)
+            attempt = self._new_attempt()
+            await self._ask_about_request(attempt)
+            if not attempt.judging.aborts:
+                generate = partial(options.generate, caller.run.request)
+                async with aclosing(attempt.events(generate)) as events:
+                    async for event in events:
+                        yield event
+            if not attempt.judging.aborts:
+                self._pass(attempt)
+                return
+
+            first = attempt.judging.aborts[0][1]
+            yield AbortedEvent(first.plugin, first.reason, first.type, number)
+            wishes = await self._ask_about_abort(attempt)
+            released = self.reply.message().text
+            context = choose_context(
+                wishes, append_only=options.append_only, has_text=bool(released)
+            )
+            if options.append_only or context == "resume":
+                self._keep_output(attempt)
+                for event in self.reply.closing_events():
+                    yield event
+            else:
+                self.reply = Reply()
+            yield RetryEvent(number + 1, context)
+            request = retry_request(
+                self._request,
+                list(self.retries.corrections),
+                context,
+                released,
+                prefill=options.provider.capabilities.prefill,
+            )
+
+    def _new_attempt(self) -> Attempt:
+        kept = self.reply.message()
+        think_tags = [ThinkTags()] if self._options.think_tags else []
+        self._earlier_usage = self.usage
+        self._attempt = Attempt(
+            self._caller,
+            Rewriters(*think_tags, RepeatTrimmer(kept.text)),
+            self._indices,
+            {"text": kept.text[-BEFORE_LENGTH:], "reasoning": kept.reasoning[-BEFORE_LENGTH:]},
+            append_only=self._options.append_only,
+        )
+        return self._attempt
+
+    async def _ask_about_request(self, attempt: Attempt) -> None:
+        caller = self._caller
+        for impl in caller.impls["stream_request"]:
+            answer = await caller.ask(impl, (Request, Abort), request=caller.run.request)
+            if isinstance(answer, Abort):
+                finding = caller.record(impl, "abort", answer.reason, "request", answer.data)
+                if not impl.shadow:
+                    attempt.judging.aborts.append((replace(answer, final=True), finding))
+            elif isinstance(answer, Request) and not impl.shadow:
+                caller.run = replace(caller.run, request=answer)
+
+    async def _ask_about_abort(self, attempt: Attempt) -> list[Retry]:
+        """The wishes for a retry. Raises `StreamAbortedError` if there is to be none."""
+        caller, aborts = self._caller, attempt.judging.aborts
+        final = any(abort.final for abort, _ in aborts)
+        passage = attempt.judging.aborted_passage
+        aborted = Aborted(
+            aborts=tuple(finding for _, finding in aborts),
+            tool=passage.view.tool if passage else None,
+            accumulated=passage.view.text if passage else "",
+            partial=self.reply.message(),
+            attempt=caller.run.attempt,
+            retries_left=0 if final else self.retries.left,
+        )
+        wishes = [Retry(abort.correction) for abort, _ in aborts if abort.correction is not None]
+        for impl in caller.impls["stream_aborted"]:
+            wish = await caller.ask(impl, (Retry,), aborted=aborted)
+            if wish is not None and not impl.shadow:
+                wishes.append(wish)
+        if not final and self.retries.grant(wishes):
+            return wishes
+        exhausted = bool(wishes) and not final
+        raise StreamAbortedError(
+            f"stopped by {aborted.plugin}: {aborted.reason}"
+            + (f" (no retry left after attempt {aborted.attempt})" if exhausted else ""),
+            plugin=aborted.plugin,
+            reason=aborted.reason,
+            exhausted=exhausted,
+        )
+
+    def _keep_output(self, attempt: Attempt) -> None:
+        """Of what the consumer keeps from an aborted attempt, only text stays in the history."""
+        self._unsendable |= {b.index for b in attempt.blocks.all if b.kind != "text"}
+        self._unsendable |= attempt.blocks.result_indices
+
+    def _pass(self, attempt: Attempt) -> None:
+        self.passed = True
+        blocks = attempt.blocks.all
+        self._unsendable |= {b.index for b in blocks if b.edited and b.kind == "reasoning"}
+        if attempt.gate.replaced_any:
+            self.reply.drop_citations()
+        for call in attempt.calls:
+            if call.problem is not None:
+                self.reply.add(call.end)
+                self.malformed[call.end.id] = call.problem

@@ -1,0 +1,102 @@
+"""Runs a matcher over the deltas of one passage, as a plugin needs it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from streamhooks.matching.json_strings import Path
+from streamhooks.matching.matcher import Match, Matcher, Scan
+
+if TYPE_CHECKING:
+    from streamhooks.hooks.arguments import Delta
+
+
+class PassageScan:
+    """Like a `Scan`, but fed with deltas, and with `safe` ready to be passed to `Hold`.
+
+    In text and reasoning it also finds a match that begins in `delta.before`; `start` is then 0.
+    In tool input it matches each decoded string by itself, except where `skip(path)` is true; a
+    match then has its `path`, and offsets into that string.
+    """
+
+    def __init__(self, matcher: Matcher, *, skip: Callable[[Path], bool] | None = None) -> None:
+        self.safe = 0
+        self._matcher = matcher
+        self._skip = skip
+        self._scan: Scan | None = None
+        self._path: Path | None = None  # of the string being scanned
+        # A second scan that begins in `before`. One alone would not do: a reader sees "blue",
+        # a tool call and "print(" both as one word and as two.
+        self._seam: Scan | None = None
+        self._seam_length = 0
+        self._seen: set[Match] = set()
+
+    @property
+    def pending(self) -> set[int]:
+        """The patterns sure to have a match that is not yet reported."""
+        patterns = set(self._scan.pending) if self._scan else set()
+        if self._seam:
+            patterns |= {n for n, end in self._seam.pending.items() if end > self._seam_length}
+        return patterns
+
+    def feed(self, delta: Delta) -> list[Match]:
+        if delta.tool is not None:
+            return self._feed_strings(delta)
+        if self._scan is None:
+            self._scan = self._matcher.scan()
+            if delta.before:
+                self._seam, self._seam_length = self._matcher.scan(), len(delta.before)
+                self._seam.feed(delta.before)
+        matches = self._scan.feed(delta.text)
+        self.safe = self._scan.safe
+        if self._seam is not None:
+            matches = self._without_repeats(self._from_seam(self._seam.feed(delta.text)) + matches)
+            seam_safe = self._seam.safe - self._seam_length
+            self.safe = max(min(self.safe, seam_safe), 0)
+            if seam_safe >= self._matcher._lookbehind:
+                self._seam = None  # from here on, `before` is out of every pattern's sight
+        elif matches and self._seen:
+            matches = self._without_repeats(matches)
+        return matches
+
+    def finish(self) -> list[Match]:
+        matches = self._in_string(self._scan.finish()) if self._scan else []
+        if self._seam is not None:
+            matches = self._from_seam(self._seam.finish()) + matches
+        return self._without_repeats(matches)
+
+    def _feed_strings(self, delta: Delta) -> list[Match]:
+        matches: list[Match] = []
+        for piece in delta.strings:
+            if self._scan is None:
+                if self._skip and self._skip(piece.path):
+                    continue
+                self._scan, self._path = self._matcher.scan(), piece.path
+            matches += self._in_string(self._scan.feed(piece.text))
+            if piece.final:
+                matches += self._in_string(self._scan.finish())
+                self._scan = None
+        if self._scan is None or self._path is None:
+            self.safe = delta.offset + len(delta.text)
+        else:
+            self.safe = max(self.safe, delta.raw_offset(self._path, self._scan.safe))
+        return matches
+
+    def _in_string(self, matches: list[Match]) -> list[Match]:
+        return matches if self._path is None else [replace(m, path=self._path) for m in matches]
+
+    def _from_seam(self, matches: list[Match]) -> list[Match]:
+        shift = self._seam_length
+        return [
+            replace(match, start=max(match.start - shift, 0), end=match.end - shift)
+            for match in matches
+            if match.end > shift
+        ]
+
+    def _without_repeats(self, matches: list[Match]) -> list[Match]:
+        fresh = [match for match in dict.fromkeys(matches) if match not in self._seen]
+        if self._seam is not None:
+            self._seen.update(fresh)
+        return fresh
