@@ -1,0 +1,30 @@
+"""The table of installed plugins."""
+
+from __future__ import annotations
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from streamhooks.cli.terminal import one_line
+from streamhooks.errors import ConfigError
+from streamhooks.hooks.discovery import autoload_allowed, installed_plugins
+from streamhooks.hooks.registry import marked_hooks
+
+
+def list_plugins() -> list[ConfigError]:
+    """Print the table, and return the reasons why some plugins could not be loaded."""
+    table = Table("plugin", "state", "distribution", "hooks", box=None, pad_edge=False)
+    failures = []
+    for plugin in installed_plugins():
+        state = "on" if plugin.autoloads and autoload_allowed() else "off"
+        try:
+            hooks = marked_hooks(plugin.load())  # not built: that may need settings
+        except ConfigError as error:
+            state, hooks = "broken", []
+            failures.append(error)
+        cells = plugin.name, state, plugin.distribution, ", ".join(hooks)
+        table.add_row(*(Text(one_line(cell)) for cell in cells))
+    console = Console()
+    (console if console.is_terminal else Console(width=1000)).print(table)
+    return failures
