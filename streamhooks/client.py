@@ -6,10 +6,8 @@ import copy
 from collections.abc import AsyncIterable, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import Any, Self, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, Unpack
 
-import anyio
-import httpx
 from pydantic import ValidationError
 
 from streamhooks.errors import ConfigError, describe_invalid, suggest
@@ -20,7 +18,7 @@ from streamhooks.loop.driver import Driver
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.sources import SharedSource
 from streamhooks.messages import Message
-from streamhooks.providers.http import new_http_client
+from streamhooks.providers.pool import Pool
 from streamhooks.providers.protocol import Output, Provider, ProviderSettings
 from streamhooks.providers.resolve import (
     FunctionProvider,
@@ -32,6 +30,9 @@ from streamhooks.request import Request, Tool
 from streamhooks.result import Result
 from streamhooks.run import Run, collect, text_of
 from streamhooks.verdicts import check_max_retries
+
+if TYPE_CHECKING:
+    import httpx
 
 Prompt: TypeAlias = str | Iterable[Message | Mapping[str, Any]]
 
@@ -68,28 +69,6 @@ class RunSettings(GuardSettings, total=False):
     extra: Mapping[str, Any] | None
 
 
-class _Pool:
-    """The HTTP client, made on first use, since most of its cost is loading certificates."""
-
-    def __init__(self, given: httpx.AsyncClient | None) -> None:
-        if given is not None and not isinstance(given, httpx.AsyncClient):
-            raise ConfigError("http_client must be an httpx.AsyncClient")
-        self._given = given
-        self._own: httpx.AsyncClient | None = None
-
-    def get(self) -> httpx.AsyncClient:
-        if self._given is not None:
-            return self._given
-        self._own = self._own or new_http_client()
-        return self._own
-
-    async def aclose(self) -> None:
-        own, self._own = self._own, None
-        if own is not None:
-            with anyio.CancelScope(shield=True):
-                await own.aclose()
-
-
 class Client:
     """Streams from one model through a set of plugins. It serves many runs at once."""
 
@@ -108,7 +87,7 @@ class Client:
         api_key: str | None = None,
         http_client: httpx.AsyncClient | None = None,
     ) -> None:
-        self._pool = _Pool(http_client)
+        self._pool = Pool(http_client)
         self._owns_pool = True
         self._adopt(
             Policy(

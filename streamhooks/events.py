@@ -58,7 +58,7 @@ class Event:
     def to_json(self) -> str:
         """One line of ASCII, so that model text cannot act on a terminal or split a log line."""
         fields = _adapter(self.type).dump_python(self)
-        return json.dumps({"type": self.type, **fields}, default=_plain, separators=(",", ":"))
+        return json.dumps({"type": self.type, **fields}, default=repr, separators=(",", ":"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -245,11 +245,6 @@ def _adapter(kind: str) -> TypeAdapter[Event]:
 
 def validate_fields(kind: str, fields: dict[str, Any]) -> Event:
     return _adapter(kind).validate_python(fields)
-
-
-def _plain(value: object) -> Any:
-    """A plugin's `data` may be anything. What JSON cannot hold is written as its `repr`."""
-    return TypeAdapter(Any).dump_python(value, mode="json", fallback=repr, warnings=False)
 
 
 def event_from_json(text: str | bytes) -> Event:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from dataclasses import astuple, dataclass, field
 from typing import Annotated, Any, Literal
 
@@ -26,6 +27,14 @@ class Usage:
         return Usage(*(b if a is None else a + (b or 0) for a, b in pairs))
 
 
+def _data_to_json(data: Any) -> Any:
+    """A plugin's data may be anything. What JSON cannot hold is written as its `repr`."""
+    try:
+        return json.loads(json.dumps(data, default=repr, allow_nan=False))
+    except (TypeError, ValueError):
+        return repr(data)
+
+
 @dataclass(frozen=True, slots=True)
 class Finding:
     """Something that a plugin did or, if not `enforced`, would have done."""
@@ -36,7 +45,7 @@ class Finding:
     type: str
     attempt: int
     enforced: bool = True
-    data: Any = None
+    data: Annotated[Any, PlainSerializer(_data_to_json)] = None
 
 
 def _error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:

@@ -11,11 +11,10 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import islice
 from queue import SimpleQueue
-from typing import Any, Generic, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, Unpack
 
 import anyio
 import anyio.to_thread
-import httpx
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from streamhooks.client import Client, GuardSettings, Policy, Prompt, RunSettings
@@ -26,6 +25,9 @@ from streamhooks.providers.protocol import Output, Provider
 from streamhooks.providers.resolve import Model
 from streamhooks.result import Result
 from streamhooks.run import Run
+
+if TYPE_CHECKING:
+    import httpx
 
 T = TypeVar("T")
 

@@ -21,6 +21,7 @@ _COMMENT = re.compile(r"(?:^|\s+)#.*")
 _BLOCK_SCALAR = re.compile(r"[|>][-+0-9]{0,2}\s*(?:#.*)?")
 _QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _YAML_ESCAPE = re.compile(r'\\(?:[\\"/ntr\n]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})')
+_AN_ITEM = "this item"
 _CURLY_QUOTED = re.compile("[\u2018\u201c].*[\u2019\u201d]")
 
 
@@ -102,6 +103,8 @@ class Entry:
 
     def _flow_list(self, source: str, plain: str) -> list[Any] | None:
         """`None` for what only begins like a list, as the pattern `[a-z]+@` does."""
+        if self.key == _AN_ITEM or re.fullmatch(r"\[\^?(?:\w-\w)+\]", plain):
+            return None
         try:
             values = self._load(source)
         except Problem:
@@ -174,5 +177,5 @@ def _mapping_key(line: Line) -> Entry | None:
 def _list_item(line: Line) -> Entry | None:
     text = line.text.strip()
     if item := _ITEM.match(text):
-        return Entry("this item", line.number, text[item.end() :], [])
+        return Entry(_AN_ITEM, line.number, text[item.end() :], [])
     raise Problem(line.number, "expected '- item'")

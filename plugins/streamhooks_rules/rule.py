@@ -67,10 +67,17 @@ def parse_rule(text: str, *, name: str, origin: str, folder: Path) -> Rule | Non
         lines, body = split_document(text)
         if not lines:
             _refuse_stray_trigger(body)
+        if not any(_may_be_trigger(line.text) for line in lines):
+            return None
         found = _by_key(entries(lines))
         return _build(found, name, body, folder) if found else None
     except Problem as problem:
         raise ConfigError(f"{origin}:{problem.line}: {problem}") from None
+
+
+def _may_be_trigger(line: str) -> bool:
+    word = re.search(r"[\w-]+", line)
+    return bool(word and get_close_matches(_folded(word[0]), list(map(_folded, _TRIGGERS)), 1, 0.8))
 
 
 def _refuse_stray_trigger(text: str) -> None:

@@ -68,7 +68,8 @@ class _Display:
     def end_line(self) -> None:
         self._emit(self._printable.flush())
         if self._mid_line:
-            self._emit("\n")
+            print(flush=True)
+            self._mid_line = False
 
     def _write(self, text: str, style: str) -> None:
         if style != self._style:

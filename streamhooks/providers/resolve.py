@@ -11,7 +11,6 @@ from streamhooks.errors import ConfigError, suggest
 from streamhooks.hooks.caller import logger
 from streamhooks.hooks.registry import Registry
 from streamhooks.providers.local import LocalProvider
-from streamhooks.providers.presets import openai_chat_provider
 from streamhooks.providers.protocol import Output, Provider, ProviderFactory, ProviderSettings
 from streamhooks.request import Request
 
@@ -28,10 +27,16 @@ class FunctionProvider(Provider):
         return self._generate(request)
 
 
+def _openai_chat(settings: ProviderSettings) -> Provider:
+    from streamhooks.providers.presets import openai_chat_provider  # imports httpx
+
+    return openai_chat_provider(settings)
+
+
 def provider_factories(registry: Registry) -> dict[str, ProviderFactory]:
     factories: dict[str, ProviderFactory] = {
         "local": LocalProvider,
-        "openai-chat": openai_chat_provider,
+        "openai-chat": _openai_chat,
     }
 
     def register(name: str, factory: ProviderFactory) -> None:

@@ -1,0 +1,15 @@
+"""Other people's data, which lives beside the checkout and not in it."""
+
+import os
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+SHARED = ROOT.parent / "shared"
+
+# In CI a missing folder must fail the tests, not skip them.
+needs_shared = pytest.mark.skipif(
+    not SHARED.is_dir() and not os.environ.get("STREAMHOOKS_REQUIRE_SHARED"),
+    reason="needs the recordings and patterns in ../shared",
+)

@@ -1,0 +1,87 @@
+"""The project as a user gets it: installed in a new environment, and run from elsewhere."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from tests.support.chat import says
+from tests.support.command import assert_one_line, streamhooks
+from tests.support.shared import ROOT
+
+pytestmark = pytest.mark.install
+
+
+def check(*command, **options):
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+@pytest.fixture(scope="module")
+def source(tmp_path_factory):
+    """The working tree as a repository of its own, so that uncommitted changes count."""
+    copy = tmp_path_factory.mktemp("source") / "streamhooks"
+    shutil.copytree(ROOT, copy, ignore=shutil.ignore_patterns(".*", "__pycache__", "dist", "*venv"))
+    check("git", "init", cwd=copy)
+    check("git", "add", ".", cwd=copy)
+    identity = [
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.com",
+        "-c",
+        "commit.gpgsign=0",
+    ]
+    check("git", *identity, "commit", "-m", "Test", cwd=copy)
+    return copy
+
+
+@pytest.fixture(scope="module")
+def wheel(source):
+    check(sys.executable, "-m", "build", "--outdir", source.parent, source)
+    return next(source.parent.glob("*.whl"))
+
+
+def test_the_wheel_has_only_our_packages(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    packages = {name.partition("/")[0] for name in names if ".dist-info" not in name}
+    assert packages == {"streamhooks", *(path.name for path in ROOT.glob("plugins/streamhooks_*"))}
+    assert {f"{package}/py.typed" for package in packages} <= set(names)
+
+
+@pytest.mark.parametrize("how", ["wheel", "git"])
+def test_it_runs_and_picks_up_an_installed_plugin(
+    how, wheel, source, server, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("STREAMHOOKS_AUTOLOAD")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.chdir(tmp_path)
+    check(sys.executable, "-m", "venv", "--without-pip", "env")
+    pip = [sys.executable, "-m", "pip", "--python", tmp_path / "env/bin/python"]
+    command = [tmp_path / "env/bin/streamhooks"]
+    check(*pip, "install", "--no-compile", wheel if how == "wheel" else f"git+{source.as_uri()}")
+
+    assert "torch" not in check(*pip, "list")
+    assert_one_line(streamhooks("run", "Hi", command=command), 2, "need the 'local' extra")
+    run = ["run", "Hi", "-m", "openai-chat:m", "--base-url", server.url]
+    server.play(says("import requests"), says("urllib # TODO"))
+    outcome = streamhooks(*run, "-r", source / "examples/rules", command=command)
+    assert outcome[:2] == (0, "import urllib # TODO\n")
+
+    check(*pip, "install", source / "plugins/example")
+    server.play(says("x = 1  # TO", "DO"), says("one"))
+    assert streamhooks(*run, command=command)[:2] == (0, "x = 1  # one\n")
+    rows = [line.split() for line in streamhooks("plugins", command=command)[1].splitlines()]
+    assert [
+        "example",
+        "on",
+        "streamhooks-example",
+        "0.1.0",
+        "stream_delta,",
+        "stream_passage_end",
+    ] in rows
+    assert ["rules", "off", "streamhooks"] in [row[:3] for row in rows]

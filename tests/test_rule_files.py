@@ -1,0 +1,141 @@
+"""Reading rule files: as people write them, and with errors that name file and line."""
+
+import pytest
+
+from streamhooks import Client, ConfigError
+from streamhooks_rules import Rule
+from streamhooks_rules.loading import load_rules
+
+
+def rule(front, body="Fix."):
+    return Rule.from_text(f"---\n{front}\n---\n{body}", name="r")
+
+
+@pytest.mark.parametrize(
+    ("front", "patterns"),
+    [
+        (r"condition: '\bprint\('", [r"\bprint\("]),
+        (r"condition: \bprint\(  # why", [r"\bprint\("]),
+        (r'condition: "\d+"', [r"\d+"]),
+        (r'condition: "\bfoo"', [r"\bfoo"]),
+        (r'condition: "\\bfoo\\n\""', [r'\bfoo\n"']),
+        (r'condition: "C:\\Users\w\""', [r'C:\\Users\w"']),
+        ("condition: a{1,3}, b", ["a{1,3}, b"]),
+        ("condition: key: value", ["key: value"]),
+        ("condition: [a-z]+@[a-z]", ["[a-z]+@[a-z]"]),
+        ("condition: no", ["no"]),
+        ("condition:\t'it''s'", ["it's"]),
+        ("condition:foo", ["foo"]),
+        ("Condition : foo", ["foo"]),
+        ("ttsr-trigger: foo", ["foo"]),
+        (r"""condition: ['a,b', "\bc"]""", ["a,b", r"\bc"]),
+        ("condition: [\n  'a',  # it's one\n  'b',\n]", ["a", "b"]),
+        ("condition:\n\t- a: b\n\t# c\n\n\t- '#d'", ["a: b", "#d"]),
+        ("condition:\n- a\n- b\nname: x", ["a", "b"]),
+        ("condition:\n  - [A-Z]\n  - b", ["[A-Z]", "b"]),
+        ("condition: |\n  (?x) a\n  b", ["(?x) a\nb"]),
+        ("  condition: a\n  agents: [x]\n  alwaysApply: true", ["a"]),
+        (r"condition: (?<q>a)[^]\k<q>(?<!b)[(?<x>]", [r"(?P<q>a)[\s\S](?P=q)(?<!b)[(?<x>]"]),
+        ("condition: ['https?://', 'rm -rf /.*']", ["https?://", "rm -rf /.*"]),
+    ],
+)
+def test_conditions_as_people_write_them(front, patterns):
+    assert list(rule(front).patterns) == patterns
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "scope: thinking, tool:Bash",
+        'scope: "thinking","bash"',
+        "scope: [Reasoning, 'toolcall:bash']",
+        "scope:\n  - thinking\n  - tool: bash",
+    ],
+)
+def test_scopes(front):
+    scope = rule(f"condition: a\n{front}").scope
+    assert (scope.channels, scope.tools) == ({"reasoning"}, {"bash"})
+
+
+@pytest.mark.parametrize("key", ["maxRetries", "max-retries", "max_retries"])
+def test_key_styles(key):
+    assert rule(f"condition: a\n{key}: 2").retry.max_retries == 2
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_files_as_people_save_them(tmp_path, encoding, line_end):
+    def save(name, text):
+        (tmp_path / name).write_bytes(text.replace("\n", line_end).encode(encoding))
+
+    save("r.MD", "\n--- \ndescription: Note: be kind\nwords: list.txt\n---\n\nOne.\n---\nTwo.\n")
+    save("list.txt", "# drinks\n caf\u00e9 \n\n")
+    (loaded,) = load_rules([tmp_path])
+    assert (loaded.name, loaded.description) == ("r", "Note: be kind")
+    assert loaded.retry.message == "One.\n---\nTwo."
+    assert loaded.patterns == rule("words: [caf\u00e9]").patterns
+
+
+@pytest.mark.parametrize(
+    ("front", "line", "cause"),
+    [
+        ("condition:\n  - a\n  - (b", 4, "not a valid regular expression"),
+        ("condition: a*", 2, "empty string"),
+        ("condition: #tag", 2, "is empty"),
+        ("condition: 'a", 2, "cannot read"),
+        ("condition: [a{1,2}, b]", 2, "cannot read"),
+        ("condition: \u201ca\u201d", 2, "curly quotes"),
+        ("conditon: a", 2, "did you mean 'condition'"),
+        ("condition: a\nscopes: text", 3, "did you mean 'scope'"),
+        ("condition: a\ncolour: red", 3, "unknown key"),
+        ("condition: a\ncondition: b", 3, "twice"),
+        ("condition: a\n  action: stop", 2, "indented"),
+        ("condition: a\naction: block", 3, "one of retry"),
+        ("condition: a\naction: [stop, warn]", 3, "one value"),
+        ("condition: a\ncontext: drop", 3, "one of discard"),
+        ("condition: a\nmaxRetries: -1", 3, "whole number"),
+        ("condition: a\nreplacement: x", 3, "no effect"),
+        ("condition: a\nscope: txt", 3, "did you mean text"),
+        ("condition: a\nscope: text thinking", 3, "no scope"),
+        ("condition: a\nscope: []", 3, "never fire"),
+        ("condition a", 2, "key: value"),
+        ("words: missing.txt", 2, "No such file"),
+        ("words: a, b", 2, r"as \[a, b\]"),
+        ("words: []", 2, "empty"),
+        ("condition: a\nglobs: *.py", 3, "not supported yet"),
+        ("condition: a\ninterruptMode: never", 3, "not supported yet"),
+        ("condition: a\nscope: tool:write(*.{a,b})", 3, "not supported yet"),
+        ("condition: *.rs", 2, "not supported yet"),
+        ("question: Is it kind?", 2, "not supported yet"),
+    ],
+)
+def test_errors(front, line, cause):
+    with pytest.raises(ConfigError, match=f"^r:{line}: .*{cause}"):
+        rule(front)
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["condition: a\n---\nFix.", "---\ncondition: a\nFix.", "# Title\n---\ncondition: a\n---"],
+)
+def test_front_matter_out_of_place_is_an_error(text):
+    with pytest.raises(ConfigError, match="between two lines of ---"):
+        Rule.from_text(text)
+
+
+def test_a_folder_skips_what_is_no_rule(tmp_path):
+    (tmp_path / "README.md").write_text("Rules look like:\n```\ncondition: a\n```")
+    (tmp_path / "notes.md").write_text("---\nJust prose, between two rules.\n---")
+    (tmp_path / "cursor.mdc").write_text(
+        "---\nglobs: *.py\nalwaysApply: true\ntags: x\n---\nBe kind."
+    )
+    with pytest.raises(ConfigError, match="no rule here"):
+        Client(rules=tmp_path)
+    (tmp_path / "deep").mkdir()
+    (tmp_path / "deep/r.mdc").write_text("---\ncondition: a\n---")
+    assert [each.name for each in load_rules([tmp_path, tmp_path / "deep"])] == ["r"]
+
+
+def test_a_missing_path_is_an_error(tmp_path):
+    with pytest.raises(ConfigError, match="nowhere: No such file"):
+        Client(rules=tmp_path / "nowhere")
