@@ -1,4 +1,4 @@
-"""Serves one openai-chat reply on loopback, from a process of its own, so its CPU is not counted."""
+"""Serves one openai-chat reply on loopback, from another process, whose CPU is not counted."""
 
 from __future__ import annotations
 

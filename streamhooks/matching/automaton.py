@@ -15,6 +15,7 @@ from enum import Enum, auto
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
+from streamhooks.matching.lead import Lead
 from streamhooks.matching.nfa import Graph, Node, Op
 
 # In units of about 100 bytes. A full cache is emptied, and refills with what is still in use.
@@ -52,7 +53,7 @@ class _Outlook(Enum):
 
 
 class State:
-    __slots__ = ("behind", "edges", "groups", "oldest", "oldest_by_lead", "sure")
+    __slots__ = ("behind", "edges", "groups", "leads", "oldest", "sure")
 
     def __init__(self, groups: tuple[Threads, ...], behind: tuple[Threads, ...]) -> None:
         self.groups = groups
@@ -60,7 +61,7 @@ class State:
         self.edges: dict[str | Symbol, Edge] = {}
         self.oldest: dict[int, int] = {}  # by pattern, the first group that has a thread of it
         self.sure: dict[int, int] = {}  # by pattern, the first group that has matched
-        self.oldest_by_lead: tuple[int, ...] | None = None  # filled in by the scan
+        self.leads: tuple[tuple[Lead, int | None], ...] = ()  # the same by lead; the scan's memo
 
 
 class Automaton:

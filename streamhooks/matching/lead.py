@@ -15,12 +15,12 @@ from streamhooks.matching.tree import Chars, Repeat, Series, Tree
 
 @dataclass(frozen=True, slots=True)
 class Lead:
-    backwards: re.Pattern[str]
+    run: re.Pattern[str]  # any number of the prefix's characters
     width: int
 
     def reach(self, text: str) -> int:
         """How many of the last characters of `text` the prefix can take."""
-        match = self.backwards.match(text[::-1])
+        match = self.run.match(text[::-1])
         assert match is not None
         return match.end()
 
@@ -28,16 +28,19 @@ class Lead:
 def split_lead(tree: Tree) -> tuple[Lead | None, Tree]:
     if not isinstance(tree, Series):
         return None, tree
-    sources: list[str] = []
-    width = 0
+    chars = None
+    width = count = 0
     for item in tree.items:
         match item:
-            case Repeat(Chars(source), 0, int(high), True):
-                scoped = re.sub(r"^(?:\(\?(\w+)\))?", r"(?\1:", source)
-                sources.append(f"{scoped}{{0,{high}}})")
-                width += high
+            case Repeat(Chars(source), 0, int(high), True) if chars in (None, source):
+                chars, width, count = source, width + high, count + 1
             case _:
                 break
-    if not sources:
+    if chars is None:
         return None, tree
-    return Lead(re.compile("".join(reversed(sources))), width), Series(tree.items[len(sources) :])
+    return Lead(re.compile(chars + "*"), width), Series(tree.items[count:])
+
+
+def widest(leads: list[Lead]) -> tuple[Lead, ...]:
+    """One lead for each class of characters, which covers all the others of that class."""
+    return tuple({lead.run: lead for lead in sorted(leads, key=lambda lead: lead.width)}.values())

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from streamhooks.errors import ConfigError
 from streamhooks.matching.automaton import Accept, Automaton, Starts, Symbol
 from streamhooks.matching.backtracking import Backtracker
-from streamhooks.matching.lead import Lead, split_lead
+from streamhooks.matching.lead import Lead, split_lead, widest
 from streamhooks.matching.nfa import Graph, is_regular
 from streamhooks.matching.syntax import parse
 from streamhooks.matching.tree import Behind, walk
@@ -47,7 +47,7 @@ class Matcher:
                 raise ConfigError(f"pattern {_excerpt(pattern)} is nested too deeply") from None
             except ConfigError as error:
                 raise ConfigError(f"pattern {_excerpt(pattern)} {error}") from None
-        self._leads = tuple(dict.fromkeys(self._lead_of.values()))
+        self._leads = widest(list(self._lead_of.values()))
         self._has_dollar = graph.has_dollar
         self._automaton = Automaton(graph)
 
@@ -209,22 +209,24 @@ class Scan:
     def _update_safe(self) -> None:
         starts, floor = self._starts, self.safe
         safe = starts[0] if starts else self._position
-        if leads := self._matcher._leads:
-            groups = self._state.oldest_by_lead or self._find_oldest_by_lead()
-            for lead, group in zip(leads, groups):  # noqa: B905 (equal by construction, and hot)
-                anchor = starts[group] if group >= 0 else self._position
-                if floor < safe > anchor - lead.width:
-                    text = self._text.slice(max(anchor - lead.width, floor), anchor)
-                    safe = min(safe, anchor - lead.reach(text))
+        if self._matcher._leads:
+            for lead, group in self._state.leads or self._find_leads():
+                anchor = self._position if group is None else starts[group]
+                earliest = anchor - lead.width
+                if floor < safe > earliest:
+                    text = self._text.slice(floor if floor > earliest else earliest, anchor)
+                    if (start := anchor - lead.reach(text)) < safe:
+                        safe = start
         self.safe = safe
         if safe > self._next_trim:
             self._text.forget_before(safe - self._matcher._lookbehind)
             self._next_trim = safe + _TRIM_EVERY
 
-    def _find_oldest_by_lead(self) -> tuple[int, ...]:
+    def _find_leads(self) -> tuple[tuple[Lead, int | None], ...]:
         state, lead_of = self._state, self._matcher._lead_of
-        oldest: dict[Lead | None, int] = {}
+        oldest: dict[object, int] = {}
         for pattern, group in state.oldest.items():
-            oldest.setdefault(lead_of.get(pattern), group)
-        state.oldest_by_lead = tuple(oldest.get(lead, -1) for lead in self._matcher._leads)
-        return state.oldest_by_lead
+            if pattern in lead_of:
+                oldest.setdefault(lead_of[pattern].run, group)
+        state.leads = tuple((lead, oldest.get(lead.run)) for lead in self._matcher._leads)
+        return state.leads

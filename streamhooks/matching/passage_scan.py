@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -34,12 +34,12 @@ class PassageScan:
         self._seen: set[Match] = set()
 
     @property
-    def pending(self) -> set[int]:
+    def pending(self) -> Set[int]:
         """The patterns sure to have a match that is not yet reported."""
-        patterns = set(self._scan.pending) if self._scan else set()
+        ends = self._scan.pending if self._scan else {}
         if self._seam:
-            patterns |= {n for n, end in self._seam.pending.items() if end > self._seam_length}
-        return patterns
+            ends |= {n: end for n, end in self._seam.pending.items() if end > self._seam_length}
+        return ends.keys()
 
     def feed(self, delta: Delta) -> list[Match]:
         if delta.tool is not None:

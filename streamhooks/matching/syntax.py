@@ -84,6 +84,8 @@ class _Translator:
             case "NOT_LITERAL":
                 return _chars(f"[^{_escape(argument)}]", flags)
             case "IN":
+                if all(_has_no_case(*member) for member in argument):
+                    flags &= ~_IGNORECASE  # so that the class equals its twin without the flag
                 return _chars(f"[{''.join(_member(*member) for member in argument)}]", flags)
             case "ANY":
                 return ANY if flags & _DOTALL else _NOT_NEWLINE
@@ -127,6 +129,12 @@ class _Translator:
 
 def _escape(code: int) -> str:
     return f"\\U{code:08x}"
+
+
+def _has_no_case(operator: Any, argument: Any) -> bool:
+    if operator.name == "LITERAL":
+        return bool(argument < 128 and not chr(argument).isalpha())
+    return operator.name in ("NEGATE", "CATEGORY")
 
 
 def _member(operator: Any, argument: Any) -> str:

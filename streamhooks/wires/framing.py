@@ -16,6 +16,7 @@ DONE: Final[dict[str, Any]] = {}
 """Stands for `data: [DONE]`. Compare by identity."""
 
 _BOM = b"\xef\xbb\xbf"
+_DATA, _EVENT = (b"data", _BOM + b"data"), (b"event", _BOM + b"event")
 
 
 class Framing(Protocol):
@@ -76,36 +77,37 @@ class ServerSentEvents:
         self._is_error = False
 
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        values = self._data
         for line in self._lines.feed(data):
             if not line:
-                if self._data:
-                    payload = b"\n".join(self._data).strip()
-                    self._data.clear()
-                    self._size = 0
-                    if payload:
-                        yield self._parse(payload)
-                self._is_error = False
+                payload = b"\n".join(values).strip()
+                is_error, self._is_error, self._size = self._is_error, False, 0
+                values.clear()
+                if is_error:
+                    yield _error_object(payload)
+                elif payload:
+                    yield DONE if payload == b"[DONE]" else parse_object(payload)
                 continue
-            name, _, value = line.removeprefix(_BOM).partition(b":")
-            if name == b"data":
-                self._data.append(value)
+            name, _, value = line.partition(b":")
+            if name in _DATA:
+                values.append(value)
                 self._size += len(line)
                 check_size(self._size)
-            elif name == b"event":
+            elif name in _EVENT:
                 self._is_error = value.strip() == b"error"
 
     def finish(self) -> Iterator[dict[str, Any]]:
         with suppress(ProviderError):
             yield from self.feed(b"\n\n\n")
 
-    def _parse(self, payload: bytes) -> dict[str, Any]:
-        if not self._is_error:
-            return DONE if payload == b"[DONE]" else parse_object(payload)
-        try:
-            value = parse_object(payload)
-        except ProviderError:
-            return {"error": payload.decode("utf-8", "replace")}
-        return value if value.get("error") else {**value, "error": value}
+
+def _error_object(payload: bytes) -> dict[str, Any]:
+    """The data of `event: error`, which may be any shape or plain text, under the key "error"."""
+    try:
+        value = parse_object(payload)
+    except ProviderError:
+        return {"error": payload.decode("utf-8", "replace") or "error"}
+    return value if value.get("error") else {**value, "error": value or "error"}
 
 
 class WholeBody:

@@ -14,7 +14,6 @@ from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error,
 NAME = "openai-chat"
 
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
-_PLAIN_KEYS = frozenset(["content", "role"])
 
 
 @dataclass(slots=True)
@@ -62,8 +61,7 @@ class ChatDecoder(Decoder):
             if choice.get("index"):
                 raise ProviderError("the response has several choices, and only one can be checked")
             if delta := choice.get("delta"):
-                content = delta.get("content")
-                if type(content) is str and delta.keys() <= _PLAIN_KEYS:
+                if len(delta) == 1 and type(content := delta.get("content")) is str:
                     yield from self._prose.text(content) if content else ()
                 else:
                     yield from self._delta(delta)
