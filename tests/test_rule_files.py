@@ -23,6 +23,9 @@ def rule(front, body="Fix."):
         ("condition: a{1,3}, b", ["a{1,3}, b"]),
         ("condition: key: value", ["key: value"]),
         ("condition: [a-z]+@[a-z]", ["[a-z]+@[a-z]"]),
+        ("condition: [0-9a-f_]", ["[0-9a-f_]"]),
+        ("condition: [$%]", ["[$%]"]),
+        ("condition: [good-bye]", ["good-bye"]),
         ("condition: no", ["no"]),
         ("condition:\t'it''s'", ["it's"]),
         ("condition:foo", ["foo"]),
@@ -101,6 +104,11 @@ def test_files_as_people_save_them(tmp_path, encoding, line_end):
         ("condition a", 2, "key: value"),
         ("words: missing.txt", 2, "No such file"),
         ("words: a, b", 2, r"as \[a, b\]"),
+        ("words:\n  a\n  b", 2, "begin each line"),
+        ("condition:\n  a\n  b", 2, "begin each line"),
+        ("condition: /a/i", 2, r"as \(\?i\)"),
+        ("condition: a\nscope: prose", 3, "unknown scope"),
+        ("pattern: a\naction: stop", 2, "no condition"),
         ("words: []", 2, "empty"),
         ("condition: a\nglobs: *.py", 3, "not supported yet"),
         ("condition: a\ninterruptMode: never", 3, "not supported yet"),
@@ -139,3 +147,8 @@ def test_a_folder_skips_what_is_no_rule(tmp_path):
 def test_a_missing_path_is_an_error(tmp_path):
     with pytest.raises(ConfigError, match="nowhere: No such file"):
         Client(rules=tmp_path / "nowhere")
+
+
+def test_words_in_a_block_and_a_replacement_of_hashes():
+    loaded = rule("words: |\n  a\n  b\naction: redact\nreplacement: ####")
+    assert (loaded.patterns, loaded.replacement) == (rule("words: [a, b]").patterns, "####")

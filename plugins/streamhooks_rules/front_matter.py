@@ -21,6 +21,8 @@ _COMMENT = re.compile(r"(?:^|\s+)#.*")
 _BLOCK_SCALAR = re.compile(r"[|>][-+0-9]{0,2}\s*(?:#.*)?")
 _QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _YAML_ESCAPE = re.compile(r'\\(?:[\\"/ntr\n]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})')
+# In brackets, ranges or nothing but signs are a pattern's class and no list.
+_CHARACTER_CLASS = re.compile(r"""\[\^?(?:\w-\w|\\.|[^\w\s,'"\[\]]|_)+\]""")
 _AN_ITEM = "this item"
 _CURLY_QUOTED = re.compile("[\u2018\u201c].*[\u2019\u201d]")
 
@@ -75,9 +77,15 @@ class Entry:
 
     def prose(self) -> str:
         """One value, in which brackets are only text, as in `replacement: [removed]`."""
-        if self.inline.startswith("["):
-            return _COMMENT.sub("", self.inline)
+        if self.inline.startswith("[") or re.fullmatch(r"#\S*", self.inline):
+            return re.sub(r"\s+#.*", "", self.inline)
         return self.text()
+
+    def is_folded(self) -> bool:
+        """Whether several bare lines would be joined into one value, as YAML does."""
+        lines = [self.inline, *(line.text.strip() for line in self.below)]
+        bare = [text for text in lines if _COMMENT.sub("", text)]
+        return len(bare) > 1 and not bare[0].startswith(("[", "-", "|", "'", '"'))
 
     def _values(self) -> list[Line]:
         if _BLOCK_SCALAR.fullmatch(self.inline):
@@ -103,7 +111,7 @@ class Entry:
 
     def _flow_list(self, source: str, plain: str) -> list[Any] | None:
         """`None` for what only begins like a list, as the pattern `[a-z]+@` does."""
-        if self.key == _AN_ITEM or re.fullmatch(r"\[\^?(?:\w-\w)+\]", plain):
+        if self.key == _AN_ITEM or _CHARACTER_CLASS.fullmatch(plain):
             return None
         try:
             values = self._load(source)

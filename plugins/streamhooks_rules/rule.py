@@ -13,7 +13,7 @@ from typing import Any, Literal, get_args
 from streamhooks import ConfigError, Retry, read_text_file
 from streamhooks.matching import Matcher
 from streamhooks_rules import patterns
-from streamhooks_rules.front_matter import Entry, Problem, entries, split_document
+from streamhooks_rules.front_matter import Entry, Line, Problem, entries, split_document
 from streamhooks_rules.scope import Scope, parse_scope
 
 Action = Literal["retry", "stop", "redact", "warn"]
@@ -28,7 +28,11 @@ _ACTIONS_THAT_USE = {
     "maxRetries": ("retry", "redact"),
 }
 _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
-_WORD_FILE = re.compile(r".*\.(?:txt|text|list|lst|csv|words)|\.{1,2}[/\\].*", re.IGNORECASE)
+_WORD_FILE = re.compile(
+    r".*\.(?:txt|text|list|lst|csv|tsv|md|dic|words)|\.{1,2}[/\\].*", re.IGNORECASE
+)
+_ONLY_IN_RULES = re.compile(r"(patterns?|regex|action|max.?retries|interrupt.?mode)\s*:", re.I)
+_REGEX_LITERAL = re.compile(r"/.+/(?=.)g?i?m?s?u?")
 _TRIGGER_LINE = re.compile(r"^[ \t]*(?:condition|ttsr_trigger|words)[ \t]*:", re.MULTILINE)
 
 
@@ -53,7 +57,7 @@ class Rule:
     retry: Retry
 
     @classmethod
-    def from_text(cls, text: str, *, name: str = "rule") -> Rule:
+    def from_text(cls, text: str, *, name: str = "unnamed") -> Rule:
         """Read a rule from what a rule file would hold."""
         rule = parse_rule(text, name=name, origin=name, folder=Path())
         if rule is None:
@@ -68,6 +72,9 @@ def parse_rule(text: str, *, name: str, origin: str, folder: Path) -> Rule | Non
         if not lines:
             _refuse_stray_trigger(body)
         if not any(_may_be_trigger(line.text) for line in lines):
+            for line in lines:
+                if key := _ONLY_IN_RULES.match(line.text):
+                    raise Problem(line.number, f"{key[1]} is here, but no condition or words")
             return None
         found = _by_key(entries(lines))
         return _build(found, name, body, folder) if found else None
@@ -160,20 +167,29 @@ def _scope(entry: Entry) -> Scope:
     return scope
 
 
-def _conditions(entry: Entry) -> list[str]:
+def _list(entry: Entry) -> list[Line]:
     items = entry.items()
+    if entry.is_folded():
+        raise Problem(entry.line, f"begin each line under {entry.key} with '- '")
+    return items
+
+
+def _conditions(entry: Entry) -> list[str]:
+    items = _list(entry)
     if not items:
         raise Problem(
             entry.line, f"{entry.key} is empty; a pattern that begins with # needs quotes"
         )
     for line, condition in items:
+        if _REGEX_LITERAL.fullmatch(condition):
+            raise Problem(line, "write /.../i as (?i)..., or a path's first slash as \\/")
         if patterns.is_glob(condition):
             raise Problem(line, f"a file glob as a condition ({condition}) is not supported yet")
     return [_checked(patterns.from_condition(condition), line) for line, condition in items]
 
 
 def _words(entry: Entry, folder: Path) -> list[str]:
-    words = [item.text for item in entry.items()]
+    words = [line for item in _list(entry) for line in item.text.split("\n")]
     if len(words) == 1 and not entry.is_list():
         path = folder / words[0].replace("\\", "/")
         if _WORD_FILE.fullmatch(words[0]) or os.path.isfile(path):

@@ -11,6 +11,7 @@ from streamhooks_rules.front_matter import Line, Problem
 
 _CHANNELS = {"text": "text", "thinking": "reasoning", "reasoning": "reasoning"}
 _ANY_TOOL = ("tool", "toolcall")
+_NO_TOOLS = ("all", "any", "both", "prose", "output", "reply", "response", "assistant")
 _TOKEN = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^)]*\)|[^,])+""")
 _TOOL = re.compile(
     r"(?:(?P<prefix>tool|toolcall)\s*:\s*)?(?P<name>[\w.-]+)\s*(?:\((?P<glob>.+)\))?", re.I
@@ -54,6 +55,8 @@ def _tool_name(token: str, line: int) -> str | None:
     if name in _ANY_TOOL:
         return None
     # A bare name is a tool's, so a typing slip would make a rule that never fires.
+    if name in _NO_TOOLS:
+        raise Problem(line, f"unknown scope {token!r}; use text, thinking, tool or tool:{token}")
     if close := get_close_matches(name, [*_CHANNELS, *_ANY_TOOL], n=1, cutoff=0.75):
         raise Problem(line, f"unknown scope {token!r}; did you mean {close[0]}, or tool:{token}?")
     return name
