@@ -113,7 +113,7 @@ class Client:
             raise ConfigError(f"hook_timeout must be a number of seconds, not {timeout!r}")
         # As lists, so that `with_options` can read an iterator again.
         listed, shadow = as_list(policy["plugins"]), as_list(policy["shadow"])
-        rules = None if policy["rules"] is None else as_list(policy["rules"])
+        rules = as_list(policy["rules"])
         plugins = resolve_plugins(listed, rules=rules or None, autoload=policy["autoload"])
         self._registry = Registry(plugins, shadow)
         self._policy: Policy = {**policy, "plugins": listed, "shadow": shadow, "rules": rules}
@@ -173,6 +173,8 @@ class Client:
         return Driver(_request(prompt, settings), options)
 
     def _options(self, provider: Provider, settings: GuardSettings) -> RunOptions:
+        if not isinstance(settings.get("metadata") or {}, Mapping):
+            raise ConfigError("metadata must be a mapping")
         return RunOptions(
             provider=provider,
             generate=provider.stream,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import traceback
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
@@ -69,6 +70,15 @@ def describe_invalid(error: ValidationError) -> str:
         ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
         for problem in error.errors()[:5]
     )
+
+
+def describe_raised(error: BaseException) -> str:
+    """Someone else's exception by type and place, since its message may quote blocked text."""
+    name = type(error).__name__
+    if isinstance(error, ConfigError | LimitError):
+        return f"{name}: {error}"
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    return f"{name} at {frame.filename}:{frame.lineno}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -43,8 +43,10 @@ class Guard:
         for channel in channels:
             _check_choice("channel", channel, get_args(Channel))
         _check_choice("action", action, get_args(Action))
-        if inspect.iscoroutinefunction(validate):
-            raise ConfigError("validate cannot be async")
+        if inspect.iscoroutinefunction(validate) or not callable(validate or bool):
+            raise ConfigError("validate must be a function, and cannot be async")
+        if not isinstance(replacement, str) or not isinstance(correction, str | None):
+            raise ConfigError("replacement and correction must be strings")
         self.name = name
         self._matcher = Matcher(patterns)
         self._channels = frozenset(channels)

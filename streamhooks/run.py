@@ -79,6 +79,8 @@ async def text_of(events: AsyncGenerator[Event, None]) -> AsyncGenerator[str, No
 
 async def collect(run: Run[T]) -> Result:
     """Drive a run to its end. A failure is returned as the result's `error`, not raised."""
+    if not isinstance(run, Run):
+        raise ConfigError("collect() takes a run of the async client; an error has its `result`")
     if run._entered:
         await _drain(run)
     else:

@@ -6,8 +6,8 @@ import copy
 import threading
 import weakref
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from concurrent.futures import Future
-from contextlib import ExitStack
+from concurrent.futures import CancelledError, Future
+from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 from queue import SimpleQueue
@@ -18,7 +18,7 @@ import anyio.to_thread
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from streamhooks.client import Client, GuardSettings, Policy, Prompt, RunSettings
-from streamhooks.errors import ConfigError
+from streamhooks.errors import ConfigError, IncompleteStreamError
 from streamhooks.events import Event
 from streamhooks.messages import Message
 from streamhooks.providers.protocol import Output, Provider
@@ -62,7 +62,8 @@ class _Task(Generic[T]):
 
     def __init__(self, bridge: _Bridge, work: Callable[[], Awaitable[T]]) -> None:
         self._ended = threading.Event()
-        self.future: Future[T] = bridge.portal().start_task(self._run, work)[0]
+        self._portal = bridge.portal()
+        self._future: Future[T] = self._portal.start_task(self._run, work)[0]
 
     async def _run(self, work: Callable[[], Awaitable[T]], *, task_status: Any) -> T:
         task_status.started()
@@ -71,8 +72,18 @@ class _Task(Generic[T]):
         finally:
             self._ended.set()
 
+    def call(self, function: Callable[[], None]) -> None:
+        with suppress(RuntimeError):  # the client has been closed, which `result` reports
+            self._portal.call(function)
+
+    def result(self) -> T:
+        try:
+            return self._future.result()
+        except CancelledError:
+            raise IncompleteStreamError("the client was closed during the run") from None
+
     def stop(self) -> None:
-        self.future.cancel()
+        self._future.cancel()
         self._ended.wait()
 
 
@@ -116,11 +127,11 @@ class SyncRun(Generic[T]):
         if self._task is None:
             raise ConfigError("iterate a run inside its `with` block, which closes the stream")
         if not self._over:
-            self._bridge.portal().call(self._demand.release)
+            self._task.call(self._demand.release)
             if (item := self._items.get()) is not None:
                 return item[0]
             self._over = True
-            self._task.future.result()  # raises the run's error
+            self._task.result()  # raises the run's error
         raise StopIteration
 
     @property
@@ -190,7 +201,7 @@ class SyncClient:
     def _wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
         task = _Task(self._bridge, work)
         try:
-            return task.future.result()
+            return task.result()
         finally:
             task.stop()  # on Ctrl-C
 

@@ -77,7 +77,7 @@ def test_the_model_from_the_environment_the_prompt_from_stdin_and_a_plugin_file(
     monkeypatch.setenv("STREAMHOOKS_MODEL", "openai-chat:m")
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     (tmp_path / "p.py").write_text(
-        "from streamhooks import Guard\ng = Guard('bad', action='redact')"
+        "from streamhooks import Guard\ng = [Guard('bad', action='redact')]"
     )
     outcome = streamhooks("run", "-", "-p", tmp_path / "p.py", input=b"From stdin")
     assert outcome == (0, "a [redacted] one\n", "[replace] Guard: matched pattern 0\n")
@@ -91,12 +91,15 @@ def test_the_model_from_the_environment_the_prompt_from_stdin_and_a_plugin_file(
         (["-m", "nope:m"], "unknown provider 'nope'"),
         (["-r", "broken.md"], "broken.md:2: pattern `(` is not a valid"),
         (["-p", "nope"], "no plugin 'nope' is installed"),
+        (["-p", "unmarked.py"], "'Mine': stream_delta lacks @hookimpl"),
         (["-p", "broken.py"], "broken.py: SyntaxError"),
     ],
 )
 def test_a_bad_setting_is_one_line(tmp_path, options, cause):
     (tmp_path / "broken.md").write_text("---\ncondition: (\n---")
     (tmp_path / "broken.py").write_text("(")
+    source = "from streamhooks import *\ng = Guard('a')\nclass Mine:\n def stream_delta(self): ..."
+    (tmp_path / "unmarked.py").write_text(source)
     assert_one_line(streamhooks("run", "Hi", *options, cwd=tmp_path), 2, cause)
 
 

@@ -11,6 +11,7 @@ from streamhooks import (
     Client,
     ConfigError,
     Guard,
+    IncompleteStreamError,
     Message,
     ProviderError,
     StreamAbortedError,
@@ -25,7 +26,7 @@ from tests.support.server import PATIENCE, is_closed
 async def test_iteration_raises_after_the_error_event_and_collect_does_not():
     client = Client(Script(["a", OSError("reset")]))
     types = []
-    with pytest.raises(ProviderError, match="OSError: reset"):  # noqa: PT012
+    with pytest.raises(ProviderError, match="OSError at"):  # noqa: PT012
         async with client.stream("Hi") as run:
             async for event in run:
                 types.append(event.type)
@@ -113,6 +114,8 @@ async def test_with_options_shares_the_pool_and_nothing_else(server):
         (lambda: Client(hook_timeout=0), "hook_timeout"),
         (lambda: Client("openai-chat:m", base_url="localhost:1"), "http://"),
         (lambda: Client("openai-chat:m", api_key="a\nb"), "cannot be sent in a header"),
+        (lambda: Client(plugins=[Guard("a")], shadow=[Guard("a")]), "takes names"),
+        (lambda: Client(Script()).stream("Hi", metadata="x"), "mapping"),
         (lambda: Client().stream("Hi"), "no model"),
         (lambda: Client().guard(["a"]), "async iterable"),
         (lambda: Client().with_options(plugin=[]), "did you mean 'plugins'"),
@@ -181,3 +184,17 @@ def test_a_forgotten_sync_client_leaves_no_thread():
     assert SyncClient(Script(["a"])).run("Hi").text == "a"
     gc.collect()
     assert set(threading.enumerate()) <= before
+
+
+def test_closing_a_sync_client_ends_its_runs():
+    client = SyncClient(Script(["a", "b"]))
+    with client.stream_text("Hi") as run:
+        assert next(run) == "a"
+        client.close()
+        with pytest.raises(IncompleteStreamError):
+            next(run)
+
+
+async def test_a_sources_exception_is_not_quoted():
+    error = (await collect(Client(Script([ValueError("ZX-4821")])).stream("Hi"))).error
+    assert ("ValueError" in str(error), "ZX" in str(error)) == (True, False)

@@ -193,6 +193,8 @@ async def test_strings_can_be_read_late_or_out_of_order():
 async def test_a_vendors_second_copy_of_the_text_is_dropped():
     seen = await play([ev.TextDelta(0, "clean"), ev.TextEnd(0, "secret")], Guard("secret"))
     assert seen.result.text == "clean"
+    late = await play([ev.ReasoningDelta(0, "hm"), "a", ev.ReasoningEnd(0, "hm")])
+    assert late.result.reasoning == "hm"
     assert "secret" not in seen.everything
 
 
@@ -231,7 +233,9 @@ async def test_images_and_provider_results_pass_unchecked():
     assert (parts[2].data, seen.result.tool_calls) == ("secret", ())
 
 
-@pytest.mark.parametrize("arguments", ['{"a":', "[1]", '{"a":1,"a":2}', '{"a":NaN}'])
+@pytest.mark.parametrize(
+    "arguments", ['{"a":', "[1]", '{"a":1,"a":2}', '{"a":NaN}', '{"a":1e999}', "{}\xa0"]
+)
 async def test_a_malformed_call_is_answered_with_an_error_and_never_offered(arguments):
     seen = await play([*tool_input(arguments), Report(finish_reason="stop")])
     assert seen.types[-4:] == ["tool_error", "tool_result", "step_end", "done"]
@@ -241,7 +245,14 @@ async def test_a_malformed_call_is_answered_with_an_error_and_never_offered(argu
 
 
 @pytest.mark.parametrize(
-    "output", [7, ev.TextDelta(0, 7), ev.ToolInputDelta(3, "{"), ev.ToolInputStart(0, 1, 2)]
+    "output",
+    [
+        7,
+        ev.TextDelta(0, 7),
+        ev.ToolInputDelta(3, "{"),
+        ev.ToolInputStart(0, 1, 2),
+        ev.ToolInputEnd(0, "c", "t", {"a": {1}}),
+    ],
 )
 async def test_a_provider_that_yields_nonsense(output):
     assert isinstance((await play([output])).result.error, ProviderError)
@@ -255,3 +266,16 @@ async def test_an_endless_reply_is_refused(monkeypatch, limit, output):
     model = Script([output] * 100)
     assert isinstance((await play(model)).result.error, LimitError)
     assert model.pulled < 15
+
+
+@pytest.mark.parametrize("ends", [[], [ev.TextEnd(2), ev.TextEnd(0), ev.TextEnd(1)]])
+async def test_interleaved_text_is_judged_in_the_order_that_the_result_has(ends):
+    deltas = [(0, "ZX-48"), (1, " a"), (2, " c"), (0, "21"), (1, " b")]
+    outputs = [*map(ev.TextStart, range(3)), *(ev.TextDelta(*delta) for delta in deltas), *ends]
+    seen = await play(outputs, Guard(r"ZX-\d{4}", action="redact"))
+    assert seen.shown() == seen.result.text == "[redacted] a b c"
+
+
+async def test_a_character_cut_in_two_is_judged_whole():
+    seen = await play(["a\ud83d", "\ude00b\ud83d"], Guard("\U0001f600", action="redact"))
+    assert seen.result.text == "a[redacted]b\ud83d"

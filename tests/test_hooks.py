@@ -1,5 +1,8 @@
 """Calling, ordering, validating and shadowing plugins."""
 
+import asyncio
+from contextlib import suppress
+
 import anyio
 import pytest
 
@@ -36,6 +39,17 @@ async def fails_later():
     fails()
 
 
+async def swallows_its_timeout():
+    with suppress(asyncio.CancelledError):
+        await stalls()
+
+
+async def awaits_a_cancelled_future():
+    future = asyncio.Future()
+    future.cancel()
+    await future
+
+
 async def stalls():
     await anyio.sleep_forever()
 
@@ -47,6 +61,8 @@ async def stalls():
         (fails, "raised ValueError"),
         (fails_later, "raised ValueError"),
         (stalls, "did not answer"),
+        (swallows_its_timeout, "did not answer"),
+        (awaits_a_cancelled_future, "raised CancelledError"),
         (lambda: 1, "returned int"),
     ],
 )
@@ -232,3 +248,19 @@ async def test_a_plugin_can_add_a_provider():
         )
     )
     assert (await Client("echo:a:b", plugins=[adds]).run("Hi")).text == "a:b"
+
+
+async def test_cancelling_one_stream_end_does_not_skip_the_next():
+    ended = []
+
+    async def cancelled_here():
+        asyncio.current_task().cancel()
+        await stalls()
+
+    plugins = (
+        plugin("a", stream_end=cancelled_here),
+        plugin("b", stream_end=lambda: ended.append(1)),
+    )
+    with pytest.raises(asyncio.CancelledError):
+        await asyncio.create_task(Client(Script(["x"]), plugins=plugins).run("Hi"))
+    assert ended == [1]

@@ -96,6 +96,25 @@ async def test_a_refused_connection():
 async def test_a_key_that_the_server_echoes_is_removed(server):
     result = await result_of(server, json_reply({"error": f"bad key {KEY}"}, 401), api_key=KEY)
     assert str(result.error) == "HTTP 401: bad key [key]"
+    result = await result_of(server, Reply([b"x" * 990 + KEY.encode()], 401, {}), api_key=KEY)
+    assert str(result.error).endswith("x[key]")
+
+
+@pytest.mark.parametrize(
+    "chunks",
+    [
+        [sse({"foo": 1}), DONE],
+        [sse({"choices": [{"text": "a", "finish_reason": "stop"}]}), DONE],
+        [chunk("stop"), *texts("more")],
+    ],
+)
+async def test_a_reply_that_was_not_read_whole_is_no_success(server, chunks):
+    assert (await result_of(server, Reply(chunks))).error is not None
+
+
+async def test_a_message_in_place_of_a_delta_counts_once(server):
+    message = sse({"choices": [{"message": {"content": "a"}}]})
+    assert (await result_of(server, Reply([message, message, DONE]))).text == "a"
 
 
 @pytest.mark.parametrize(
@@ -135,7 +154,7 @@ async def test_several_choices_are_refused_before_sending(server):
 async def test_a_given_http_client_is_left_open_and_http2_gets_a_warning():
     def answer(request):
         assert request.extensions["timeout"]["read"] == 600
-        return httpx.Response(200, content=DONE, extensions={"http_version": b"HTTP/2"})
+        return httpx.Response(200, content=chunk("stop"), extensions={"http_version": b"HTTP/2"})
 
     async with httpx.AsyncClient(transport=httpx.MockTransport(answer)) as http:
         async with Client("openai-chat:m", base_url="http://127.0.0.1", http_client=http) as client:

@@ -110,7 +110,8 @@ async def test_usage_is_summed_over_attempts_and_never_estimated():
 async def test_the_callers_prefill_stays_last():
     model = Script(["bad"], ["ok"], prefill=True)
     prompt = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "{"}]
-    await play(model, Guard("bad", correction="Fix."), prompt=prompt)
+    seen = await play(model, Guard("bad", correction="Fix."), prompt=prompt)
+    assert turns(seen.result) == [("user", "Hi"), ("assistant", "{ok")]
     assert turns(model.requests[1]) == [("user", "Hi\n\nFix."), ("assistant", "{")]
 
 
@@ -170,3 +171,9 @@ async def test_stream_text_yields_strings_across_a_retry():
     async with client.stream_text("Hi") as run:
         assert [text async for text in run] == ["one ", "two"]
     assert (run.result.text, run.corrections) == ("one two", ("Fix.",))
+
+
+async def test_a_resume_cannot_turn_released_text_into_a_match():
+    model = Script(["a cats", "ecret"], [" sat"], ["fish"])
+    seen = await play(model, Guard([r"\bcat\b", "secret"]), append_only=True)
+    assert (seen.result.text, seen.result.retries) == ("a catfish", 2)

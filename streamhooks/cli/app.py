@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -107,7 +108,7 @@ async def _show(client: Client, prompt: str, settings: RunSettings, json: bool) 
         await (show_json(run) if json else show_text(run, terminal=terminal))
 
 
-def _report(error: StreamhooksError) -> None:
+def _report(error: Exception) -> None:
     print(f"streamhooks: {one_line(str(error))}", file=sys.stderr)
 
 
@@ -120,3 +121,7 @@ def main() -> None:
         _report(error)
         codes = {ConfigError: EXIT_CONFIG, StreamAbortedError: EXIT_BLOCKED}
         sys.exit(codes.get(type(error), EXIT_FAILED))
+    except (OSError, UnicodeError) as error:  # stdin or stdout
+        _report(error)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python's last flush fails again
+        sys.exit(EXIT_FAILED)

@@ -10,7 +10,7 @@ from types import ModuleType
 
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.discovery import build_plugin
-from streamhooks.hooks.registry import marked_hooks
+from streamhooks.hooks.registry import HOOK_NAMES, marked_hooks
 
 
 def plugins_for(option: str) -> list[object]:
@@ -25,19 +25,22 @@ def plugins_for(option: str) -> list[object]:
     try:
         module = _import(Path(option))
         public = [value for name, value in vars(module).items() if not name.startswith("_")]
-        found = [value for value in public if not inspect.ismodule(value) and marked_hooks(value)]
+        values = [item for v in public for item in (v if isinstance(v, list | tuple) else [v])]
+        found = {id(v): v for v in values if not inspect.ismodule(v) and _is_plugin(v)}.values()
         objects = [value for value in found if not inspect.isclass(value)]
-        classes = [
-            cls
-            for cls in found
-            if inspect.isclass(cls)
-            and cls.__module__ == module.__name__
-            and not any(isinstance(value, cls) for value in objects)
-        ]
-        plugins = [*objects, *(build_plugin(cls, {}) for cls in classes)]
+        classes = [v for v in found if inspect.isclass(v) and v.__module__ == module.__name__]
+        in_use = {base for cls in classes for base in cls.__mro__[1:]}
+        in_use |= {base for value in objects for base in type(value).__mro__}
+        plugins = [*objects, *(build_plugin(cls, {}) for cls in classes if cls not in in_use)]
     except Exception as error:
         raise ConfigError(f"{option}: {type(error).__name__}: {error}") from error
-    return [module, *plugins] if marked_hooks(module) or not plugins else plugins
+    return [module, *plugins] if _is_plugin(module) or not plugins else plugins
+
+
+def _is_plugin(value: object) -> bool:
+    """A forgotten `@hookimpl` counts, so that it is reported and not passed over."""
+    members = (inspect.getattr_static(value, hook, None) for hook in HOOK_NAMES)
+    return bool(marked_hooks(value)) or any(map(inspect.isfunction, members))
 
 
 def _import(path: Path) -> ModuleType:

@@ -6,8 +6,8 @@ coroutine for a verdict.
 
 from __future__ import annotations
 
+import asyncio
 import logging
-import traceback
 from collections import defaultdict
 from collections.abc import Awaitable
 from inspect import isawaitable
@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 
 import anyio
 
-from streamhooks.errors import ConfigError, LimitError, PluginError
+from streamhooks.errors import LimitError, PluginError, describe_raised
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.registry import Impl, Registry
 from streamhooks.result import Finding
@@ -59,35 +59,38 @@ class HookCaller:
 
     async def notify(self, hook: str, **own: object) -> None:
         """Call every observer, even after one has failed, then raise the first failure."""
-        failures = []
+        failures: list[BaseException] = []
         for impl in self.impls[hook]:
             try:
                 await self.ask(impl, (), **own)
             except (PluginError, LimitError) as error:
                 failures.append(error)
+            except asyncio.CancelledError as cancellation:
+                # No shield keeps out `Task.cancel()`, but the other observers must still run.
+                failures.insert(0, cancellation)
         if failures:
             raise failures[0]
 
     async def wait(self, impl: Impl, pending: Awaitable[object]) -> object:
-        with anyio.move_on_after(self._timeout):
+        with anyio.move_on_after(self._timeout) as scope:
             try:
-                return await pending
-            except Exception as error:
+                answer = await pending
+            except (Exception, asyncio.CancelledError) as error:
+                if _cancels_us(error):
+                    raise
                 return self.raised(impl, error)
+            if not scope.cancel_called:  # a hook that swallows its timeout has judged nothing
+                return answer
         self.refuse(impl, f"did not answer within {self._timeout} s")
         return None
 
-    def raised(self, impl: Impl, error: Exception) -> object:
+    def raised(self, impl: Impl, error: BaseException) -> object:
         if isinstance(error, LimitError) and not impl.shadow:
             raise LimitError(f"plugin {impl.plugin!r}: {error}") from None
-        # The exception's own message may quote the text that the plugin was judging.
-        frame = traceback.extract_tb(error.__traceback__)[-1]
-        detail = f": {error}" if isinstance(error, ConfigError | LimitError) else ""
-        where = f" at {frame.filename}:{frame.lineno}"
-        self.refuse(impl, f"raised {type(error).__name__}{detail or where}", error)
+        self.refuse(impl, f"raised {describe_raised(error)}", error)
         return None
 
-    def refuse(self, impl: Impl, what: str, cause: Exception | None = None) -> None:
+    def refuse(self, impl: Impl, what: str, cause: BaseException | None = None) -> None:
         """End the run over a broken hook, or only log it if its plugin is in shadow."""
         message = f"plugin {impl.plugin!r}: {impl.hook} {what}"
         if not impl.shadow:
@@ -107,3 +110,11 @@ class HookCaller:
             self._shadow_aborts.add(key)
         self.findings.append(finding)
         return finding
+
+
+def _cancels_us(error: BaseException) -> bool:
+    """A hook that awaits a cancelled future gets a `CancelledError` that is its own failure."""
+    if not isinstance(error, asyncio.CancelledError):
+        return False
+    task = asyncio.current_task()
+    return task is None or task.cancelling() > 0

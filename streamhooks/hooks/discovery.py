@@ -132,6 +132,8 @@ def resolve_plugins(
 
 def as_list(value: Any) -> list[Any]:
     """One value or several, as a list."""
+    if value is None:
+        return []
     single = isinstance(value, str | BaseModel | Mapping) or not isinstance(value, Iterable)
     return [value] if single else list(value)
 

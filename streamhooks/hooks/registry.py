@@ -32,6 +32,8 @@ class Registry:
     def __init__(self, plugins: Mapping[str, object], shadow: Collection[str] = ()) -> None:
         self.names = tuple(plugins)
         for name in shadow:
+            if not isinstance(name, str):
+                raise ConfigError(f"shadow takes names; these are on: {', '.join(plugins)}")
             if name not in plugins:
                 raise ConfigError(f"shadow: no plugin {name!r} is on; {suggest(name, plugins)}")
         manager = pluggy.PluginManager(hookspecs.PROJECT)

@@ -18,7 +18,13 @@ from typing import Any, cast
 from pydantic import ValidationError
 
 from streamhooks import limits
-from streamhooks.errors import LimitError, ProviderError, StreamhooksError, describe_invalid
+from streamhooks.errors import (
+    LimitError,
+    ProviderError,
+    StreamhooksError,
+    describe_invalid,
+    describe_raised,
+)
 from streamhooks.events import (
     Event,
     ReasoningDelta,
@@ -88,6 +94,8 @@ class Attempt:
                         if room < 0:
                             limit = limits.REPLY_CHARACTERS
                             raise LimitError(f"the reply is longer than {limit:,} characters")
+                        if block.half_pair or "\ud800" <= text[-1:] <= "\udbff":
+                            text = block.rejoin_surrogates(text)
                         block.has_content = True
                         gate.add_content(block, text)
                         if block.passage is not None:
@@ -157,4 +165,4 @@ def _provider_errors() -> Iterator[None]:
     except StreamhooksError:
         raise
     except Exception as error:
-        raise ProviderError(f"the model raised {type(error).__name__}: {error}") from error
+        raise ProviderError(f"the model raised {describe_raised(error)}") from error

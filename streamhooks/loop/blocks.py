@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, TypeAlias, cast
 
 from streamhooks import events, limits
@@ -14,8 +15,11 @@ from streamhooks.loop.gate import Block, End, Gate
 from streamhooks.loop.passage import PassageState
 from streamhooks.messages import compact_json
 
+Key: TypeAlias = tuple[str, int]  # the type of a block's deltas, and the provider's index
 # Content for a block, or a passage that has ended.
 Work: TypeAlias = tuple[Block, str] | PassageState
+
+_EVENT_WEIGHT = 16  # so that a flood of empty events meets the limit too
 
 _CLASSES: dict[str, tuple[Any, Any, Any]] = {
     "text": (events.TextStart, events.TextDelta, events.TextEnd),
@@ -28,7 +32,9 @@ _CLASSES: dict[str, tuple[Any, Any, Any]] = {
 class Blocks:
     """Text, reasoning and image blocks begin with their first content, so empty ones vanish.
 
-    One that the provider did not announce with a start event ends when another kind begins.
+    One that the provider did not announce with a start event ends when another block begins.
+    Two blocks of text, or of reasoning, are never open at once: the second waits for the first,
+    or the hooks would judge the text in one order and the result would have it in another.
     """
 
     def __init__(
@@ -38,12 +44,16 @@ class Blocks:
         self._indices = indices
         self._before = dict(before)
         self._judged = judged
-        self._announced: set[tuple[str, int]] = set()
+        self._announced: set[Key] = set()
         self._passages: dict[str, PassageState] = {}  # the current ones of text and reasoning
-        self._open_counts = dict.fromkeys(_CLASSES, 0)
-        self._unannounced: dict[tuple[str, int], None] = {}
+        self._open_prose: dict[str, Key] = {}
+        self._waiting: dict[str, dict[Key, list[Event]]] = {"text": {}, "reasoning": {}}
+        self._waiting_size = 0
+        self._replaying = False
+        self._unannounced: dict[Key, None] = {}
+        self._ended_by_us: set[Key] = set()
         self._last_kind = ""
-        self.open: dict[tuple[str, int], Block] = {}  # by delta type and the provider's index
+        self.open: dict[Key, Block] = {}
         self.all: list[Block] = []
         self.result_indices: set[int] = set()
 
@@ -51,14 +61,16 @@ class Blocks:
         """The caller must have judged each piece of work before it asks for the next."""
         kind, _, phase = event.type.rpartition("_")
         if isinstance(event, events.ToolResultEvent):
-            yield from self._end_other_kinds("tool_input")
+            yield from self._make_way_for("tool_input")
             self.result_indices.add(index := self._index())
             self._gate.add(events.ToolResultEvent(event.result, index), about_tool=True)
             return
         if kind not in _CLASSES:
             raise ProviderError(f"a provider cannot yield a {event.type} event")
         key = (f"{kind}_delta", event.index)
-        if phase == "start":
+        if (first := self._open_prose.get(kind, key)) != key and first not in self._unannounced:
+            self._wait(kind, key, event)
+        elif phase == "start":
             if key in self.open:
                 yield from self._close(key, None)
             self._announced.add(key)
@@ -73,6 +85,9 @@ class Blocks:
                     yield from self._begin(key, kind, event)
                 yield self.open[key], content
         else:
+            if key not in self.open and key in self._ended_by_us and kind != "image":
+                event = replace(event, text="")  # its text has been through already
+            self._ended_by_us.discard(key)
             if key not in self.open and event != type(event)(event.index):
                 yield from self._begin(key, kind, event)
             if key in self.open:
@@ -80,10 +95,26 @@ class Blocks:
             self._announced.discard(key)
 
     def finish(self) -> Iterator[Work]:
-        for key in list(self.open):
-            yield from self._close(key, None)
+        while self.open:
+            for key in list(self.open):
+                yield from self._close(key, None)
         for channel in list(self._passages):
             yield self._passages.pop(channel)
+
+    def _wait(self, kind: str, key: Key, event: Any) -> None:
+        self._waiting[kind].setdefault(key, []).append(event)
+        self._waiting_size += len(getattr(event, "text", "")) + _EVENT_WEIGHT
+        if self._waiting_size > limits.REPLY_CHARACTERS:
+            raise LimitError("too much of the reply waits for a block that has not ended")
+
+    def _take_waiting(self, kind: str) -> Iterator[Work]:
+        # Taken out meanwhile, so that each block's end does not come back here by recursion.
+        waiting, self._waiting[kind] = self._waiting[kind], {}
+        self._replaying = True
+        while waiting and kind not in self._open_prose:
+            for event in waiting.pop(next(iter(waiting))):
+                yield from self.take(event)
+        self._waiting[kind], self._replaying = waiting, False
 
     def _check_block_count(self) -> None:
         if len(self._announced) + len(self.all) + len(self.result_indices) > limits.REPLY_BLOCKS:
@@ -93,8 +124,8 @@ class Blocks:
         self._check_block_count()
         return next(self._indices)
 
-    def _begin(self, key: tuple[str, int], kind: str, event: Event) -> Iterator[Work]:
-        yield from self._end_other_kinds(kind)
+    def _begin(self, key: Key, kind: str, event: Event) -> Iterator[Work]:
+        yield from self._make_way_for(kind)
         start_class, delta_class, _ = _CLASSES[kind]
         block = Block(self._index(), kind, delta_class)
         if kind == "tool_input":
@@ -105,7 +136,7 @@ class Blocks:
             block.passage = PassageState("tool_input", tool=block.tool)
             start = start_class(block.index, call_id, event.name, event.provider_executed)
         else:
-            if key not in self._announced:
+            if key not in self._announced and not self._replaying:
                 self._unannounced[key] = None
             if self._judged and kind != "image":
                 if kind not in self._passages:
@@ -115,37 +146,49 @@ class Blocks:
             start = start_class(block.index)
         self._announced.discard(key)
         self._gate.add(start, about_tool=block.tool is not None)
-        self._open_counts[kind] += 1
+        if kind in self._waiting:
+            self._open_prose[kind] = key
         self.open[key] = block
         self.all.append(block)
 
-    def _end_other_kinds(self, kind: str) -> Iterator[Work]:
-        if kind != self._last_kind:
-            for key in list(self._unannounced):
-                yield from self._close(key, None)
+    def _make_way_for(self, kind: str) -> Iterator[Work]:
         self._last_kind = kind
+        for key in list(self._unannounced):
+            self._ended_by_us.add(key)
+            yield from self._close(key, None)
         yield from self._end_passages_left_behind()
 
     def _end_passages_left_behind(self) -> Iterator[Work]:
         for channel in list(self._passages):
-            if channel != self._last_kind and not self._open_counts[channel]:
+            if channel != self._last_kind and channel not in self._open_prose:
                 passage = self._passages.pop(channel)
                 yield passage
                 self._before[channel] = passage.before_next()
 
-    def _close(self, key: tuple[str, int], end: End | None) -> Iterator[Work]:
+    def _close(self, key: Key, end: End | None) -> Iterator[Work]:
         block = self.open.pop(key)
         self._unannounced.pop(key, None)
-        self._open_counts[block.kind] -= 1
+        self._open_prose.pop(block.kind, None)
         block.end = end = end or _CLASSES[block.kind][2](key[1])
+        if block.half_pair:
+            yield block, ""
         if not block.has_content:
             # Only then does the end's own copy count, and it is judged like any delta.
             if isinstance(end, events.ToolInputEnd):
-                yield block, compact_json(end.arguments) if end.arguments else ""
+                yield block, _as_json(end.arguments)
             elif content := end.data if isinstance(end, events.ImageEnd) else end.text:
                 yield block, content
         if block.tool is None:
             self._gate.add_end(block)
+            if self._waiting.get(block.kind):
+                yield from self._take_waiting(block.kind)
             yield from self._end_passages_left_behind()
         elif block.passage is not None:
             yield block.passage
+
+
+def _as_json(arguments: dict[str, Any]) -> str:
+    try:
+        return compact_json(arguments) if arguments else ""
+    except (TypeError, ValueError, RecursionError):
+        raise ProviderError("a tool call has arguments that are not JSON data") from None

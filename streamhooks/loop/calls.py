@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 from streamhooks import limits
 from streamhooks.errors import LimitError
@@ -42,7 +43,10 @@ def finished_calls(blocks: list[Block], finish_reason: str | None) -> Iterator[F
 def _parse(text: str) -> tuple[dict[str, Any], str | None]:
     try:
         value = json.loads(
-            text.strip() or "{}", object_pairs_hook=_without_duplicates, parse_constant=_refuse
+            text.strip(" \t\r\n") or "{}",  # JSON's white space only: plugins read it as JSON too
+            object_pairs_hook=_without_duplicates,
+            parse_constant=_finite,
+            parse_float=_finite,
         )
     except ValueError as error:
         return {}, f"the arguments are not valid JSON: {error}"
@@ -72,5 +76,7 @@ def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return value
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON number")
+def _finite(number: str) -> float:
+    if not math.isfinite(value := float(number)):
+        raise ValueError("a number is not finite")
+    return value

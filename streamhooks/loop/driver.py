@@ -103,9 +103,12 @@ class Driver:
     def _result(self, error: StreamhooksError | None) -> Result:
         step, provider = self.step, self._options.provider
         turns = [step.history_message(), Message(role="tool", content=tuple(self._tool_results))]
+        history = list(self._request.messages)
+        if history and history[-1].role == "assistant":  # a prefill and its continuation are one
+            turns[0] = Message(role="assistant", content=history.pop().content + turns[0].content)
         result = Result(
             message=step.reply.message(),
-            messages=(*self._request.messages, *(turn for turn in turns if turn.content)),
+            messages=(*history, *(turn for turn in turns if turn.content)),
             tool_calls=step.tool_calls,
             finish_reason=step.finish_reason,
             usage=step.usage,

@@ -34,6 +34,18 @@ class Block:
     edited: bool = False
     end: End | None = None  # as the provider sent it
     released: list[str] = field(default_factory=list)
+    half_pair: str = ""
+
+    def rejoin_surrogates(self, text: str) -> str:
+        """A server that thinks in UTF-16 may cut a character in two. Its first half waits."""
+        text = (
+            (self.half_pair + text)
+            .encode("utf-16", "surrogatepass")
+            .decode("utf-16", "surrogatepass")
+        )
+        waits = self.end is None and "\ud800" <= text[-1] <= "\udbff"
+        self.half_pair = text[-1] if waits else ""
+        return text[:-1] if waits else text
 
 
 @dataclass(slots=True)

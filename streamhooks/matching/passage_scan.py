@@ -31,12 +31,16 @@ class PassageScan:
         # a tool call and "print(" both as one word and as two.
         self._seam: Scan | None = None
         self._seam_length = 0
+        # Matches that lie in `before`, but that only this passage made certain: "cat" + " ".
+        self._completed: dict[int, int] = {}
         self._seen: set[Match] = set()
 
     @property
     def pending(self) -> Set[int]:
-        """The patterns sure to have a match that is not yet reported."""
+        """The patterns sure to have a match that is not yet reported, or lies in `before`."""
         ends = self._scan.pending if self._scan else {}
+        if self._completed:
+            ends |= self._completed
         if self._seam:
             ends |= {n: end for n, end in self._seam.pending.items() if end > self._seam_length}
         return ends.keys()
@@ -89,6 +93,7 @@ class PassageScan:
 
     def _from_seam(self, matches: list[Match]) -> list[Match]:
         shift = self._seam_length
+        self._completed |= {match.pattern: 0 for match in matches if match.end <= shift}
         return [
             replace(match, start=max(match.start - shift, 0), end=match.end - shift)
             for match in matches

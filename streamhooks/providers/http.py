@@ -22,6 +22,8 @@ from streamhooks.wires.response import ResponseReader
 
 TIMEOUT = httpx.Timeout(600, connect=10)  # some models think for minutes in silence
 
+_LONGEST_MESSAGE = 1000
+_SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
 _ERROR_BODY_BYTES = 64 * 1024
 _ERROR_BODY_SECONDS = 5
 # After the wire's last event, how long to wait for the body's end so as to reuse the connection.
@@ -78,9 +80,10 @@ class HttpProvider(Provider):
                     for output in reader.decode(item):
                         yield output
         except ProviderError as error:
-            message, secret = error.message, self._endpoint.secret
-            message = message.replace(secret, "[key]") if secret else message
-            raise ProviderError(message, status=error.status) from None
+            message, secret = error.message, self._endpoint.secret or ""
+            if len(secret) >= _SHORTEST_SECRET:
+                message = message.replace(secret, "[key]")
+            raise ProviderError(message[:_LONGEST_MESSAGE], status=error.status) from None
 
     async def _objects(
         self, request: Request, *, streaming: bool
@@ -198,7 +201,7 @@ async def _status_error(response: httpx.Response) -> ProviderError:
         message = error_message(json.loads(body))
     except (ValueError, RecursionError):
         message = None
-    message = message or " ".join(body[:500].decode("utf-8", "replace").split())
+    message = message or " ".join(body.decode("utf-8", "replace").split())
     message = message or response.reason_phrase
     status = response.status_code
     if status not in (408, 429) and status < 500:

@@ -15,8 +15,6 @@ from streamhooks.wires.framing import Framing
 
 Json: TypeAlias = dict[str, Any]
 
-_LONGEST_MESSAGE = 2000
-
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -135,7 +133,7 @@ def error_message(data: Any) -> str | None:
         elif isinstance(data, dict):
             keys = ("error", "message", "Message", "detail", "msg", "code", "type")
             data = next((data[key] for key in keys if data.get(key)), None)
-    return data[:_LONGEST_MESSAGE] if isinstance(data, str) and data else None
+    return data if isinstance(data, str) and data else None
 
 
 def reported_error(data: Any) -> ProviderError:

@@ -36,9 +36,10 @@ class ChatDecoder(Decoder):
         self._annotations: list[Json] = []
         self._cited_urls: list[str] = []
         self._identified = False
+        self._has_choice = False
 
     def done_marker(self) -> None:
-        self.complete = self.closed = True
+        self.complete, self.closed = self._has_choice, True
 
     def whole(self, data: Json) -> Iterator[Output]:
         choices = [{**choice, "delta": choice["message"]} for choice in data.get("choices") or ()]
@@ -60,7 +61,14 @@ class ChatDecoder(Decoder):
         for choice in data.get("choices") or ():
             if choice.get("index"):
                 raise ProviderError("the response has several choices, and only one can be checked")
-            if delta := choice.get("delta"):
+            if "delta" not in choice and choice.get("text"):
+                raise ProviderError("the response is a text completion, not a chat completion")
+            # Some servers stream a reply as one whole message; others end with a copy of it.
+            delta = choice.get("delta", None if self._has_choice else choice.get("message"))
+            self._has_choice = True
+            if delta:
+                if self.complete and (delta.get("content") or delta.get("tool_calls")):
+                    self.complete = False  # the finish reason came too early
                 if len(delta) == 1 and type(content := delta.get("content")) is str:
                     yield from self._prose.text(content) if content else ()
                 else:
