@@ -14,6 +14,7 @@ from streamhooks.errors import (
     ProviderError,
     StreamAbortedError,
     StreamhooksError,
+    ToolError,
 )
 from streamhooks.events import Event, event_from_json
 from streamhooks.guard import Guard
@@ -21,11 +22,12 @@ from streamhooks.hooks.arguments import Aborted, Delta, Passage, RunInfo
 from streamhooks.hookspecs import hookimpl
 from streamhooks.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResult
 from streamhooks.providers import Provider
-from streamhooks.request import Request, Tool
+from streamhooks.request import Request
 from streamhooks.result import Finding, Result, Usage
 from streamhooks.run import Run, collect
 from streamhooks.sync import SyncClient
-from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Retry, Verdict
+from streamhooks.tools import Step, Tool, ToolFailure, step_count_is
+from streamhooks.verdicts import Abort, Deny, Flag, Hold, Release, Replace, Retry, Verdict
 
 __all__ = [
     "Abort",
@@ -33,6 +35,7 @@ __all__ = [
     "Client",
     "ConfigError",
     "Delta",
+    "Deny",
     "Event",
     "Finding",
     "Flag",
@@ -54,12 +57,15 @@ __all__ = [
     "Retry",
     "Run",
     "RunInfo",
+    "Step",
     "StreamAbortedError",
     "StreamhooksError",
     "SyncClient",
     "TextPart",
     "Tool",
     "ToolCall",
+    "ToolError",
+    "ToolFailure",
     "ToolResult",
     "Usage",
     "Verdict",
@@ -67,4 +73,5 @@ __all__ = [
     "event_from_json",
     "hookimpl",
     "read_text_file",
+    "step_count_is",
 ]

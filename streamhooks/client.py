@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import AsyncIterable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 from pydantic import ValidationError
 
@@ -19,16 +19,17 @@ from streamhooks.loop.options import RunOptions
 from streamhooks.loop.sources import SharedSource
 from streamhooks.messages import Message
 from streamhooks.providers.pool import Pool
-from streamhooks.providers.protocol import Output, Provider, ProviderSettings
+from streamhooks.providers.protocol import ApiKey, Output, Provider, ProviderSettings
 from streamhooks.providers.resolve import (
     FunctionProvider,
     Model,
     provider_factories,
     resolve_provider,
 )
-from streamhooks.request import Request, Tool
+from streamhooks.request import Request
 from streamhooks.result import Result
 from streamhooks.run import Run, collect, text_of
+from streamhooks.tools import StopCondition, Tool
 from streamhooks.verdicts import check_max_retries
 
 if TYPE_CHECKING:
@@ -57,7 +58,11 @@ class GuardSettings(TypedDict, total=False):
 
 class RunSettings(GuardSettings, total=False):
     system: str | None
-    tools: Iterable[Tool]
+    tools: Iterable[Tool | Callable[..., Any] | Mapping[str, Any]]
+    tool_execution: Literal["auto", "none"]
+    tool_concurrency: int
+    max_steps: int
+    stop_when: StopCondition | None
     max_tokens: int | None
     temperature: float | None
     top_p: float | None
@@ -84,7 +89,7 @@ class Client:
         hook_timeout: float | None = 30,
         think_tags: bool = True,
         base_url: str | None = None,
-        api_key: str | None = None,
+        api_key: ApiKey | None = None,
         http_client: httpx.AsyncClient | None = None,
     ) -> None:
         self._pool = Pool(http_client)
@@ -167,7 +172,7 @@ class Client:
 
     def _driver(self, prompt: Prompt, settings: RunSettings, *, streaming: bool) -> Driver:
         _check_keywords(settings, RunSettings.__annotations__)
-        options = self._options(self.provider, settings)
+        options = _with_tool_settings(self._options(self.provider, settings), settings)
         if not streaming:
             options = replace(options, generate=self.provider.complete)
         return Driver(_request(prompt, settings), options)
@@ -197,6 +202,25 @@ class Client:
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
+
+
+def _with_tool_settings(options: RunOptions, settings: RunSettings) -> RunOptions:
+    execution = settings.get("tool_execution", "auto")
+    if execution not in ("auto", "none"):
+        raise ConfigError(f'tool_execution is "auto" or "none", not {execution!r}')
+    options = replace(
+        options,
+        runs_tools=execution == "auto",
+        tool_concurrency=settings.get("tool_concurrency", options.tool_concurrency),
+        max_steps=settings.get("max_steps", options.max_steps),
+        stop_when=settings.get("stop_when"),
+    )
+    for name in ("tool_concurrency", "max_steps"):
+        if type(count := getattr(options, name)) is not int or count < 1:
+            raise ConfigError(f"{name} must be a whole number from 1, not {count!r}")
+    if options.stop_when is not None and not callable(options.stop_when):
+        raise ConfigError("stop_when must be a function of the step, such as step_count_is(3)")
+    return options
 
 
 def _request(prompt: Prompt, settings: Mapping[str, Any]) -> Request:

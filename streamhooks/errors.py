@@ -52,6 +52,14 @@ class PluginError(StreamhooksError):
         self.hook = hook
 
 
+class ToolError(StreamhooksError):
+    """A tool or `stop_when` raised something other than `ToolFailure`. It is the `__cause__`."""
+
+    def __init__(self, message: str, *, tool: str = "") -> None:
+        super().__init__(message)
+        self.tool = tool
+
+
 class StreamAbortedError(StreamhooksError):
     """A plugin aborted the reply. `exhausted`: a retry was asked for and none was left."""
 
@@ -79,6 +87,12 @@ def describe_raised(error: BaseException) -> str:
         return f"{name}: {error}"
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{name} at {frame.filename}:{frame.lineno}"
+
+
+def missing_extra(extra: str, who_needs: str) -> ConfigError:
+    return ConfigError(
+        f"{who_needs} the {extra!r} extra: in a clone of streamhooks, run pip install '.[{extra}]'"
+    )
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

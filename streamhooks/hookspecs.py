@@ -15,10 +15,11 @@ import pluggy
 if TYPE_CHECKING:
     from streamhooks.events import Event
     from streamhooks.hooks.arguments import Aborted, Delta, Passage, RunInfo
+    from streamhooks.messages import ToolCall, ToolResult
     from streamhooks.providers import ProviderFactory
     from streamhooks.request import Request
     from streamhooks.result import Result
-    from streamhooks.verdicts import Abort, Retry, Verdict
+    from streamhooks.verdicts import Abort, Deny, Retry, Verdict
 
 PROJECT = "streamhooks"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -49,6 +50,16 @@ def stream_passage_end(
 @hookspec
 def stream_aborted(aborted: Aborted, run: RunInfo, run_state: State) -> Retry | None:
     """After every abort, with the connection closed."""
+
+
+@hookspec
+def tool_call(call: ToolCall, run: RunInfo, run_state: State) -> ToolCall | Deny | None:
+    """Before a tool runs. A changed call goes to the handler only, not into the history."""
+
+
+@hookspec
+def tool_result(result: ToolResult, run: RunInfo, run_state: State) -> ToolResult | None:
+    """Before the model or the consumer sees a result."""
 
 
 @hookspec

@@ -8,14 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from streamhooks.messages import Frozen, Message
-
-
-class Tool(Frozen):
-    """A tool that the model may call. `parameters` is a JSON schema."""
-
-    name: str = Field(min_length=1)
-    description: str = ""
-    parameters: dict[str, Any] = {"type": "object", "properties": {}}
+from streamhooks.tools import Tool, one_of_each_name
 
 
 class Request(Frozen):
@@ -38,6 +31,17 @@ class Request(Frozen):
     @classmethod
     def _one_or_many(cls, stop: Any) -> Any:
         return (stop,) if isinstance(stop, str) else stop or ()
+
+    @field_validator("tools")
+    @classmethod
+    def _one_of_each_name(cls, tools: tuple[Tool, ...]) -> tuple[Tool, ...]:
+        return one_of_each_name(tools)
+
+    @property
+    def prefill(self) -> str | None:
+        """The text that the model is to continue, if the last message is the assistant's."""
+        last = self.messages[-1] if self.messages else None
+        return last.text if last and last.role == "assistant" else None
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """The system prompt and the messages, as OpenAI-style messages."""

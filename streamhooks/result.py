@@ -96,6 +96,12 @@ class Result:
     def reasoning(self) -> str:
         return self.message.reasoning
 
+    @property
+    def pending_tool_calls(self) -> tuple[ToolCall, ...]:
+        """Those of `tool_calls` that have no result: answer them before going on."""
+        answered = {result.call_id for last in self.messages[-1:] for result in last.tool_results}
+        return tuple(call for call in self.tool_calls if call.id not in answered)
+
     def __eq__(self, other: object) -> bool:
         # Exceptions compare by identity, which a result read back from JSON cannot have.
         return isinstance(other, Result) and self._values() == other._values()

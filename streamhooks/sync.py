@@ -21,7 +21,7 @@ from streamhooks.client import Client, GuardSettings, Policy, Prompt, RunSetting
 from streamhooks.errors import ConfigError, IncompleteStreamError
 from streamhooks.events import Event
 from streamhooks.messages import Message
-from streamhooks.providers.protocol import Output, Provider
+from streamhooks.providers.protocol import ApiKey, Output, Provider
 from streamhooks.providers.resolve import Model
 from streamhooks.result import Result
 from streamhooks.run import Run
@@ -155,7 +155,7 @@ class SyncClient:
         model: Model | None = None,
         *,
         base_url: str | None = None,
-        api_key: str | None = None,
+        api_key: ApiKey | None = None,
         http_client: httpx.AsyncClient | None = None,
         **policy: Unpack[Policy],
     ) -> None:

@@ -59,6 +59,13 @@ class Flag:
 
 
 @dataclass(frozen=True, slots=True)
+class Deny:
+    """Do not run this call. The model gets `reason` as an error result."""
+
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
 class Retry:
     """Ask for another attempt, with `message` as a correction for the model."""
 

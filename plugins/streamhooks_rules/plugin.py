@@ -16,6 +16,7 @@ from streamhooks import (
     Passage,
     Replace,
     Retry,
+    ToolResult,
     Verdict,
     hookimpl,
 )
@@ -53,11 +54,11 @@ class Rules:
         enforced, warned = state.get("watches") or self._watch(delta, state)
         hits = warned.feed(delta) if warned else []
         if enforced is None:
-            return _verdicts(hits, delta.type, run_state) if hits else None
+            return _verdicts(hits, delta, run_state) if hits else None
         hits += enforced.feed(delta)
         hits += [hit for hit in enforced.certain() if _aborts(hit.rule, delta.type)]
         hold = Hold(enforced.scan.safe)
-        return [*_verdicts(hits, delta.type, run_state), hold] if hits else hold
+        return [*_verdicts(hits, delta, run_state), hold] if hits else hold
 
     @hookimpl
     def stream_passage_end(
@@ -65,11 +66,20 @@ class Rules:
     ) -> list[Verdict]:
         watches = filter(None, state.get("watches", ()))
         hits = [hit for watch in watches for hit in watch.finish(passage)]
-        return _verdicts(hits, passage.type, run_state)
+        return _verdicts(hits, passage, run_state)
 
     @hookimpl
     def stream_aborted(self, run_state: dict[str, Any]) -> Retry | None:
+        run_state.pop("warned", None)  # those calls will never run
         return _one_retry([rule.retry for rule in run_state.pop("broken", ())])
+
+    @hookimpl
+    def tool_result(self, result: ToolResult, run_state: dict[str, Any]) -> ToolResult | None:
+        """The model learns of a warning on a call from that call's result."""
+        rules = run_state.get("warned", {}).pop(result.call_id, ())
+        if not (notes := [rule.body for rule in rules if rule.body]):
+            return None
+        return result.model_copy(update={"output": "\n\n".join([*notes, result.text])})
 
     def _watch(self, delta: Delta, state: dict[str, Any]) -> tuple[Watch | None, Watch | None]:
         tool = delta.tool.name.lower() if delta.tool else None
@@ -83,7 +93,7 @@ def _aborts(rule: Rule, channel: str) -> bool:
     return rule.action != "warn" and (rule.action != "redact" or channel == "tool_input")
 
 
-def _verdicts(hits: list[Hit], channel: str, run_state: dict[str, Any]) -> list[Verdict]:
+def _verdicts(hits: list[Hit], place: Delta | Passage, run_state: dict[str, Any]) -> list[Verdict]:
     """A reason names the rule only: its description may well quote what it forbids."""
     verdicts: list[Verdict] = []
     broken: dict[Rule, None] = {}
@@ -91,7 +101,9 @@ def _verdicts(hits: list[Hit], channel: str, run_state: dict[str, Any]) -> list[
         reason, data = f"rule {rule.name}", {"rule": rule.name}
         if rule.action == "warn":
             verdicts.append(Flag(reason, data=data))
-        elif match and not _aborts(rule, channel):
+            if place.tool is not None:
+                run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
+        elif match and not _aborts(rule, place.type):
             verdicts.append(Replace(match.start, match.end, rule.replacement, reason=reason))
         elif rule not in broken:
             broken[rule] = None

@@ -49,6 +49,7 @@ class Rule:
 
     name: str
     description: str
+    body: str
     action: Action
     enabled: bool
     patterns: tuple[str, ...]
@@ -126,6 +127,7 @@ def _build(found: dict[str, Entry], name: str, body: str, folder: Path) -> Rule:
     return Rule(
         name=name,
         description=description,
+        body=body,
         action=action,
         enabled=setting("enabled", True, _boolean),
         patterns=(

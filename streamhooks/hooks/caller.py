@@ -76,7 +76,7 @@ class HookCaller:
             try:
                 answer = await pending
             except (Exception, asyncio.CancelledError) as error:
-                if _cancels_us(error):
+                if cancels_us(error):
                     raise
                 return self.raised(impl, error)
             if not scope.cancel_called:  # a hook that swallows its timeout has judged nothing
@@ -112,7 +112,7 @@ class HookCaller:
         return finding
 
 
-def _cancels_us(error: BaseException) -> bool:
+def cancels_us(error: BaseException) -> bool:
     """A hook that awaits a cancelled future gets a `CancelledError` that is its own failure."""
     if not isinstance(error, asyncio.CancelledError):
         return False

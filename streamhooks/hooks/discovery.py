@@ -11,10 +11,11 @@ from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ValidationError
 
 from streamhooks.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, describe_invalid, suggest
+from streamhooks.signatures import Signature
 
 AUTOLOAD_GROUP = "streamhooks"
 OPTIONAL_GROUP = "streamhooks.optional"
@@ -74,24 +75,21 @@ def build_plugin(target: object, settings: Mapping[str, Any]) -> object:
         if settings:
             raise ConfigError("it takes no settings, but has some")
         return target
-    parameters = inspect.signature(target).parameters.values()
-    names = [p.name for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
-    open_ended = any(p.kind is p.VAR_KEYWORD for p in parameters)
-    for key in settings:
-        if key not in names and not open_ended:
-            raise ConfigError(f"unknown setting {key!r}; {suggest(key, names)}")
     if issubclass(target, BaseModel):
+        if target.model_config.get("extra") != "allow":
+            _refuse_unknown(settings, list(inspect.signature(target).parameters))
         return target.model_validate(settings)
-    # Under aliases, so that a setting may share its name with an attribute of `BaseModel`.
-    fields: dict[str, Any] = {
-        f"field_{p.name}": (Any if p.annotation is p.empty else p.annotation, Field(alias=p.name))
-        for p in parameters
-        if p.name in names and (p.name in settings or p.default is p.empty)
-    }
-    config = ConfigDict(arbitrary_types_allowed=True, hide_input_in_errors=True)
-    model = create_model("Settings", __config__=config, __module__=target.__module__, **fields)
-    checked = model.model_validate(settings)
-    return target(**{**settings, **{key.removeprefix("field_"): value for key, value in checked}})
+    signature = Signature(target, arbitrary_types=True)
+    if not signature.open_ended:
+        _refuse_unknown(settings, signature.names)
+    positional, keywords = signature.bind(signature.model.model_validate(settings))
+    return target(*positional, **keywords)
+
+
+def _refuse_unknown(settings: Mapping[str, Any], names: list[str]) -> None:
+    for key in settings:
+        if key not in names:
+            raise ConfigError(f"unknown setting {key!r}; {suggest(key, names)}")
 
 
 def resolve_plugins(

@@ -1,6 +1,7 @@
 """The one loop behind every surface.
 
 driver ─ step ─ attempt ─ provider output ─ rewriters ─ blocks ─ hooks ─ gate ─ reply
+       └ tool round
 
-`driver`, `step`, `attempt` and `judging` await; the rest decides and does no I/O.
+`driver`, `step`, `attempt`, `judging` and `tool_round` await; the rest decides and does no I/O.
 """

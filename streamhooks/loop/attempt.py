@@ -117,7 +117,7 @@ class Attempt:
             yield event
         for call in self.calls:
             if call.problem is None:
-                yield call.end
+                yield call.announcement()
 
     def _sort(self, output: Any) -> Iterable[Work]:
         rewriters = self._rewriters

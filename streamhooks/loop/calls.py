@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from typing import Any
 
 from streamhooks import limits
 from streamhooks.errors import LimitError
 from streamhooks.events import ToolInputEnd
 from streamhooks.loop.gate import Block
+from streamhooks.messages import ToolCall
 
-_CUT_SHORT = ("length", "content_filter")
+CUT_SHORT = ("length", "content_filter")
 _TOO_DEEP = f"tool input is nested more than {limits.JSON_DEPTH} deep"
 
 
@@ -24,6 +26,17 @@ class FinishedCall:
     end: ToolInputEnd
     problem: str | None = None
 
+    def announcement(self) -> ToolInputEnd:
+        """A copy for others to see, so that what they do to it never reaches the handler."""
+        return replace(self.end, arguments=deepcopy(self.end.arguments))
+
+    @property
+    def call(self) -> ToolCall:
+        end = self.announcement()
+        return ToolCall(
+            id=end.id, name=end.name, arguments=end.arguments, provider_data=end.provider_data
+        )
+
 
 def finished_calls(blocks: list[Block], finish_reason: str | None) -> Iterator[FinishedCall]:
     """The calls in start order, without those that the end of the reply cut. None is repaired."""
@@ -32,7 +45,7 @@ def finished_calls(blocks: list[Block], finish_reason: str | None) -> Iterator[F
             continue
         text = block.passage.view.text
         arguments, problem = _parse(text)
-        if finish_reason in _CUT_SHORT and (problem or (not text and block is blocks[-1])):
+        if finish_reason in CUT_SHORT and (problem or (not text and block is blocks[-1])):
             continue
         tool = block.tool
         data = block.end.provider_data if block.end else None

@@ -6,39 +6,43 @@ import itertools
 import uuid
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from dataclasses import replace
+from inspect import isawaitable
 
 import anyio
 
-from streamhooks.errors import IncompleteStreamError, StreamhooksError
+from streamhooks.errors import IncompleteStreamError, StreamhooksError, ToolError, describe_raised
 from streamhooks.events import (
     DoneEvent,
     ErrorEvent,
     Event,
     StartEvent,
     StepEndEvent,
-    ToolErrorEvent,
-    ToolResultEvent,
 )
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.caller import HookCaller, logger
+from streamhooks.loop.calls import CUT_SHORT
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.sources import close_source
-from streamhooks.loop.step import Step
+from streamhooks.loop.step import StepState
+from streamhooks.loop.tool_round import ToolRound
 from streamhooks.messages import Message, ToolResult
 from streamhooks.request import Request
-from streamhooks.result import Result
+from streamhooks.result import Result, Usage
+from streamhooks.tools import Step
 
 
 class Driver:
     def __init__(self, request: Request, options: RunOptions) -> None:
         self._request = request
         self._options = options
-        run = RunInfo(
-            options.session_id, f"msg_{uuid.uuid4().hex}", 1, 1, request, options.metadata
-        )
+        run = RunInfo(options.session_id, _new_message_id(), 1, 1, request, options.metadata)
         self._caller = HookCaller(options.registry, options.hook_timeout, run)
-        self._tool_results: list[ToolResult] = []
-        self.step = Step(request, options, self._caller, itertools.count())
+        self._indices = itertools.count()
+        self._earlier_usage = Usage()
+        self._earlier_retries = 0
+        self._tools: ToolRound | None = None
+        self.step = StepState(request, options, self._caller, self._indices)
         self.result: Result | None = None
 
     async def events(self) -> AsyncGenerator[Event, None]:
@@ -66,18 +70,57 @@ class Driver:
             await self._end(error, announce=False)
 
     async def _steps(self) -> AsyncGenerator[Event, None]:
-        provider, step = self._options.provider, self.step
-        yield StartEvent(provider.name, provider.model)
-        async with aclosing(step.events()) as events:
-            async for event in events:
+        options, caller = self._options, self._caller
+        yield StartEvent(options.provider.name, options.provider.model)
+        for number in range(1, options.max_steps + 1):
+            if number > 1:
+                self._begin_step(number)
+            step = self.step
+            async with aclosing(step.events()) as events:
+                async for event in events:
+                    yield event
+            # A reply that was cut short may have meant to say more before its calls run.
+            may_run = options.runs_tools and step.finish_reason not in CUT_SHORT
+            tools = self._tools = ToolRound(step.calls, caller, may_run=may_run)
+            failure = await tools.run(options.tool_concurrency)
+            for event in tools.events():
                 yield event
-        for call in step.reply.message().tool_calls:
-            if problem := step.malformed.get(call.id):
-                result = ToolResult(call_id=call.id, name=call.name, output=problem, is_error=True)
-                self._tool_results.append(result)
-                yield ToolErrorEvent(call.id, call.name, problem)
-                yield ToolResultEvent(result)
-        yield StepEndEvent(1, step.finish_reason, step.usage)
+            if failure is not None:
+                raise failure
+            yield StepEndEvent(number, step.finish_reason, step.usage)
+            if not tools.answered_all or await self._told_to_stop(number):
+                return
+
+    def _begin_step(self, number: int) -> None:
+        self._request = self._request.model_copy(update={"messages": self._history()})
+        self._earlier_usage += self.step.usage
+        self._earlier_retries += self.step.retries.used
+        self._caller.run = replace(self._caller.run, step=number, message_id=_new_message_id())
+        self._tools = None
+        self.step = StepState(self._request, self._options, self._caller, self._indices)
+
+    async def _told_to_stop(self, number: int) -> bool:
+        condition, step = self._options.stop_when, self.step
+        if condition is None:
+            return False
+        message, results = step.reply.message(), self._tool_results()
+        try:
+            stop = condition(
+                Step(number, message, step.tool_calls, results, step.finish_reason, step.usage)
+            )
+            return bool(await stop if isawaitable(stop) else stop)
+        except Exception as error:
+            raise ToolError(f"stop_when raised {describe_raised(error)}") from error
+
+    def _tool_results(self) -> tuple[ToolResult, ...]:
+        return self._tools.results() if self._tools else ()
+
+    def _history(self) -> tuple[Message, ...]:
+        history, reply = list(self._request.messages), self.step.history_message()
+        if history and history[-1].role == "assistant":  # a prefill and its continuation are one
+            reply = Message(role="assistant", content=history.pop().content + reply.content)
+        turns = reply, Message(role="tool", content=self._tool_results())
+        return (*history, *(turn for turn in turns if turn.content))
 
     async def _end(self, error: StreamhooksError | None, *, announce: bool) -> Result:
         """A hook that fails here turns a success into a failure, and never hides a failure."""
@@ -102,27 +145,27 @@ class Driver:
 
     def _result(self, error: StreamhooksError | None) -> Result:
         step, provider = self.step, self._options.provider
-        turns = [step.history_message(), Message(role="tool", content=tuple(self._tool_results))]
-        history = list(self._request.messages)
-        if history and history[-1].role == "assistant":  # a prefill and its continuation are one
-            turns[0] = Message(role="assistant", content=history.pop().content + turns[0].content)
         result = Result(
             message=step.reply.message(),
-            messages=(*history, *(turn for turn in turns if turn.content)),
+            messages=self._history(),
             tool_calls=step.tool_calls,
             finish_reason=step.finish_reason,
-            usage=step.usage,
+            usage=self._earlier_usage + step.usage,
             provider=provider.name,
             model=step.report.model,
             message_id=step.report.message_id,
             response_id=step.report.response_id,
-            retries=step.retries.used,
+            retries=self._earlier_retries + step.retries.used,
             findings=tuple(self._caller.findings),
             error=error,
         )
         if error is not None:
             error.result = result
         return result
+
+
+def _new_message_id() -> str:
+    return f"msg_{uuid.uuid4().hex}"
 
 
 def _last_event(result: Result) -> Event:

@@ -9,6 +9,7 @@ from typing import Any
 from streamhooks.hooks.registry import Registry
 from streamhooks.providers.protocol import Output, Provider
 from streamhooks.request import Request
+from streamhooks.tools import StopCondition
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -22,4 +23,8 @@ class RunOptions:
     append_only: bool
     session_id: str | None
     metadata: Mapping[str, Any]
+    runs_tools: bool = False
+    tool_concurrency: int = 10
+    max_steps: int = 10
+    stop_when: StopCondition | None = None
     source: object = None  # a stream that someone else opened, which the run must close

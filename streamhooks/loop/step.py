@@ -18,6 +18,7 @@ from streamhooks.events import AbortedEvent, Event, RetryEvent
 from streamhooks.hooks.arguments import Aborted
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.loop.attempt import Attempt
+from streamhooks.loop.calls import FinishedCall
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.passage import BEFORE_LENGTH
 from streamhooks.loop.reply import Reply
@@ -30,7 +31,7 @@ from streamhooks.result import Usage
 from streamhooks.verdicts import Abort, Retry
 
 
-class Step:
+class StepState:
     """The caller adds each event to `reply` as the consumer gets it."""
 
     def __init__(
@@ -46,8 +47,7 @@ class Step:
         self.retries = Retries(options.max_retries)
         self.reply = Reply()
         self.passed = False
-        # By id, why a call's arguments could not be read. History has it with none.
-        self.malformed: dict[str, str] = {}
+        self.calls: list[FinishedCall] = []  # the client's, malformed ones too
 
     @property
     def report(self) -> Report:
@@ -59,8 +59,7 @@ class Step:
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
-        calls = self.reply.message().tool_calls
-        return tuple(call for call in calls if call.id not in self.malformed)
+        return tuple(finished.call for finished in self.calls if finished.problem is None)
 
     @property
     def finish_reason(self) -> str | None:
@@ -176,7 +175,7 @@ class Step:
         self._unsendable |= {b.index for b in blocks if b.edited and b.kind == "reasoning"}
         if attempt.gate.replaced_any:
             self.reply.drop_citations()
+        self.calls = [call for call in attempt.calls if not call.end.provider_executed]
         for call in attempt.calls:
             if call.problem is not None:
-                self.reply.add(call.end)
-                self.malformed[call.end.id] = call.problem
+                self.reply.add(call.end)  # the history needs the call that its error answers

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
 from dataclasses import dataclass, field, fields, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from streamhooks.errors import ConfigError
 from streamhooks.events import Event
 from streamhooks.request import Request
 from streamhooks.result import Usage
@@ -17,11 +18,15 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Capabilities:
-    """`prefill`: a last message from the assistant is continued, not answered."""
+    """What a provider's API offers. One of its models may offer less.
+
+    `prefill`: a last message from the assistant is continued, not answered.
+    """
 
     prefill: bool = False
     tools: bool = True
     images: bool = True
+    structured_output_with_tools: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -42,6 +47,7 @@ class Report:
 
 
 Output: TypeAlias = str | Event | Report
+ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]  # a function is asked for each request
 
 
 class Provider(ABC):
@@ -62,6 +68,14 @@ class Provider(ABC):
         """The same over a non-streaming request, for providers that have such a thing."""
         return self.stream(request)
 
+    def raw_stream(self, request: Request) -> AsyncGenerator[dict[str, Any], None]:
+        """The vendor's own stream objects. **Unguarded**: no hook sees them."""
+        raise ConfigError(f"the provider {self.name} has no raw stream")
+
+    async def raw_completion(self, request: Request) -> dict[str, Any]:
+        """The vendor's own response object. **Unguarded**: no hook sees it."""
+        raise ConfigError(f"the provider {self.name} has no raw completion")
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class ProviderSettings:
@@ -69,7 +83,7 @@ class ProviderSettings:
 
     model: str
     base_url: str | None = None
-    api_key: str | None = field(default=None, repr=False)
+    api_key: ApiKey | None = field(default=None, repr=False)
     get_http_client: Callable[[], httpx.AsyncClient]
 
 

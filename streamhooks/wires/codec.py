@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
@@ -32,6 +32,8 @@ class Decoder(ABC):
     complete = False
     #: The wire has said that nothing follows.
     closed = False
+    #: More may follow even a complete reply, so only a clean end of the body proves it whole.
+    needs_clean_end = False
 
     @abstractmethod
     def event(self, data: Json) -> Iterator[Output]:
@@ -88,9 +90,17 @@ class Prose:
         events.append(ReasoningDelta(self._index, text))
         return events
 
+    def cite(self, citations: Iterable[Json]) -> list[Event]:
+        """Add citations to the current text, or to an empty block if there is none."""
+        events = self.text("")
+        self.end_fields.setdefault("citations", []).extend(citations)
+        return events
+
     def close(self) -> list[Event]:
         if self.kind is None:
             return []
+        if "citations" in self.end_fields:
+            self.end_fields["citations"] = tuple(self.end_fields["citations"])
         end = (TextEnd if self.kind == "text" else ReasoningEnd)(self._index, **self.end_fields)
         self.kind, self.end_fields = None, {}
         return [end]
@@ -108,21 +118,17 @@ def count(data: Any, *path: str) -> int | None:
     return int(data) if type(data) in (int, float) else None
 
 
+def total(*counts: int | None) -> int | None:
+    known = [number for number in counts if number is not None]
+    return sum(known) if known else None
+
+
+def without(fields: Json, *keys: str) -> Json:
+    return {key: value for key, value in fields.items() if key not in keys}
+
+
 def without_none(fields: Json) -> Json:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def merged(body: Json, extra: Json) -> Json:
-    """`body` with the caller's extra fields. Objects merge, and `None` removes a field."""
-    result = dict(body)
-    for key, value in extra.items():
-        if value is None:
-            result.pop(key, None)
-        elif isinstance(value, dict) and isinstance(result.get(key), dict):
-            result[key] = merged(result[key], value)
-        else:
-            result[key] = value
-    return result
 
 
 def error_message(data: Any) -> str | None:

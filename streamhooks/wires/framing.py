@@ -110,6 +110,20 @@ def _error_object(payload: bytes) -> dict[str, Any]:
     return value if value.get("error") else {**value, "error": value or "error"}
 
 
+class JsonLines:
+    def __init__(self) -> None:
+        self._lines = Lines()
+
+    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        for line in self._lines.feed(data):
+            if line.strip():
+                yield parse_object(line.removeprefix(_BOM))
+
+    def finish(self) -> Iterator[dict[str, Any]]:
+        with suppress(ProviderError):
+            yield from self.feed(b"\n\n")
+
+
 class WholeBody:
     """A response that is one JSON object."""
 

@@ -5,8 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from streamhooks.errors import ProviderError
-from streamhooks.events import ToolInputDelta, ToolInputEnd, ToolInputStart, ToolResultEvent
-from streamhooks.messages import ToolResult, compact_json
+from streamhooks.events import (
+    ImageEnd,
+    ToolInputDelta,
+    ToolInputEnd,
+    ToolInputStart,
+    ToolResultEvent,
+)
+from streamhooks.messages import ImagePart, ToolResult, compact_json
 from streamhooks.providers.protocol import Output, Report
 from streamhooks.result import Usage
 from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error, without_none
@@ -83,8 +89,7 @@ class ChatDecoder(Decoder):
 
     def last_events(self) -> Iterator[Output]:
         if citations := (*self._annotations, *({"url": url} for url in self._cited_urls)):
-            yield from self._prose.text("")
-            self._prose.end_fields["citations"] = citations
+            yield from self._prose.cite(citations)
         yield from self._prose.close()
         for call in self._calls:
             if not call.name:
@@ -102,6 +107,10 @@ class ChatDecoder(Decoder):
         if refusal := delta.get("refusal"):
             yield from self._prose.text(refusal)
         self._annotations += delta.get("annotations") or ()
+        for entry in delta.get("images") or ():  # OpenRouter's
+            image = ImagePart.from_url(entry["image_url"]["url"])
+            yield from self._prose.close()
+            yield ImageEnd(self._prose.new_index(), image.data or "", image.media_type)
         for entry in delta.get("tool_calls") or ():
             yield from self._tool_call(entry)
         if function := delta.get("function_call"):

@@ -1,33 +1,35 @@
 from __future__ import annotations
 
-from streamhooks.errors import ConfigError
 from streamhooks.messages import Message, ReasoningPart
-from streamhooks.request import Request, Tool
-from streamhooks.wires.codec import Json, Target, merged, without_none
+from streamhooks.request import Request
+from streamhooks.tools import Tool
+from streamhooks.wires.codec import Json, Target, without_none
+from streamhooks.wires.encoding import SAMPLING, own_data, refuse_several, sampling, with_extra
 from streamhooks.wires.openai_chat.decode import NAME
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
-    if request.extra.get("n") not in (None, 1):
-        raise ConfigError("n > 1 is not supported: only one reply can be checked")
-    # OpenAI's reasoning models refuse the old name, and many other servers know no other.
-    limit = "max_completion_tokens" if "max_completion_tokens" in target.quirks else "max_tokens"
+    refuse_several(request.extra.get("n"), "n")
+    quirks = target.quirks
+    names = {
+        # OpenAI's reasoning models refuse the old name, and many other servers know no other.
+        "max_tokens": "max_completion_tokens"
+        if "max_completion_tokens" in quirks
+        else "max_tokens",
+        "seed": "random_seed" if "random_seed" in quirks else "seed",
+    }
     body = {
         "model": target.model,
         "messages": encode_messages(request),
         "stream": target.streaming,
-        "stream_options": {"include_usage": True} if target.streaming else None,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
-        limit: request.max_tokens,
-        "temperature": request.temperature,
-        "top_p": request.top_p,
-        "top_k": request.top_k,
-        "presence_penalty": request.presence_penalty,
-        "frequency_penalty": request.frequency_penalty,
-        "seed": request.seed,
-        "stop": list(request.stop) or None,
+        **sampling(request, NAME, **{name: names.get(name, name) for name in SAMPLING}),
     }
-    return "/chat/completions", merged(without_none(body), request.extra)
+    if target.streaming and "no_stream_options" not in quirks:
+        body["stream_options"] = {"include_usage": True}
+    if "continue_final_message" in quirks and request.prefill is not None:
+        body |= {"continue_final_message": True, "add_generation_prompt": False}
+    return "/chat/completions", with_extra(body, request)
 
 
 def encode_tool(tool: Tool) -> Json:
@@ -45,12 +47,11 @@ def encode_messages(request: Request) -> list[Json]:
 def _assistant(message: Message) -> Json:
     (entry,) = message.to_dicts()
     for call, encoded in zip(message.tool_calls, entry.get("tool_calls", ()), strict=True):
-        encoded.update((call.provider_data or {}).get(NAME, {}))
+        encoded.update(own_data(call, NAME) or {})
     thinking = []
     for part in message.content:
-        if not isinstance(part, ReasoningPart) or NAME not in (part.provider_data or {}):
+        if not isinstance(part, ReasoningPart) or not (origin := own_data(part, NAME)):
             continue
-        origin = (part.provider_data or {})[NAME]
         if origin["field"] == "content":
             thinking.append({"type": "text", "text": part.text})
         elif origin["field"] == "reasoning_details":
