@@ -3,7 +3,15 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from streamhooks.providers.presets import PRESETS
 from tests.support.server import Server
+
+# The hub's token stays, for downloading the model.
+PROVIDER_VARIABLES = {
+    variable
+    for preset in PRESETS.values()
+    for variable in (*preset.key_variables, *preset.url_variables)
+} - {"HF_TOKEN"}
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
@@ -15,9 +23,13 @@ settings.load_profile("seeded")
 def _own_environment(monkeypatch):
     """No test may depend on the developer's keys, settings or installed plugins."""
     for name in list(os.environ):
-        if name.startswith(("STREAMHOOKS_", "OPENAI_")) or name.endswith("_API_KEY"):
+        if name.startswith(("STREAMHOOKS_", "AWS_", "GOOGLE_")) or name in PROVIDER_VARIABLES:
             monkeypatch.delenv(name)
     monkeypatch.setenv("STREAMHOOKS_AUTOLOAD", "0")
+    # Or botocore would read the developer's profile, and then ask the instance metadata service.
+    monkeypatch.setenv("AWS_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", os.devnull)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("NO_PROXY", "127.0.0.1")
 
 

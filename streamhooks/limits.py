@@ -22,3 +22,6 @@ BACKTRACKING_SECONDS: Final = 0.5
 
 RETRIES: Final = 10
 """Retries of one step, whatever the plugins and the client ask for."""
+
+CAPTURE_BYTES: Final = 256 * 2**20
+"""A file given to `streamhooks replay`."""

@@ -95,4 +95,4 @@ def test_openai_style_messages_round_trip():
 def test_importing_loads_no_optional_package():
     code = "import streamhooks, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"typer", "rich", "torch", "transformers", "yaml", "regex"} & set(loaded)
+    assert not {"typer", "rich", "torch", "transformers", "yaml", "regex", "botocore"} & set(loaded)

@@ -67,6 +67,9 @@ def test_it_runs_and_picks_up_an_installed_plugin(
 
     assert "torch" not in check(*pip, "list")
     assert_one_line(streamhooks("run", "Hi", command=command), 2, "need the 'local' extra")
+    assert_one_line(
+        streamhooks("run", "Hi", "-m", "bedrock:m", command=command), 2, "'bedrock' extra"
+    )
     run = ["run", "Hi", "-m", "openai-chat:m", "--base-url", server.url]
     server.play(says("import requests"), says("urllib # TODO"))
     outcome = streamhooks(*run, "-r", source / "examples/rules", command=command)

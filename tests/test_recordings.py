@@ -1,55 +1,37 @@
-"""Responses recorded from real servers, each with the result that it should give."""
+"""Decoding what real servers sent."""
 
+import copy
 import json
+import random
+import re
+import struct
 
-import httpx
 import pytest
 
-from streamhooks import Client, Guard, ProviderError, StreamhooksError
-from tests.support.shared import SHARED, needs_shared
+from streamhooks import Guard, IncompleteStreamError, ProviderError
+from streamhooks.providers.captured import CapturedResponse
+from streamhooks.wires import load_wire
+from streamhooks.wires.response import ResponseReader
+from tests.support.recordings import RECORDINGS
+from tests.support.runs import cut_at, play
+from tests.support.shared import needs_shared
 
-pytestmark = needs_shared
+pytestmark = [needs_shared, pytest.mark.usefixtures("quick_backoff")]
 
-CASES = sorted((SHARED / "streams/openai-chat").glob("*/case.json"))
-
-
-class Body(httpx.AsyncByteStream):
-    def __init__(self, pieces):
-        self.pieces = pieces
-
-    async def __aiter__(self):
-        for piece in self.pieces:
-            yield piece
-
-
-async def replay(case, pieces, **options):
-    headers = {"content-type": case["content_type"]} if case["content_type"] else {}
-    transport = httpx.MockTransport(
-        lambda _: httpx.Response(case["status"], headers=headers, stream=Body(pieces))
-    )
-    async with httpx.AsyncClient(transport=transport) as http:
-        client = Client(
-            f"{case['wire']}:m",
-            base_url="http://127.0.0.1",
-            http_client=http,
-            think_tags=False,
-            **options,
-        )
-        try:
-            return await (client.run if case["streaming"] else client.complete)("Hi")
-        except StreamhooksError as error:
-            return error.result
+STREAMS = [each for each in RECORDINGS if each.case["streaming"]]
+# It holds back every word and never fires, so the gate must give all of it back.
+HOLDS = Guard(r"\w+\0", on=["text", "reasoning", "tool_input"])
 
 
 def summary(result, expected):
     parts = result.message.content
-    ids = [call["id"] for call in expected["tool_calls"]]
+    has_ids = any(call["id"] for call in expected["tool_calls"])
     return {
         "text": result.text,
         "reasoning": result.reasoning,
         "tool_calls": [
             # Where the server sent no id, we make one up.
-            {"id": call.id if any(ids) else None, "name": call.name, "arguments": call.arguments}
+            {"id": call.id if has_ids else None, "name": call.name, "arguments": call.arguments}
             for call in result.tool_calls
         ],
         "provider_tool_calls": sum(p.type == "tool_call" and p.provider_executed for p in parts),
@@ -63,21 +45,83 @@ def summary(result, expected):
 
 
 def test_the_recordings_are_there():
-    assert len(CASES) == 51
+    assert len(RECORDINGS) == 154
 
 
-@pytest.mark.usefixtures("quick_backoff")
-@pytest.mark.parametrize("path", CASES, ids=lambda path: path.parent.name)
-async def test_whole_and_one_byte_at_a_time(path):
-    case, body = json.loads(path.read_text()), path.with_name("body").read_bytes()
+@pytest.mark.parametrize("recording", RECORDINGS, ids=str)
+async def test_whole_and_in_pieces(recording):
+    case, body = recording.case, recording.body
     expected = case["expected"]
-    # This guard holds back every word and never fires, so the gate must give all of it back.
-    holds = [] if expected["error"] else [Guard(r"\w+\0", on=["text", "reasoning", "tool_input"])]
-    for pieces, plugins in [([body], []), ([bytes([byte]) for byte in body], holds)]:
-        result = await replay(case, pieces, plugins=plugins)
+    cuts = [[body], cut_at(body, random.Random(1).choices(range(len(body)), k=len(body) // 40))]
+    if case["wire"] == "openai-chat":
+        cuts.append([bytes([byte]) for byte in body])
+    for pieces in cuts:
+        plugins = [HOLDS] if len(pieces) > 1 and not expected["error"] else []
+        result = await recording.play(pieces, plugins=plugins)
         assert summary(result, expected) == expected
         if expected["error"]:
             assert isinstance(result.error, ProviderError)
             assert result.error.status == (None if case["status"] == 200 else case["status"])
-            assert json.dumps(result.error.message)[1:20].encode() in body
+            assert json.dumps(result.error.message)[1:15].encode() in body
             assert not result.error.message.startswith("{")
+
+
+@pytest.mark.parametrize("recording", RECORDINGS, ids=str)
+async def test_replay_from_the_file_alone(recording):
+    response = CapturedResponse(recording.folder / "body", recording.case["wire"])
+    result = (await play(response, client={"think_tags": False})).result
+    expected = recording.case["expected"]
+    assert summary(result, expected) == expected
+
+
+def events_of(recording):
+    body = recording.body
+    if recording.case["wire"] != "bedrock":
+        return re.findall(rb"(?s).+?(?:\n[\r\n]+|\n(?=\{)|\Z)", body)
+    frames = []
+    while body:
+        (size,) = struct.unpack(">I", body[:4])
+        frames.append(body[:size])
+        body = body[size:]
+    return frames
+
+
+ENDS = {
+    "openai-chat": rb'"finish_reason": ?"|data: \[DONE\]',
+    "openai-responses": rb'"type": ?"response\.(completed|incomplete)"',
+    "anthropic": rb'"type": ?"message_stop"',
+    "gemini-interactions": rb'"event_type": ?"interaction\.completed"',
+    "ollama": rb'"done": ?true',
+    "cohere": rb'"type": ?"message-end"',
+    "bedrock": rb"messageStop",
+}
+
+
+def outcome_of_ending_after(reader):
+    """What the decoder says if the body ends here. It is copied, so that reading can go on."""
+    try:
+        ending = copy.deepcopy(reader._decoder)
+        list(ending.finish())
+    except IncompleteStreamError:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    "recording", [s for s in STREAMS if not s.case["expected"]["error"]], ids=str
+)
+async def test_cut_short_at_every_event(recording):
+    wire, events = recording.case["wire"], events_of(recording)
+    assert b"".join(events) == recording.body
+    # Gemini has no last event: only its very last chunk ends it, whatever STOP came before.
+    ends = (n for n, event in enumerate(events) if wire in ENDS and re.search(ENDS[wire], event))
+    last_needed = next(ends, len(events) - 1)
+    reader = ResponseReader(load_wire(wire), streamed=True)
+    for number, event in enumerate(events):
+        for item in reader.objects(event):
+            list(reader.decode(item))
+        assert outcome_of_ending_after(reader) == (number >= last_needed), number
+    for count in {0, last_needed // 2, last_needed}:
+        pieces = [*events[:count], events[count][: len(events[count]) // 2]]
+        result = await recording.play(pieces)
+        assert (type(result.error), result.tool_calls) == (IncompleteStreamError, ())

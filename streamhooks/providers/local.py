@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from streamhooks.errors import ConfigError
+from streamhooks.errors import ConfigError, missing_extra
 from streamhooks.matching.matcher import Matcher
 from streamhooks.messages import ImagePart
 from streamhooks.providers.prefill import TrailingSpace
@@ -32,11 +32,8 @@ class LocalProvider(Provider):
     capabilities = Capabilities(prefill=True, tools=False, images=False)
 
     def __init__(self, settings: ProviderSettings) -> None:
-        if missing := [package for package in ("transformers", "torch") if not find_spec(package)]:
-            raise ConfigError(
-                f"local models need the 'local' extra ({' and '.join(missing)} missing): "
-                "in a clone of streamhooks, run pip install '.[local]'"
-            )
+        if not (find_spec("transformers") and find_spec("torch")):
+            raise missing_extra("local", "local models need")
         if settings.base_url:
             raise ConfigError("a local model has no base URL; name a provider such as openai-chat")
         self.model: str = settings.model
@@ -45,8 +42,8 @@ class LocalProvider(Provider):
 
     async def stream(self, request: Request) -> AsyncIterator[Output]:
         _refuse_unsupported(request)
-        messages = request.to_dicts()
-        prefill = TrailingSpace(messages.pop()["content"] if _is_prefill(request) else "")
+        messages = request.to_dicts()[: None if request.prefill is None else -1]
+        prefill = TrailingSpace(request.prefill or "")
         generation = await anyio.to_thread.run_sync(
             self._begin, messages, prefill.trimmed, request, abandon_on_cancel=True
         )
@@ -65,10 +62,6 @@ class LocalProvider(Provider):
         with self._loading:
             self._loaded = self._loaded or LocalModel(self.model)
         return Generation(self._loaded, messages, prefill, request)
-
-
-def _is_prefill(request: Request) -> bool:
-    return bool(request.messages) and request.messages[-1].role == "assistant"
 
 
 def _refuse_unsupported(request: Request) -> None:

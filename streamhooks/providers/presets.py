@@ -1,50 +1,155 @@
-"""The HTTP providers that can be named, as data."""
+"""The HTTP providers that can be named, as data. docs/providers.md has the same table."""
 
 from __future__ import annotations
 
-import os
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
 
-import httpx
-
-from streamhooks.errors import ConfigError
-from streamhooks.providers.http import Endpoint, HttpProvider
-from streamhooks.providers.protocol import Capabilities, Provider, ProviderSettings
-from streamhooks.wires import openai_chat
+from streamhooks.providers.protocol import Capabilities
 
 
-def openai_chat_provider(settings: ProviderSettings) -> Provider:
-    base_url = settings.base_url or os.environ.get("OPENAI_BASE_URL")
-    url = parse_base_url(base_url or "https://api.openai.com/v1")
-    key = read_key(settings.api_key, "OPENAI_API_KEY")
-    official = url.host == "api.openai.com"
-    if not key and official:
-        raise ConfigError("openai-chat needs a key: set OPENAI_API_KEY, or give a base URL")
-    headers = {"authorization": f"Bearer {key}"} if key else {}
-    quirks = frozenset(["max_completion_tokens"] if official else [])
-    return HttpProvider(
+@dataclass(frozen=True, slots=True)
+class Preset:
+    """`base_url` is as in the vendor's own SDK, and `path` is what that SDK adds to it."""
+
+    wire: str
+    base_url: str | None
+    key_variables: tuple[str, ...] = ()
+    _: KW_ONLY
+    path: str = ""
+    url_variables: tuple[str, ...] = ()
+    key_header: str = "authorization"
+    header_variables: Mapping[str, str] = field(default_factory=dict)
+    quirks: tuple[str, ...] = ()
+    capabilities: Capabilities = field(default_factory=Capabilities)
+
+
+_STRUCTURED = Capabilities(structured_output_with_tools=True)
+_NO_TOOLS = Capabilities(tools=False)
+
+_OPENAI = Preset(
+    "openai-chat",
+    "https://api.openai.com/v1",
+    ("OPENAI_API_KEY",),
+    url_variables=("OPENAI_BASE_URL",),
+    capabilities=_STRUCTURED,
+)
+_GOOGLE = Preset(
+    "gemini",
+    "https://generativelanguage.googleapis.com",
+    ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+    path="/v1beta",
+    url_variables=("GOOGLE_GEMINI_BASE_URL",),
+    key_header="x-goog-api-key",
+)
+
+
+def _chat(base_url: str, *key_variables: str) -> Preset:
+    return Preset("openai-chat", base_url, key_variables)
+
+
+PRESETS: dict[str, Preset] = {
+    "openai-chat": _OPENAI,
+    "openai-responses": replace(_OPENAI, wire="openai-responses"),
+    # No prefill: Claude's newer models refuse it, and the older ones do while they think.
+    "anthropic": Preset(
+        "anthropic",
+        "https://api.anthropic.com",
+        ("ANTHROPIC_API_KEY",),
+        path="/v1",
+        url_variables=("ANTHROPIC_BASE_URL",),
+        key_header="x-api-key",
+        capabilities=_STRUCTURED,
+    ),
+    "gemini": _GOOGLE,
+    "gemini-interactions": replace(_GOOGLE, wire="gemini-interactions"),
+    "ollama": Preset(
+        "ollama",
+        "http://127.0.0.1:11434",
+        ("OLLAMA_API_KEY",),
+        url_variables=("OLLAMA_HOST",),
+        quirks=("bare_host",),
+        capabilities=Capabilities(prefill=True),
+    ),
+    "cohere": Preset(
+        "cohere",
+        "https://api.cohere.com",
+        ("CO_API_KEY", "COHERE_API_KEY"),
+        path="/v2",
+        url_variables=("CO_API_URL",),
+    ),
+    "bedrock": Preset(
+        "bedrock",
+        None,
+        ("AWS_BEARER_TOKEN_BEDROCK",),
+        url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME",),
+        quirks=("aws_region",),
+    ),
+    "openai": _OPENAI,
+    "azure": Preset(
         "openai-chat",
-        settings.model,
-        openai_chat.WIRE,
-        Endpoint(url, headers, key, quirks),
-        settings.get_http_client,
-        Capabilities(),
-    )
-
-
-def parse_base_url(text: str) -> httpx.URL:
-    try:
-        url = httpx.URL(text)
-    except httpx.InvalidURL as error:
-        raise ConfigError(f"the base URL is not valid: {error}") from None
-    if url.scheme not in ("http", "https") or not url.host:
-        raise ConfigError("the base URL must begin with http:// or https:// and a host")
-    if not 0 < (url.port or 80) < 65536:
-        raise ConfigError(f"the base URL has the port {url.port}, which is out of range")
-    return url
-
-
-def read_key(given: str | None, variable: str) -> str | None:
-    key = (os.environ.get(variable, "") if given is None else given).strip()
-    if not (key.isascii() and key.isprintable()):
-        raise ConfigError("the API key holds a character that cannot be sent in a header")
-    return key or None
+        None,
+        ("AZURE_OPENAI_API_KEY",),
+        path="/openai/v1",
+        url_variables=("AZURE_OPENAI_ENDPOINT",),
+        key_header="api-key",
+        quirks=("max_completion_tokens", "bearer_tokens"),
+        capabilities=_STRUCTURED,
+    ),
+    "google": _GOOGLE,
+    "vertex": Preset(
+        "gemini",
+        None,
+        ("GOOGLE_CLOUD_ACCESS_TOKEN",),
+        path="/v1beta1",
+        url_variables=("GOOGLE_VERTEX_BASE_URL",),
+        quirks=("google_project", "no_call_ids"),
+    ),
+    "chatgpt": Preset(
+        "openai-responses",
+        "https://chatgpt.com/backend-api/codex",
+        ("CHATGPT_ACCESS_TOKEN",),
+        header_variables={"chatgpt-account-id": "CHATGPT_ACCOUNT_ID"},
+        quirks=("only_streams", "never_stores"),
+    ),
+    "copilot": replace(
+        _chat("https://api.githubcopilot.com", "GITHUB_COPILOT_API_KEY"),
+        header_variables={"copilot-integration-id": "GITHUB_COPILOT_INTEGRATION_ID"},
+    ),
+    "deepseek": _chat("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+    "doubleword": _chat("https://api.doubleword.ai/v1", "DOUBLEWORD_API_KEY"),
+    "groq": replace(_chat("https://api.groq.com", "GROQ_API_KEY"), path="/openai/v1"),
+    "huggingface": _chat("https://router.huggingface.co/v1", "HF_TOKEN"),
+    "hyperbolic": _chat("https://api.hyperbolic.xyz/v1", "HYPERBOLIC_API_KEY"),
+    "llamafile": replace(_chat("http://127.0.0.1:8080", "LLAMAFILE_API_KEY"), path="/v1"),
+    "llamacpp": replace(_chat("http://127.0.0.1:8080", "LLAMA_API_KEY"), path="/v1"),
+    "vllm": replace(
+        _chat("http://127.0.0.1:8000", "VLLM_API_KEY"),
+        path="/v1",
+        quirks=("continue_final_message",),
+        capabilities=Capabilities(prefill=True),
+    ),
+    "minimax": _chat("https://api.minimax.io/v1", "MINIMAX_API_KEY"),
+    "mira": replace(
+        _chat("https://api.mira.network", "MIRA_API_KEY"),
+        path="/v1",
+        quirks=("no_stream_options",),
+        capabilities=Capabilities(tools=False, images=False),
+    ),
+    "mistral": replace(
+        _chat("https://api.mistral.ai", "MISTRAL_API_KEY"),
+        path="/v1",
+        quirks=("no_stream_options", "random_seed"),
+    ),
+    "moonshot": _chat("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
+    "openrouter": _chat("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "perplexity": replace(
+        _chat("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
+        quirks=("no_stream_options",),
+        capabilities=_NO_TOOLS,
+    ),
+    "together": _chat("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    "xiaomi": _chat("https://api.xiaomimimo.com/v1", "MIMO_API_KEY"),
+    "zai": _chat("https://api.z.ai/api/paas/v4", "ZAI_API_KEY"),
+    "xai": Preset("openai-responses", "https://api.x.ai/v1", ("XAI_API_KEY",)),
+}

@@ -5,12 +5,14 @@ from __future__ import annotations
 import inspect
 from collections.abc import AsyncIterable, Callable
 from dataclasses import replace
+from functools import partial
 from typing import TypeAlias
 
 from streamhooks.errors import ConfigError, suggest
 from streamhooks.hooks.caller import logger
 from streamhooks.hooks.registry import Registry
 from streamhooks.providers.local import LocalProvider
+from streamhooks.providers.presets import PRESETS
 from streamhooks.providers.protocol import Output, Provider, ProviderFactory, ProviderSettings
 from streamhooks.request import Request
 
@@ -27,21 +29,26 @@ class FunctionProvider(Provider):
         return self._generate(request)
 
 
-def _openai_chat(settings: ProviderSettings) -> Provider:
-    from streamhooks.providers.presets import openai_chat_provider  # imports httpx
+def _from_preset(name: str, settings: ProviderSettings) -> Provider:
+    from streamhooks.providers.vendors import build_provider  # imports httpx
 
-    return openai_chat_provider(settings)
+    return build_provider(name, PRESETS[name], settings)
 
 
 def provider_factories(registry: Registry) -> dict[str, ProviderFactory]:
     factories: dict[str, ProviderFactory] = {
         "local": LocalProvider,
-        "openai-chat": _openai_chat,
+        **{name: partial(_from_preset, name) for name in PRESETS},
     }
 
+    built_in = set(factories)
+
     def register(name: str, factory: ProviderFactory) -> None:
-        if name in factories:
+        if not name or ":" in name:
+            raise ConfigError(f"{name!r} cannot be a provider's name")
+        if name in factories and name not in built_in:
             raise ConfigError(f"there already is a provider {name!r}")
+        built_in.discard(name)  # a plugin keeps its name when a later release adds that preset
         factories[name] = factory
 
     for impl in registry.impls["register_providers"]:

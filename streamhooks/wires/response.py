@@ -27,18 +27,21 @@ class ResponseReader:
         return self._decoder.closed
 
     @property
-    def complete(self) -> bool:
-        return self._decoder.complete
+    def survives_a_cut(self) -> bool:
+        """Whether the reply is whole even if the connection breaks now."""
+        return self._decoder.complete and not self._decoder.needs_clean_end
 
     def objects(self, data: bytes | None) -> Iterator[Json]:
         """`None` is the end of the body."""
+        if self._decoder.closed:
+            return
         for item in self._framing.finish() if data is None else self._framing.feed(data):
-            if self._decoder.closed:
-                return
             if item is DONE:
                 self._decoder.done_marker()
             else:
                 yield item
+            if self._decoder.closed:
+                return
 
     def decode(self, item: Json | None) -> Iterator[Output]:
         """`None` is the end of the objects."""

@@ -1,0 +1,57 @@
+"""A provider that plays a captured response body."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator
+from itertools import chain
+from pathlib import Path
+
+from streamhooks import limits
+from streamhooks.errors import ConfigError, IncompleteStreamError, LimitError, ProviderError
+from streamhooks.providers.protocol import Output, Provider
+from streamhooks.request import Request
+from streamhooks.wires import load_wire
+from streamhooks.wires.framing import parse_object
+from streamhooks.wires.response import ResponseReader
+
+_PIECE = 64 * 1024
+
+
+class CapturedResponse(Provider):
+    """A body that is one JSON object is a non-streaming response; any other is a stream."""
+
+    def __init__(self, path: Path, wire: str) -> None:
+        self.name = wire
+        self._wire = load_wire(wire)
+        try:
+            with path.open("rb") as file:
+                self._body = file.read(limits.CAPTURE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+        except OSError as error:
+            raise ConfigError(f"{path}: {error.strerror}") from None
+        if len(self._body) > limits.CAPTURE_BYTES:
+            raise LimitError(f"{path} is larger than {limits.CAPTURE_BYTES:,} bytes")
+        if self._body.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's > saves it
+            self._body = self._body.decode("utf-16", "replace").encode()
+        if not self._body.strip():
+            raise ConfigError(f"{path} is empty")
+
+    async def stream(self, request: Request) -> AsyncIterator[Output]:
+        body = self._body
+        reader = ResponseReader(self._wire, streamed=not _is_one_object(body))
+        pieces = (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
+        items = (item for piece in chain(pieces, [None]) for item in reader.objects(piece))
+        try:
+            for item in chain(items, [None]):
+                for output in reader.decode(item):
+                    yield output
+        except IncompleteStreamError:
+            message = f"the file is cut short, or is no {self.name} reply"
+            raise IncompleteStreamError(message) from None
+
+
+def _is_one_object(body: bytes) -> bool:
+    try:
+        parse_object(body)
+    except ProviderError:
+        return False
+    return True

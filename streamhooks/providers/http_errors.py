@@ -1,0 +1,83 @@
+"""Turns HTTP failures into our errors."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+import httpx
+
+from streamhooks.errors import ProviderError
+from streamhooks.wires.codec import error_message
+
+_LONGEST_MESSAGE = 1000
+_SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
+_ERROR_BODY_BYTES = 64 * 1024
+_ERROR_BODY_SECONDS = 5
+
+
+class PassingError(ProviderError):
+    """A failure that may pass if we ask again."""
+
+    retry_after: str | None = None
+
+
+@contextmanager
+def scrubbed(secrets: Collection[str]) -> Iterator[None]:
+    """Some servers quote the key that they refuse."""
+    try:
+        yield
+    except ProviderError as error:
+        message = error.message
+        for secret in secrets:
+            if len(secret) >= _SHORTEST_SECRET:
+                message = message.replace(secret, "[key]")
+        raise ProviderError(message[:_LONGEST_MESSAGE], status=error.status) from None
+
+
+def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:
+    address = url.netloc.decode()
+    if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        return PassingError(f"cannot connect to {address}: {describe(error)}")
+    passing = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
+    kind = PassingError if passing else ProviderError
+    return kind(f"no answer from {address}: {describe(error)}")
+
+
+async def status_error(response: httpx.Response) -> ProviderError:
+    body = b""
+    with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx.RequestError):
+        async for chunk in response.aiter_bytes():
+            body += chunk
+            if len(body) > _ERROR_BODY_BYTES:
+                break
+    try:
+        message = error_message(json.loads(body))
+    except (ValueError, RecursionError):
+        message = None
+    message = message or " ".join(body.decode("utf-8", "replace").split())
+    message = message or response.reason_phrase
+    status = response.status_code
+    if status not in (408, 429) and status < 500:
+        return ProviderError(message, status=status)
+    error = PassingError(message, status=status)
+    error.retry_after = response.headers.get("retry-after")
+    return error
+
+
+def describe(error: BaseException) -> str:
+    """The operating system's word for a failure, where httpx has buried one."""
+    cause: BaseException | None = error
+    for _ in range(10):
+        if isinstance(cause, ConnectionError) and cause.errno:
+            return os.strerror(cause.errno)
+        if isinstance(cause, BaseExceptionGroup):
+            cause = cause.exceptions[0]
+        elif cause is not None:
+            cause = cause.__cause__ or cause.__context__
+    # A protocol error quotes the bytes that it could not read.
+    detail = "" if isinstance(error, httpx.ProtocolError) else str(error)
+    return detail or type(error).__name__

@@ -1,0 +1,43 @@
+"""AWS's binary event stream, read by botocore."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator
+from importlib.util import find_spec
+
+from streamhooks.errors import ProviderError, missing_extra
+from streamhooks.wires.codec import Json
+from streamhooks.wires.framing import parse_object
+
+
+def require_botocore() -> None:
+    if not find_spec("botocore"):
+        raise missing_extra("bedrock", "Bedrock needs")
+
+
+class EventStream:
+    """Gives each event as boto3 does: its payload, under its name."""
+
+    def __init__(self) -> None:
+        require_botocore()
+        from botocore.eventstream import EventStreamBuffer, ParserError
+
+        self._buffer = EventStreamBuffer()
+        self._corrupt = (ParserError, struct.error, KeyError, ValueError)
+
+    def feed(self, data: bytes) -> Iterator[Json]:
+        self._buffer.add_data(data)
+        try:
+            for frame in self._buffer:
+                headers = frame.headers
+                if headers.get(":message-type") == "error":
+                    yield {"error": headers.get(":error-message") or headers.get(":error-code")}
+                else:
+                    name = headers.get(":event-type") or headers[":exception-type"]
+                    yield {name: parse_object(frame.payload)}
+        except self._corrupt as error:
+            raise ProviderError(f"the event stream is corrupt ({type(error).__name__})") from None
+
+    def finish(self) -> Iterator[Json]:
+        return iter(())

@@ -1,0 +1,8 @@
+"""Google's generateContent, on the Gemini API and on Vertex AI."""
+
+from streamhooks.wires.codec import Wire
+from streamhooks.wires.framing import ServerSentEvents
+from streamhooks.wires.gemini.decode import NAME, GeminiDecoder
+from streamhooks.wires.gemini.encode import encode
+
+WIRE = Wire(NAME, encode, ServerSentEvents, GeminiDecoder)

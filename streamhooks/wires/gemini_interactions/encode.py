@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
+from streamhooks.request import Request
+from streamhooks.wires.codec import Json, Target, without_none
+from streamhooks.wires.encoding import (
+    Role,
+    own_data,
+    sampling,
+    sendable_parts,
+    system_text,
+    with_extra,
+)
+from streamhooks.wires.gemini_interactions.decode import NAME
+
+
+def encode(request: Request, target: Target) -> tuple[str, Json]:
+    messages = list(sendable_parts(request, NAME))
+    previous = None
+    last_reply = max((n for n, (role, _) in enumerate(messages) if role == "assistant"), default=-1)
+    if 0 <= last_reply < len(messages) - 1 and request.extra.get("store") is not False:
+        previous = _stored_as(messages[last_reply][1])
+    if previous:
+        messages = messages[last_reply + 1 :]
+    tools = [
+        {
+            "type": "function",
+            "name": t.name,
+            "description": t.description,
+            "parameters": t.parameters,
+        }
+        for t in request.tools
+    ]
+    settings = sampling(
+        request,
+        NAME,
+        max_tokens="max_output_tokens",
+        temperature="temperature",
+        top_p="top_p",
+        seed="seed",
+        stop="stop_sequences",
+    )
+    body = {
+        "model": target.model,
+        "system_instruction": system_text(request),
+        "previous_interaction_id": previous,
+        "input": [step for role, parts in messages for step in _steps(role, parts)],
+        "stream": target.streaming,
+        "tools": tools or None,
+        "generation_config": settings or None,
+    }
+    return "/interactions" + "?alt=sse" * target.streaming, with_extra(body, request)
+
+
+def _stored_as(parts: list[Part]) -> str | None:
+    """The interaction to carry on from, if it called tools and the server's copy equals ours.
+
+    An edited part has lost its data and a dropped one leaves a gap. The history is then sent
+    whole, as it is for ordinary turns, where the caller may have changed it.
+    """
+    notes = [own_data(part, NAME) or {} for part in parts]
+    ids = {note.get("interaction") for note in notes}
+    indices = {note.get("index") for note in notes}
+    calls_tools = any(isinstance(part, ToolCall) and not part.provider_executed for part in parts)
+    whole = len(ids) == 1 and indices == set(range(len(indices)))
+    return ids.pop() if calls_tools and whole else None
+
+
+def _steps(role: Role, parts: list[Part]) -> list[Json]:
+    steps: list[Json] = []
+    kind = "model_output" if role == "assistant" else "user_input"
+    for part in parts:
+        if not isinstance(part, TextPart | ImagePart):
+            steps.append(without_none(_step(part)))
+        elif isinstance(part, ImagePart) or part.text:
+            if not steps or steps[-1]["type"] != kind:
+                steps.append({"type": kind, "content": []})
+            steps[-1]["content"].append(_content(part))
+    return steps
+
+
+def _content(part: TextPart | ImagePart) -> Json:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    image = {"type": "image", "mime_type": part.media_type, "data": part.data, "uri": part.url}
+    return without_none(image)
+
+
+def _step(part: ReasoningPart | ToolCall | ToolResult) -> Json:
+    step = (own_data(part, NAME) or {}).get("step", {})
+    if isinstance(part, ReasoningPart):
+        summary = [{"type": "text", "text": part.text}] if part.text else None
+        return {"type": "thought", "signature": part.signature, "summary": summary}
+    if isinstance(part, ToolCall):
+        if part.provider_executed:
+            return {**step, "arguments": part.arguments or None}
+        call = {"id": part.id, "name": part.name, "arguments": part.arguments}
+        return {"type": "function_call", **step, **call}
+    if part.provider_executed:
+        return {**step, "result": part.output}
+    result = {"call_id": part.call_id, "name": part.name, "result": part.text}
+    return {"type": "function_result", **result, "is_error": part.is_error or None}
