@@ -7,6 +7,7 @@ from streamhooks import event_from_json
 from tests.support.chat import DONE, chunk, says, starts_saying, texts
 from tests.support.command import COMMAND, assert_one_line, on_a_terminal, streamhooks
 from tests.support.server import Reply, json_reply
+from tests.support.wires import WRITERS, call, text
 
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\rx [red]y[/red]"
 
@@ -109,3 +110,24 @@ def test_a_refused_connection_is_one_line():
         url = f"http://127.0.0.1:{bound.getsockname()[1]}"
         outcome = streamhooks("run", "Hi", "-m", "openai-chat:m", "--base-url", url)
     assert_one_line(outcome, 1, "Connection refused")
+
+
+def test_replay(tmp_path):
+    wire = WRITERS["anthropic"]
+    blocks = text("A b", "ad one."), call("note", '{"a":1}')
+    (tmp_path / "stream").write_bytes(b"".join(wire.says(*blocks).chunks))
+    (tmp_path / "whole").write_bytes(wire.says_whole(*blocks).chunks[0].decode().encode("utf-16"))
+    (tmp_path / "r.md").write_text("---\ncondition: bad\n---\nFix it.")
+
+    def replay(*options):
+        return streamhooks("replay", "--wire", "anthropic", *options, cwd=tmp_path)
+
+    assert replay("stream") == replay("whole") == (0, "A bad one.\n", '[tool call] note {"a":1}\n')
+    assert replay("stream", "-r", "r.md")[:2] == (3, "A \n")
+    assert (
+        event_from_json(replay("stream", "--json")[1].splitlines()[-1]).result.provider
+        == "anthropic"
+    )
+    assert_one_line(replay("nowhere"), 2, "nowhere: No such file")
+    assert_one_line(replay("stream", "--wire", "antropic"), 2, "did you mean 'anthropic'")
+    assert_one_line(replay("stream", "--wire", "gemini"), 1, "no gemini reply")

@@ -6,6 +6,7 @@ import io
 import os
 import sys
 from importlib.metadata import version
+from pathlib import Path
 from typing import Annotated
 
 import anyio
@@ -17,7 +18,9 @@ from streamhooks.cli.plugin_files import plugins_for
 from streamhooks.cli.terminal import one_line
 from streamhooks.client import Client, RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
+from streamhooks.providers.captured import CapturedResponse
 from streamhooks.providers.local import DEFAULT_MODEL, LocalProvider
+from streamhooks.wires import WIRE_NAMES
 
 EXIT_FAILED = 1
 EXIT_CONFIG = 2
@@ -85,6 +88,20 @@ def run(
         hide_loading_progress()
     prompt = sys.stdin.read() if prompt == "-" else prompt
     anyio.run(_show, client, prompt, RunSettings(system=system, max_tokens=max_tokens), json)
+
+
+@app.command()
+def replay(
+    file: Annotated[Path, typer.Argument(help="The body of a response, streamed or whole.")],
+    wire: Annotated[str, typer.Option(help=f"Its format: {', '.join(WIRE_NAMES)}.")],
+    rules: RulesOption = None,
+    plugin: PluginOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Run a captured response through the plugins and rules. Exits as `run` does."""
+    response = CapturedResponse(file, wire)
+    client = Client(response, rules=rules, plugins=_plugins(plugin), max_retries=0)
+    anyio.run(_show, client, "(a captured response)", RunSettings(), json)
 
 
 @app.command()
