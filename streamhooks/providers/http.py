@@ -52,7 +52,7 @@ class Endpoint:
     url: httpx.URL
     model: str  # as the wire names it
     headers: Mapping[str, str]
-    authorize: Authorize
+    authorize: Authorize | None
     quirks: frozenset[str]
     get_http_client: Callable[[], httpx.AsyncClient]
 
@@ -179,7 +179,8 @@ class _Exchange:
             # httpx's own default of 5 s would cut a model off, and is rarely what was meant.
             timeout=TIMEOUT if client.timeout == httpx.Timeout(5) else client.timeout,
         )
-        self.secrets.update(await endpoint.authorize(outgoing))
+        if endpoint.authorize is not None:
+            self.secrets.update(await endpoint.authorize(outgoing))
         try:
             # A redirect would take the key to an address that the user did not configure.
             return await client.send(outgoing, stream=True, follow_redirects=False)

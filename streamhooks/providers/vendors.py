@@ -9,10 +9,10 @@ from collections.abc import Iterable
 import httpx
 
 from streamhooks.errors import ConfigError
-from streamhooks.providers.auth import Authorize, AwsSigner, checked_key, key_in_header
+from streamhooks.providers.auth import AwsSigner, checked_key, key_in_header
 from streamhooks.providers.http import Endpoint, HttpProvider, join_url
 from streamhooks.providers.presets import Preset
-from streamhooks.providers.protocol import Provider, ProviderSettings
+from streamhooks.providers.protocol import ApiKey, Provider, ProviderSettings
 from streamhooks.wires import load_wire
 from streamhooks.wires.bedrock.event_stream import require_botocore
 
@@ -21,56 +21,63 @@ _OLLAMA_PORT = 11434
 
 def build_provider(name: str, preset: Preset, settings: ProviderSettings) -> Provider:
     base_url = settings.base_url or _from_environment(preset.url_variables)
-    key = settings.api_key
-    key = _from_environment(preset.key_variables) or "" if key is None else key
-    key = key if callable(key) else checked_key(key)
-    # Azure takes a key in a header of its own, but a token in the usual one.
-    header = (
-        "authorization" if callable(key) and "bearer_tokens" in preset.quirks else preset.key_header
-    )
-    authorize: Authorize = key_in_header(header, key)
-    model, default_url, signed = settings.model, preset.base_url, False
+    key = _key(preset, settings.api_key)
+    authorize = key_in_header(_key_header(preset, key), key) if key else None
+    model, vendor_url = settings.model, preset.base_url
 
     if "aws_region" in preset.quirks:
         require_botocore()
-        if not (base_url and key):
+        if not (base_url and authorize):
             region = _aws_region(base_url)
-            default_url = f"https://bedrock-runtime.{region}.amazonaws.com"
-            if signed := not key:
-                authorize = AwsSigner(region)
+            vendor_url = f"https://bedrock-runtime.{region}.amazonaws.com"
+            authorize = authorize or AwsSigner(region)
     if "google_project" in preset.quirks:
-        model, default_url = _vertex_model_and_url(model)
-    if "bare_host" in preset.quirks and base_url and "://" not in base_url:
-        host, slash, path = base_url.partition("/")
-        port = "" if re.search(r":\d+$", host) else f":{_OLLAMA_PORT}"
-        base_url = f"http://{host}{port}{slash}{path}"
+        model, vendor_url = _vertex_model_and_url(model)
+    if "bare_host" in preset.quirks and base_url:
+        base_url = _with_scheme_and_port(base_url)
 
-    if not (address := base_url or default_url):
-        raise ConfigError(
-            f"{name} needs an address: set {preset.url_variables[0]}, or give a base URL"
-        )
+    if not (address := base_url or vendor_url):
+        variable = preset.url_variables[0]
+        raise ConfigError(f"{name} needs an address: set {variable}, or give a base URL")
     url = _parse_url(address)
-    at_vendor = (
-        default_url is not None
-        and url.scheme == "https"
-        and url.host == httpx.URL(default_url).host
-    )
-    if at_vendor and not key and not signed:
+    if authorize is None and url.scheme == "https" and url.host == httpx.URL(vendor_url or "").host:
         raise ConfigError(f"{name} needs a key: set {preset.key_variables[0]}, or pass api_key")
     quirks = {*preset.quirks, *(["max_completion_tokens"] if url.host == "api.openai.com" else [])}
-    values = {
-        header: os.environ.get(variable) for header, variable in preset.header_variables.items()
-    }
     endpoint = Endpoint(
         wire=load_wire(preset.wire),
         url=_with_path(url, preset.path),
         model=model,
-        headers={header: checked_key(value) for header, value in values.items() if value},
+        headers={
+            header: checked_key(value)
+            for header, variable in preset.header_variables.items()
+            if (value := os.environ.get(variable))
+        },
         authorize=authorize,
         quirks=frozenset(quirks),
         get_http_client=settings.get_http_client,
     )
     return HttpProvider(name, settings.model, endpoint, preset.capabilities)
+
+
+def _key(preset: Preset, given: ApiKey | None) -> ApiKey:
+    if given is None:
+        given = _from_environment(preset.key_variables) or ""
+    return given if callable(given) else checked_key(given)
+
+
+def _key_header(preset: Preset, key: ApiKey) -> str:
+    """Azure takes a key in a header of its own, but a token in the usual one."""
+    is_token = callable(key) and "bearer_tokens" in preset.quirks
+    return "authorization" if is_token else preset.key_header
+
+
+def _with_scheme_and_port(address: str) -> str:
+    """`OLLAMA_HOST` is often a host alone."""
+    if "://" in address:
+        return address
+    host, slash, path = address.partition("/")
+    port = "" if re.search(r":\d+$", host) else f":{_OLLAMA_PORT}"
+    return f"http://{host}{port}{slash}{path}"
 
 
 def _from_environment(variables: Iterable[str]) -> str | None:
