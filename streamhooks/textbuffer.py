@@ -5,6 +5,12 @@ from bisect import bisect_right
 _BLOCK = 1024
 
 
+def common_start(one: str, other: str) -> int:
+    """How many characters two texts share at their start."""
+    pairs = enumerate(zip(one, other, strict=False))
+    return next((at for at, (a, b) in pairs if a != b), min(len(one), len(other)))
+
+
 class TextBuffer:
     """Text addressed by absolute offsets. Appending never copies more than one block."""
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from os.path import commonprefix
 from typing import Protocol
 
 from streamhooks.events import Event, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd
+from streamhooks.textbuffer import common_start
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _THINK_INDEX = -1  # no provider's own block
@@ -101,7 +101,7 @@ class RepeatTrimmer:
         self._pieces.clear()
         sizes = range(min(len(text), len(self._end)), _SHORTEST_REPEAT - 1, -1)
         of_end = next((size for size in sizes if self._end.endswith(text[:size])), 0)
-        repeated = max(of_end, len(commonprefix([text, self._released])))
+        repeated = max(of_end, common_start(text, self._released))
         rest = text[repeated:] if repeated >= _SHORTEST_REPEAT else text
         return [TextDelta(self._index, rest)] if rest else []
 

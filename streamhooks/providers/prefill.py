@@ -1,6 +1,6 @@
 """Prefill that ends in white space."""
 
-from os.path import commonprefix
+from streamhooks.textbuffer import common_start
 
 
 class TrailingSpace:
@@ -17,6 +17,6 @@ class TrailingSpace:
     def skip(self, text: str) -> str:
         if not self._owed:
             return text
-        repeated = len(commonprefix([text, self._owed]))
+        repeated = common_start(text, self._owed)
         self._owed = self._owed[repeated:] if repeated == len(text) else ""
         return text[repeated:]
