@@ -20,7 +20,7 @@ from streamhooks import (
 )
 
 no_force_delete = Guard(
-    [r"\brm\s+(?:-\S+\s+)*(?:-[a-zA-Z]*[rRf]|--recursive|--force)"],
+    [r"\brm\s(?:[^;&|\n]*\s)?(?:-[a-zA-Z]*[rRf]|--recursive|--force)"],
     on="tool_input",
     correction="Delete nothing. Move what is unwanted into a folder named trash.",
     name="no-force-delete",

@@ -279,3 +279,9 @@ async def test_interleaved_text_is_judged_in_the_order_that_the_result_has(ends)
 async def test_a_character_cut_in_two_is_judged_whole():
     seen = await play(["a\ud83d", "\ude00b\ud83d"], Guard("\U0001f600", action="redact"))
     assert seen.result.text == "a[redacted]b\ud83d"
+
+
+async def test_a_replacement_that_reaches_into_held_text_waits_for_a_better_one():
+    first = answering(Hold(2), [Replace(2, 6, "A"), Release()], name="first")
+    seen = await play(["abcd", "ef"], first, answering(Replace(1, 3, "B"), name="second"))
+    assert seen.shown() == "aA"

@@ -138,14 +138,22 @@ async def test_failures_go_to_the_model_in_start_order(name, arguments, cause):
     assert (seen.result.text, "ZX" in seen.everything) == ("Sorry.", False)
 
 
-async def test_any_other_exception_ends_the_run_and_keeps_what_was_done():
+@pytest.mark.parametrize("reason", ["length", "content_filter", "TIMEOUT", "malformed_tool_use"])
+async def test_nothing_runs_from_a_reply_that_did_not_end_by_itself(reason):
+    reply = [*calls(("add", '{"a":1}'), ("opaque", "")), Report(finish_reason=reason)]
+    seen = await play(reply, tools=[add, opaque])
+    assert (outputs(seen), [call.name for call in seen.result.pending_tool_calls]) == ([], ["add"])
+
+
+@pytest.mark.parametrize("kind", [KeyError, SystemExit])
+async def test_any_other_exception_ends_the_run_and_keeps_what_was_done(kind):
     def breaks():
-        raise KeyError("ZX-4821")
+        raise kind("ZX-4821")
 
     model = Script(calls(("add", '{"a":1}'), ("breaks", "{}"), ("add", '{"a":5}')))
     seen = await play(model, tools=[add, breaks], tool_concurrency=1)
     error = seen.result.error
-    assert (type(error), error.tool, type(error.__cause__)) == (ToolError, "breaks", KeyError)
+    assert (type(error), error.tool, type(error.__cause__)) == (ToolError, "breaks", kind)
     assert (outputs(seen), "ZX" in seen.everything) == ([2], False)
     assert [result.is_error for result in seen.result.messages[-1].content] == [False, True, True]
 
@@ -301,7 +309,9 @@ async def test_an_error_is_shown_only_after_the_result_hooks():
     [
         {"tool_call": lambda call: 1 / (call.id == "c0") and None},
         {"tool_call": lambda call: call.model_copy(update={"name": "other"})},
+        {"tool_call": lambda call: call.model_copy(update={"arguments": {"a": date.min}})},
         {"tool_result": lambda: "text"},
+        {"tool_result": lambda result: result.model_copy(update={"text": "hidden"})},
         {"tool_result": lambda result: result.model_copy(update={"output": object()})},
     ],
 )

@@ -14,6 +14,7 @@ from inspect import isawaitable
 from typing import Any, TypeVar
 
 import anyio
+from pydantic import BaseModel
 
 from streamhooks.errors import LimitError, PluginError, describe_raised
 from streamhooks.hooks.arguments import RunInfo
@@ -51,6 +52,14 @@ class HookCaller:
     async def ask(self, impl: Impl, kinds: tuple[type[T], ...], **own: object) -> T | None:
         """Call a hook that may answer with one of `kinds`."""
         answer = await self.call(impl, **own)
+        # `model_copy` takes any key, so a change to a property such as `text` would do nothing.
+        if isinstance(answer, BaseModel) and (
+            stray := vars(answer).keys() - type(answer).model_fields.keys()
+        ):
+            self.refuse(
+                impl, f"changed {min(stray)!r}, which is no field of {type(answer).__name__}"
+            )
+            return None
         if answer is None or isinstance(answer, kinds):
             return answer
         allowed = " or ".join([*(kind.__name__ for kind in kinds), "None"])

@@ -15,7 +15,8 @@ from streamhooks.events import ToolInputEnd
 from streamhooks.loop.gate import Block
 from streamhooks.messages import ToolCall
 
-CUT_SHORT = ("length", "content_filter")
+# Any other finish reason may mean a cut, and vendors keep adding words for one.
+NATURAL_ENDS = ("stop", "tool_calls", "eos", None)
 _TOO_DEEP = f"tool input is nested more than {limits.JSON_DEPTH} deep"
 
 
@@ -45,7 +46,7 @@ def finished_calls(blocks: list[Block], finish_reason: str | None) -> Iterator[F
             continue
         text = block.passage.view.text
         arguments, problem = _parse(text)
-        if finish_reason in CUT_SHORT and (problem or (not text and block is blocks[-1])):
+        if finish_reason not in NATURAL_ENDS and (problem or (not text and block is blocks[-1])):
             continue
         tool = block.tool
         data = block.end.provider_data if block.end else None

@@ -21,7 +21,7 @@ from streamhooks.events import (
 )
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.caller import HookCaller, logger
-from streamhooks.loop.calls import CUT_SHORT
+from streamhooks.loop.calls import NATURAL_ENDS
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.sources import close_source
 from streamhooks.loop.step import StepState
@@ -80,7 +80,7 @@ class Driver:
                 async for event in events:
                     yield event
             # A reply that was cut short may have meant to say more before its calls run.
-            may_run = options.runs_tools and step.finish_reason not in CUT_SHORT
+            may_run = options.runs_tools and step.finish_reason in NATURAL_ENDS
             tools = self._tools = ToolRound(step.calls, caller, may_run=may_run)
             failure = await tools.run(options.tool_concurrency)
             for event in tools.events():

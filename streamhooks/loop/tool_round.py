@@ -91,6 +91,8 @@ class ToolRound:
                     denial = denial or str(answer.reason) or "denied"
             elif isinstance(answer, ToolCall) and (answer.id, answer.name) != (call.id, call.name):
                 caller.refuse(impl, "changed the id or the name of a call")
+            elif isinstance(answer, ToolCall) and not _is_json(answer.arguments):
+                caller.refuse(impl, "gave a call whose arguments are not JSON data")
             elif isinstance(answer, ToolCall) and not impl.shadow:
                 call = answer
         return call, denial or tool.handler
@@ -117,7 +119,7 @@ async def _outcome(call: ToolCall, job: Callable[..., Any] | str) -> ToolResult:
         return _result(call, handler.output(await _call(handler.bind(call.arguments))))
     except ToolFailure as failure:
         return _result(call, str(failure) or "the tool failed", is_error=True)
-    except (Exception, asyncio.CancelledError) as error:
+    except (Exception, SystemExit, asyncio.CancelledError) as error:
         if cancels_us(error):
             raise
         message = f"tool {call.name!r} raised {describe_raised(error)}"
