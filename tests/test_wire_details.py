@@ -2,8 +2,17 @@
 
 import pytest
 
-from streamhooks import Client, Guard, ProviderError, collect
-from tests.support.runs import watch
+from streamhooks import (
+    Client,
+    Guard,
+    IncompleteStreamError,
+    Message,
+    ProviderError,
+    ToolCall,
+    collect,
+)
+from streamhooks.providers.presets import PRESETS
+from tests.support.runs import plugin, watch
 from tests.support.sdk_types import assert_valid
 from tests.support.server import Reply
 from tests.support.wires import WRITERS, call, text, thought
@@ -110,8 +119,6 @@ async def test_an_image_comes_out_and_can_go_back(server, name):
 
 
 async def test_the_providers_own_tools_join_ours_and_are_stopped_mid_argument(server):
-    def note(): ...
-
     wire = WRITERS["openai-responses"]
     item = {"type": "code_interpreter_call", "id": "ci"}
     deltas = [
@@ -128,22 +135,36 @@ async def test_the_providers_own_tools_join_ours_and_are_stopped_mid_argument(se
     assert [tool["type"] for tool in server.requests[0].json["tools"]] == ["function", "web_search"]
 
 
+def note(): ...
+
+
+NOTE = call("note", "{}")
+
+
+def rewrites_history(request, run):
+    return request.map_text(str.lower) if run.step == 2 else None
+
+
 @pytest.mark.parametrize(
-    ("said", "extra", "previous"),
-    [("Fine.", {}, "v1"), ("bad", {}, None), ("Fine.", {"store": False}, None)],
+    ("blocks", "extra", "hook", "previous"),
+    [
+        ([thought("fine"), NOTE], {}, lambda: None, "v1"),
+        ([thought("bad"), NOTE], {}, lambda: None, None),
+        ([NOTE, thought("bad")], {}, lambda: None, None),
+        ([NOTE], {"store": False}, lambda: None, None),
+        ([NOTE], {}, rewrites_history, None),
+    ],
 )
 async def test_an_interaction_is_continued_only_if_the_server_has_our_version(
-    server, said, extra, previous
+    server, blocks, extra, hook, previous
 ):
-    def note(): ...
-
     wire = WRITERS["gemini-interactions"]
-    first = wire.says(thought(said), call("note", "{}"))
+    first = wire.says(*blocks)
     first.chunks.insert(
         0, wire.frame({"event_type": "interaction.created", "interaction": {"id": "v1"}})
     )
-    redacts = Guard("bad", on="reasoning", action="redact")
-    async with wire.client(server.play(first, wire.says(text("ok"))), plugins=[redacts]) as client:
+    plugins = [Guard("bad", on="reasoning", action="redact"), plugin(stream_request=hook)]
+    async with wire.client(server.play(first, wire.says(text("ok"))), plugins=plugins) as client:
         await client.run("Hi", tools=[note], extra=extra)
     body = server.requests[1].json
     assert (body.get("previous_interaction_id"), len(body["input"]) == 1) == (
@@ -152,11 +173,100 @@ async def test_an_interaction_is_continued_only_if_the_server_has_our_version(
     )
 
 
-async def test_gemini_needs_a_clean_end_even_after_stop(server):
-    reply = WRITERS["gemini"].says(text("a"))
-    reply.then = "cut"
-    async with WRITERS["gemini"].client(server.play(reply)) as client:
-        assert "cut" in str((await collect(client.stream("Hi"))).error)
+async def follow_up(server, model, *replies, **settings):
+    """The last request of a run with a guard and a tool."""
+    wire = WRITERS[PRESETS[model.partition(":")[0]].wire]
+    server.play(*(wire.says(*blocks) for blocks in (*replies, [text("ok")])))
+    async with Client(model, base_url=server.url, api_key="k", plugins=[Guard("bad")]) as client:
+        await client.run(**{"prompt": "Hi", "tools": [note], **settings})
+    return server.requests[-1].json
+
+
+@pytest.mark.parametrize("model", ["anthropic:m", "bedrock:m"])
+async def test_a_resumed_turn_opens_with_its_thinking(server, model):
+    replies = [text("So ", "bad")], [thought("Hm."), text("then."), NOTE]
+    turn = (await follow_up(server, model, *replies, append_only=True))["messages"][1]["content"]
+    assert ("Hm." in str(turn[0]), [block["text"] for block in turn[1:3]]) == (
+        True,
+        ["So ", "then."],
+    )
+
+
+async def test_mistral_gets_no_user_turn_straight_after_a_tool(server):
+    body = await follow_up(server, "mistral:m", [NOTE], [text("bad")])
+    assert [entry["role"] for entry in body["messages"][2:]] == ["tool", "assistant", "user"]
+
+
+HISTORY = [
+    Message(role="user", content="Hi"),
+    Message(role="assistant", content=[ToolCall(id="c", name="old")]),
+    {"role": "tool", "tool_call_id": "c", "content": "done"},
+]
+
+
+@pytest.mark.parametrize(("model", "status"), [("us.anthropic.x", True), ("us.meta.x", False)])
+async def test_bedrock_declares_the_historys_tools_and_sends_status_where_it_is_known(
+    server, model, status
+):
+    body = await follow_up(server, f"bedrock:{model}", prompt=HISTORY, tools=[])
+    assert body["toolConfig"]["tools"][0]["toolSpec"]["name"] == "old"
+    assert ("status" in body["messages"][2]["content"][0]["toolResult"]) == status
+
+
+async def test_gemini_is_told_that_a_call_is_not_its_own(server):
+    _, called, answered = (await follow_up(server, "gemini:m", prompt=HISTORY))["contents"]
+    assert called["parts"][0]["thoughtSignature"] == "skip_thought_signature_validator"
+    assert answered["parts"][0]["functionResponse"]["name"] == "old"
+
+
+async def test_a_compaction_goes_back(server):
+    wire = WRITERS["anthropic"]
+    events = [
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "compaction"}},
+        {
+            "type": "content_block_delta",
+            "index": 0,
+            "delta": {"type": "compaction_delta", "content": "So far."},
+        },
+    ]
+    async with wire.client(server.play(wire.reply([*events, *wire.end("end_turn")]))) as client:
+        await client.run([*(await client.run("Hi")).messages, {"role": "user", "content": "More"}])
+    assert server.requests[1].json["messages"][1]["content"] == [
+        {"type": "compaction", "content": "So far."}
+    ]
+
+
+async def test_responses_items_that_we_must_not_take_at_face_value(server):
+    wire = WRITERS["openai-responses"]
+    shifted = {"type": "response.completed", "response": wire.whole([thought("Hm."), NOTE], {})}
+    patch = {
+        "type": "response.output_item.added",
+        "output_index": 0,
+        "item": {"type": "apply_patch_call"},
+    }
+    async with wire.client(
+        server.play(wire.reply([*wire.carry([NOTE]), shifted]), wire.reply([patch]))
+    ) as client:
+        assert len((await client.run("Hi")).tool_calls) == 1
+        with pytest.raises(ProviderError, match="apply_patch_call"):
+            await client.run("Hi")
+
+
+async def test_ollama_does_not_quote_an_unjudged_call(server):
+    wire = WRITERS["ollama"]
+    async with wire.client(
+        server.play(wire.reply([wire.error("error parsing tool call: raw='ZX'")]))
+    ) as client:
+        assert str((await collect(client.stream("Hi"))).error) == "error parsing tool call"
+
+
+@pytest.mark.parametrize(("rest", "then"), [(b"", "cut"), (b'data: {"cand', "end")])
+async def test_gemini_needs_a_clean_end_even_after_stop(server, rest, then):
+    wire = WRITERS["gemini"]
+    async with wire.client(
+        server.play(Reply([*wire.says(text("a")).chunks, rest], then=then))
+    ) as client:
+        assert isinstance((await collect(client.stream("Hi"))).error, IncompleteStreamError)
 
 
 async def test_a_corrupt_bedrock_frame(server):

@@ -112,6 +112,7 @@ class _Exchange:
 
     def __init__(self, endpoint: Endpoint, request: Request, streaming: bool) -> None:
         self._endpoint = endpoint
+        self._request = request
         self._streaming = streaming
         path, body = endpoint.wire.encode(
             request, Target(endpoint.model, streaming, endpoint.quirks)
@@ -134,7 +135,9 @@ class _Exchange:
                 if not response.is_success:
                     raise await status_error(response)
                 streamed = self._streaming and _is_stream(response)
-                reader = ResponseReader(self._endpoint.wire, streamed=streamed)
+                reader = ResponseReader(
+                    self._endpoint.wire, streamed=streamed, request=self._request
+                )
                 chunks = response.aiter_bytes()
                 begun, cut = False, None
                 try:

@@ -139,7 +139,7 @@ PRESETS: dict[str, Preset] = {
     "mistral": replace(
         _chat("https://api.mistral.ai", "MISTRAL_API_KEY"),
         path="/v1",
-        quirks=("no_stream_options", "random_seed"),
+        quirks=("no_stream_options", "random_seed", "no_user_after_tool"),
     ),
     "moonshot": _chat("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
     "openrouter": _chat("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),

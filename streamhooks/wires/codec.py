@@ -28,6 +28,8 @@ class Target:
 class Decoder(ABC):
     """Turns the objects of one response into events."""
 
+    #: What was asked, if that is known.
+    request: Request | None = None
     #: The wire has said that the reply is whole, so the body may end.
     complete = False
     #: The wire has said that nothing follows.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from itertools import takewhile
 from typing import Literal
 
 from streamhooks.errors import ConfigError
@@ -102,14 +103,27 @@ def sendable_parts(request: Request, wire: str) -> Iterator[tuple[Role, list[Par
 
 
 def turns(
-    request: Request, wire: str, encode_part: Callable[[Part], Json | None]
+    request: Request,
+    wire: str,
+    encode_part: Callable[[Part], Json | None],
+    *,
+    thinking_first: bool = False,
 ) -> list[tuple[Role, list[Json]]]:
     """For wires whose roles must alternate: a correction joins the tool results before it."""
     result: list[tuple[Role, list[Json]]] = []
     for role, parts in sendable_parts(request, wire):
+        if thinking_first:
+            parts = _with_thinking_first(parts)
         blocks = [block for part in parts if (block := encode_part(part)) is not None]
         if result and result[-1][0] == role:
             result[-1][1].extend(blocks)
         elif blocks:
             result.append((role, blocks))
     return result
+
+
+def _with_thinking_first(parts: list[Part]) -> list[Part]:
+    """Claude wants a turn to open with its thinking, but a resumed one opens with earlier text."""
+    text = list(takewhile(lambda part: part.type == "text", parts))
+    thinking = list(takewhile(lambda part: part.type == "reasoning", parts[len(text) :]))
+    return [*thinking, *text, *parts[len(text) + len(thinking) :]]

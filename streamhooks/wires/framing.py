@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any, Final, Protocol
 
 from pydantic_core import from_json
@@ -23,7 +22,7 @@ class Framing(Protocol):
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]: ...
 
     def finish(self) -> Iterator[dict[str, Any]]:
-        """What the end of the body completes. An object that it cuts is dropped."""
+        """What the end of the body completes. An object that it cuts is a `ProviderError`."""
 
 
 def parse_object(data: bytes) -> dict[str, Any]:
@@ -97,8 +96,7 @@ class ServerSentEvents:
                 self._is_error = value.strip() == b"error"
 
     def finish(self) -> Iterator[dict[str, Any]]:
-        with suppress(ProviderError):
-            yield from self.feed(b"\n\n\n")
+        return self.feed(b"\n\n\n")
 
 
 def _error_object(payload: bytes) -> dict[str, Any]:
@@ -120,8 +118,7 @@ class JsonLines:
                 yield parse_object(line.removeprefix(_BOM))
 
     def finish(self) -> Iterator[dict[str, Any]]:
-        with suppress(ProviderError):
-            yield from self.feed(b"\n\n")
+        return self.feed(b"\n\n")
 
 
 class WholeBody:

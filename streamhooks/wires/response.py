@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from streamhooks.errors import ProviderError
 from streamhooks.providers.protocol import Output
+from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.framing import DONE, WholeBody
 
@@ -16,10 +17,12 @@ _WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticEr
 class ResponseReader:
     """`objects` gives the vendor's own objects, and `decode` maps each of them to events."""
 
-    def __init__(self, wire: Wire, *, streamed: bool) -> None:
+    def __init__(self, wire: Wire, *, streamed: bool, request: Request | None = None) -> None:
+        self._streamed = streamed
         self._name = wire.name
         self._framing = wire.framing() if streamed else WholeBody()
         self._decoder = wire.decoder()
+        self._decoder.request = request
         self._decode = self._decoder.event if streamed else self._decoder.whole
 
     @property
@@ -35,13 +38,21 @@ class ResponseReader:
         """`None` is the end of the body."""
         if self._decoder.closed:
             return
-        for item in self._framing.finish() if data is None else self._framing.feed(data):
+        for item in self._last_objects() if data is None else self._framing.feed(data):
             if item is DONE:
                 self._decoder.done_marker()
             else:
                 yield item
             if self._decoder.closed:
                 return
+
+    def _last_objects(self) -> Iterator[Json]:
+        try:
+            yield from self._framing.finish()
+        except ProviderError:
+            if not self._streamed:
+                raise
+            self._decoder.complete = self.survives_a_cut  # the body ended in mid-event
 
     def decode(self, item: Json | None) -> Iterator[Output]:
         """`None` is the end of the objects."""

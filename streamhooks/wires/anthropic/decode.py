@@ -93,7 +93,7 @@ class MessagesDecoder(Decoder):
 
     def _start(self, index: int, block: Json) -> Iterator[Output]:
         citations = list(block.get("citations") or ())
-        self._blocks[index] = _Block(block, block.get("signature") or "", citations)
+        self._blocks[index] = _Block(dict(block), block.get("signature") or "", citations)
         kind = block["type"]
         if kind == "text":
             yield events.TextStart(index)
@@ -118,6 +118,8 @@ class MessagesDecoder(Decoder):
                 block.signature += delta["signature"]
             case "citations_delta":
                 block.citations.append(delta["citation"])
+            case _:  # such as a compaction's summary, which arrives whole and must go back
+                block.start.update(without_none(without(delta, "type")))
 
     def _stop(self, index: int) -> Iterator[Output]:
         block = self._blocks.pop(index)

@@ -18,7 +18,8 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         "model": target.model,
         "system": system_text(request),
         "messages": [
-            {"role": role, "content": blocks} for role, blocks in turns(request, NAME, _block)
+            {"role": role, "content": blocks}
+            for role, blocks in turns(request, NAME, _block, thinking_first=True)
         ],
         "stream": target.streaming,
         "tools": tools or None,

@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+import re
+from functools import partial
 from urllib.parse import quote
 
 from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
@@ -16,6 +18,9 @@ from streamhooks.wires.encoding import (
     with_extra,
 )
 
+_RETIRED = "No longer available. Do not call it."
+_TAKES_NO_STATUS = re.compile(r"(?!.*(?:anthropic|amazon)\.).*\.")  # a model of any other maker
+
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     system = system_text(request)
@@ -27,12 +32,17 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         top_p="topP",
         stop="stopSequences",
     )
+    # Calls in the history are refused unless some tools are declared.
+    called = dict.fromkeys(call.name for message in request.messages for call in message.tool_calls)
+    tools = request.tools or [Tool(name=name, description=_RETIRED) for name in called]
+    encode_part = partial(_block, status=not _TAKES_NO_STATUS.match(target.model))
     body = {
         "system": [{"text": system}] if system else None,
         "messages": [
-            {"role": role, "content": blocks} for role, blocks in turns(request, NAME, _block)
+            {"role": role, "content": blocks}
+            for role, blocks in turns(request, NAME, encode_part, thinking_first=True)
         ],
-        "toolConfig": {"tools": list(map(_tool, request.tools))} if request.tools else None,
+        "toolConfig": {"tools": list(map(_tool, tools))} if tools else None,
         "inferenceConfig": settings or None,
     }
     method = "converse-stream" if target.streaming else "converse"
@@ -44,7 +54,7 @@ def _tool(tool: Tool) -> Json:
     return {"toolSpec": without_none({**spec, "description": tool.description or None})}
 
 
-def _block(part: Part) -> Json | None:
+def _block(part: Part, *, status: bool) -> Json | None:
     own = own_data(part, NAME) or {}
     match part:
         case TextPart() if part.text.strip():  # a blank block is refused
@@ -67,6 +77,6 @@ def _block(part: Part) -> Json | None:
             content = (
                 [{"text": part.text}] if part.text.strip() else [{"json": {"output": part.text}}]
             )
-            status = "error" if part.is_error else "success"
-            return {"toolResult": {"toolUseId": part.call_id, "content": content, "status": status}}
+            outcome = {"status": "error" if part.is_error else "success"} if status else {}
+            return {"toolResult": {"toolUseId": part.call_id, "content": content, **outcome}}
     return None

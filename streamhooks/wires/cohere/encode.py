@@ -17,7 +17,10 @@ _SETTINGS = {name: name for name in SAMPLING} | {
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
     for message in request.messages:
-        messages += [_assistant(message)] if message.role == "assistant" else message.to_dicts()
+        if message.role != "assistant":
+            messages += message.to_dicts()
+        elif message.text or message.tool_calls:  # an empty turn is refused
+            messages.append(_assistant(message))
     body = {
         "model": target.model,
         "messages": messages,

@@ -16,6 +16,9 @@ from streamhooks.wires.encoding import (
 )
 from streamhooks.wires.gemini.decode import NAME
 
+# Gemini 3 refuses an unsigned call, and takes this word for one that it did not write.
+_NOT_FROM_GEMINI = "skip_thought_signature_validator"
+
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     encode_part = partial(_part, ids="no_call_ids" not in target.quirks)
@@ -76,6 +79,7 @@ def _part(part: Part, *, ids: bool) -> Json | None:
         case ToolCall():
             call = {"id": part.id if ids else None, "name": part.name, "args": part.arguments}
             fields = {"functionCall": without_none(call)}
+            signature = _NOT_FROM_GEMINI if own_data(part, NAME) is None else signature
         case ToolResult():
             response = {"error" if part.is_error else "output": part.output}
             result = {"id": part.call_id if ids else None, "name": part.name, "response": response}

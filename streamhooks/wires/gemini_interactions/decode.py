@@ -1,10 +1,12 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
 
 from streamhooks import events
 from streamhooks.errors import ProviderError
-from streamhooks.messages import ToolResult
+from streamhooks.messages import Message, ToolResult
 from streamhooks.providers.protocol import Output, Report
 from streamhooks.result import Usage
 from streamhooks.wires.codec import (
@@ -30,6 +32,8 @@ _ECHOED_INPUT = ("user_input", "system_input", "function_result")
 class InteractionsDecoder(Decoder):
     def __init__(self) -> None:
         self._id: str | None = None
+        self._calls: dict[int, Json] = {}
+        self._step_count = 0
         self._steps: dict[int, Json] = {}  # the open ones, with what their deltas have added
 
     def whole(self, data: Json) -> Iterator[Output]:
@@ -61,6 +65,11 @@ class InteractionsDecoder(Decoder):
     def last_events(self) -> Iterator[Output]:
         for index in list(self._steps):
             yield from self._stop(index)
+        # What the server has stored, for the encoder to compare with the history that it is given.
+        asked = self.request and digest(self.request.messages)
+        for index, step in self._calls.items():
+            stored = {"id": self._id, "steps": self._step_count, "asked": asked}
+            yield self._call_end(index, step, stored=stored)
 
     def _identify(self, interaction: Json) -> Report:
         self._id = interaction.get("id") or self._id
@@ -85,6 +94,7 @@ class InteractionsDecoder(Decoder):
     def _start(self, index: int, step: Json) -> Iterator[Output]:
         kind = step["type"]
         self._steps[index] = dict(step)
+        self._step_count += 1
         if step.get("error"):
             raise reported_error(step)
         if kind == "model_output":
@@ -126,11 +136,10 @@ class InteractionsDecoder(Decoder):
             yield events.TextEnd(index, "", citations, self._data(index))
         elif kind == "thought":
             yield events.ReasoningEnd(index, "", step.get("signature"), self._data(index))
+        elif kind == "function_call":
+            self._calls[index] = step  # ended last, when the number of steps is known
         elif kind.endswith("_call"):
-            data = self._data(index, without(step, "arguments"))
-            yield events.ToolInputEnd(
-                index, arguments=step.get("arguments") or {}, provider_data=data
-            )
+            yield self._call_end(index, step)
         elif kind not in _ECHOED_INPUT:
             result = ToolResult(
                 call_id=step.get("call_id") or "",
@@ -138,9 +147,18 @@ class InteractionsDecoder(Decoder):
                 output=step.get("result"),
                 is_error=bool(step.get("is_error")),
                 provider_executed=True,
-                provider_data=self._data(index, without(step, "result")),
+                provider_data=self._data(index, step=without(step, "result")),
             )
             yield events.ToolResultEvent(result)
 
-    def _data(self, index: int, step: Json | None = None) -> Json:
-        return {NAME: without_none({"interaction": self._id, "index": index, "step": step})}
+    def _call_end(self, index: int, step: Json, **notes: object) -> Output:
+        data = self._data(index, step=without(step, "arguments"), **notes)
+        return events.ToolInputEnd(index, arguments=step.get("arguments") or {}, provider_data=data)
+
+    def _data(self, index: int, **notes: object) -> Json:
+        return {NAME: without_none({"index": index, **notes})}
+
+
+def digest(messages: Sequence[Message]) -> str:
+    text = json.dumps([message.model_dump() for message in messages], sort_keys=True, default=repr)
+    return hashlib.sha256(text.encode()).hexdigest()

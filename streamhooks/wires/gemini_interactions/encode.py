@@ -1,6 +1,17 @@
 from __future__ import annotations
 
-from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
+from collections.abc import Sequence
+from itertools import takewhile
+
+from streamhooks.messages import (
+    ImagePart,
+    Message,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCall,
+    ToolResult,
+)
 from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
@@ -11,17 +22,14 @@ from streamhooks.wires.encoding import (
     system_text,
     with_extra,
 )
-from streamhooks.wires.gemini_interactions.decode import NAME
+from streamhooks.wires.gemini_interactions.decode import NAME, digest
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     messages = list(sendable_parts(request, NAME))
-    previous = None
-    last_reply = max((n for n, (role, _) in enumerate(messages) if role == "assistant"), default=-1)
-    if 0 <= last_reply < len(messages) - 1 and request.extra.get("store") is not False:
-        previous = _stored_as(messages[last_reply][1])
+    previous = None if request.extra.get("store") is False else _stored_as(request.messages)
     if previous:
-        messages = messages[last_reply + 1 :]
+        messages = list(takewhile(lambda turn: turn[0] == "user", messages[::-1]))[::-1]
     tools = [
         {
             "type": "function",
@@ -52,18 +60,23 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     return "/interactions" + "?alt=sse" * target.streaming, with_extra(body, request)
 
 
-def _stored_as(parts: list[Part]) -> str | None:
-    """The interaction to carry on from, if it called tools and the server's copy equals ours.
+def _stored_as(history: Sequence[Message]) -> str | None:
+    """The interaction whose calls are being answered, if the server's copy of it equals ours.
 
-    An edited part has lost its data and a dropped one leaves a gap. The history is then sent
-    whole, as it is for ordinary turns, where the caller may have changed it.
+    It differs after a correction, a redaction, or any change to the earlier messages.
     """
-    notes = [own_data(part, NAME) or {} for part in parts]
-    ids = {note.get("interaction") for note in notes}
-    indices = {note.get("index") for note in notes}
-    calls_tools = any(isinstance(part, ToolCall) and not part.provider_executed for part in parts)
-    whole = len(ids) == 1 and indices == set(range(len(indices)))
-    return ids.pop() if calls_tools and whole else None
+    replies = [number for number, message in enumerate(history) if message.role == "assistant"]
+    if not replies or replies[-1] == len(history) - 1:
+        return None
+    notes = [own_data(part, NAME) or {} for part in history[replies[-1]].content]
+    stored: Json = next((note["stored"] for note in notes if "stored" in note), {})
+    # An edited part has lost its note, and a dropped one leaves a gap.
+    whole = {note.get("index") for note in notes} == set(range(stored.get("steps", 0)))
+    return (
+        stored.get("id")
+        if whole and stored.get("asked") == digest(history[: replies[-1]])
+        else None
+    )
 
 
 def _steps(role: Role, parts: list[Part]) -> list[Json]:

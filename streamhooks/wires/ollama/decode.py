@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from streamhooks.errors import ProviderError
 from streamhooks.events import ToolInputEnd
 from streamhooks.providers.protocol import Output, Report
 from streamhooks.result import Usage
@@ -20,7 +21,8 @@ class OllamaDecoder(Decoder):
 
     def event(self, data: Json) -> Iterator[Output]:
         if data.get("error"):
-            raise reported_error(data)
+            # Ollama quotes a call that it cannot parse, which no hook has judged.
+            raise ProviderError(reported_error(data).message.partition(": raw=")[0])
         if not self._identified:
             self._identified = True
             yield Report(model=data.get("model"))

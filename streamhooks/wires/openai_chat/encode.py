@@ -20,7 +20,7 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     }
     body = {
         "model": target.model,
-        "messages": encode_messages(request),
+        "messages": _messages(request, quirks),
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
         **sampling(request, NAME, **{name: names.get(name, name) for name in SAMPLING}),
@@ -37,10 +37,16 @@ def encode_tool(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def encode_messages(request: Request) -> list[Json]:
+def _messages(request: Request, quirks: frozenset[str]) -> list[Json]:
     entries = [{"role": "system", "content": request.system}] if request.system else []
     for message in request.messages:
-        entries += [_assistant(message)] if message.role == "assistant" else message.to_dicts()
+        after_tool = bool(entries) and entries[-1]["role"] == "tool"
+        if message.role == "user" and after_tool and "no_user_after_tool" in quirks:
+            entries.append({"role": "assistant", "content": "I have the results."})
+        if message.role != "assistant":
+            entries += message.to_dicts()
+        elif message.text or message.tool_calls:  # an empty turn is refused
+            entries.append(_assistant(message))
     return entries
 
 

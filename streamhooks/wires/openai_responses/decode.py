@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamhooks import events
+from streamhooks.errors import ProviderError
 from streamhooks.messages import ToolResult
 from streamhooks.providers.protocol import Output, Report
 from streamhooks.result import Usage
@@ -16,6 +17,13 @@ NAME = "openai-responses"
 
 _INCOMPLETE_REASONS = {"max_output_tokens": "length"}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_FOR_THE_CLIENT = (
+    "custom_tool_call",
+    "apply_patch_call",
+    "local_shell_call",
+    "computer_call",
+    "mcp_approval_request",
+)
 # The fields of a call that are not the model's writing: what came of it, and what names it.
 _OUTPUT_FIELDS = ("output", "outputs", "results", "error")
 _LABEL_FIELDS = ("id", "type", "status", "call_id", "container_id")
@@ -24,7 +32,7 @@ _LABEL_FIELDS = ("id", "type", "status", "call_id", "container_id")
 @dataclass(slots=True)
 class _Item:
     follows: str | None  # the reasoning item that the server will want to see before this one
-    started: bool = False
+    kind: str | None = None  # known once it has started
     has_deltas: bool = False
     done: bool = False
     # For reasoning, the length of each summary and content part, to cut the text up again.
@@ -34,6 +42,7 @@ class _Item:
 class ResponsesDecoder(Decoder):
     def __init__(self) -> None:
         self._items: dict[int, _Item] = {}
+        self._call_ids: set[str] = set()
         self._last_reasoning: str | None = None
 
     def whole(self, data: Json) -> Iterator[Output]:
@@ -90,8 +99,12 @@ class ResponsesDecoder(Decoder):
         )
         if status == "failed" or response.get("error"):
             raise reported_error(response.get("error"))
-        for index, item in enumerate(response.get("output") or ()):
-            yield from self._finish_item(index, item)
+        output = dict(enumerate(response.get("output") or ()))
+        # If this list is numbered otherwise than the stream was, it would repeat what we have.
+        if all(output.get(n, {}).get("type") == item.kind for n, item in self._items.items()):
+            for index, item in output.items():
+                if index in self._items or item.get("call_id") not in self._call_ids:
+                    yield from self._finish_item(index, item)
         self.complete = status not in ("queued", "in_progress", "cancelled")
 
     def _item(self, index: int) -> _Item:
@@ -111,14 +124,17 @@ class ResponsesDecoder(Decoder):
 
     def _start(self, index: int, item: Json) -> Iterator[Output]:
         state, kind = self._item(index), item["type"]
-        if state.started:
+        if state.kind is not None:
             return
-        state.started = True
+        state.kind = kind
+        if kind in _FOR_THE_CLIENT:
+            raise ProviderError(f"the reply has a {kind}; only function calls can be answered")
         if kind == "message":
             yield events.TextStart(index)
         elif kind == "reasoning":
             yield events.ReasoningStart(index)
         elif kind == "function_call":
+            self._call_ids.add(item.get("call_id") or "")
             yield events.ToolInputStart(index, item.get("call_id") or "", item["name"])
         elif _is_other_call(kind):
             yield events.ToolInputStart(index, item.get("id") or "", _name(item), True)
@@ -186,7 +202,7 @@ class ResponsesDecoder(Decoder):
 
 def _is_other_call(kind: str) -> bool:
     """Whatever else the model writes for a tool. It is checked, sent back, and never run here."""
-    return kind.endswith(("_call", "_request")) or kind == "program"
+    return kind.endswith("_call") or kind == "program"
 
 
 def _name(item: Json) -> str:
