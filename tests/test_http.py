@@ -1,3 +1,4 @@
+import gzip
 import socket
 import time
 from email.utils import formatdate
@@ -139,6 +140,12 @@ async def test_an_endless_event_is_refused(server, monkeypatch):
     for piece in (b"x" * 100, b"data: x\n" * 20):
         result = await result_of(server, Reply([piece] * 20, then="hang"))
         assert isinstance(result.error, LimitError)
+
+
+async def test_a_compressed_stream(server):
+    body = gzip.compress(b"".join(says("a", "b").chunks))
+    reply = Reply([body[:20], body[20:]], headers={"content-encoding": "gzip"})
+    assert (await result_of(server, reply)).text == "ab"
 
 
 async def test_done_ends_a_response_that_the_server_leaves_open(server):

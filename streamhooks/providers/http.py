@@ -138,7 +138,7 @@ class _Exchange:
                 reader = ResponseReader(
                     self._endpoint.wire, streamed=streamed, request=self._request
                 )
-                chunks = response.aiter_bytes()
+                chunks = _chunks_of(response)
                 begun, cut = False, None
                 try:
                     async for chunk in chunks:
@@ -203,6 +203,14 @@ def _is_stream(response: httpx.Response) -> bool:
     """Some servers answer a request for a stream with one object, often an error."""
     content_type: str = response.headers.get("content-type", "")
     return content_type.partition(";")[0].strip() != "application/json"
+
+
+def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
+    """With nothing to decompress, this skips two layers of httpx that every chunk pays for."""
+    plain = "content-encoding" not in response.headers and not response.is_stream_consumed
+    if plain and isinstance(response.stream, httpx.AsyncByteStream):
+        return aiter(response.stream)
+    return response.aiter_bytes()
 
 
 async def _linger(chunks: AsyncIterator[bytes]) -> None:
