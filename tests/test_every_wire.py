@@ -1,6 +1,7 @@
 """The same scenarios on every wire, over a real socket. Each request must suit its SDK."""
 
 import json
+from collections import Counter
 from contextlib import aclosing
 
 import anyio
@@ -24,7 +25,7 @@ from streamhooks import (
 from streamhooks.loop.retry import CONTINUE
 from streamhooks.wires import WIRE_NAMES
 from streamhooks_rules import Rule
-from tests.support.runs import every_cut, plugin, watch
+from tests.support.runs import cut_at, every_cut, plugin, watch
 from tests.support.sdk_types import assert_valid
 from tests.support.server import PATIENCE, Reply, is_closed, json_reply
 from tests.support.wires import SIGNATURE, USAGE, WRITERS, call, text, thought
@@ -213,6 +214,35 @@ async def test_a_slow_check_is_waited_for(wire, ask):
 
     seen = await ask(wire.says(text("one ", "two")), plugins=[plugin(stream_delta=stream_delta)])
     assert (seen.shown(), seen.types[-2:]) == ("one ", ["aborted", "error"])
+
+
+def stops_a_loop(delta, state):
+    """Aborts when a varied stretch of 100 characters comes for the fourth time."""
+    counts = state.setdefault("counts", Counter())
+    for character in delta.text:
+        state["window"] = window = state.get("window", "")[-99:] + character
+        counts[window] += 1
+        if counts[window] >= 4 and len(set(window)) > 10:
+            return Abort("repeating itself")
+    return None
+
+
+PARAGRAPH = " ".join(f"Let me check step {n} once more." for n in range(8))[:240]
+TABLE = "".join(f"| row {n} | pending | none |\n" for n in range(40))
+
+
+@pytest.mark.parametrize(
+    ("reply", "loops"),
+    [(PARAGRAPH * 30, True), (TABLE, False), ("-" * 80, False)],
+    ids=["loop", "table", "dashes"],
+)
+async def test_a_plugin_can_stop_a_repetition_loop(wire, ask, reply, loops):
+    pieces = cut_at(reply, range(0, len(reply), 13))
+    result = (
+        await ask(wire.says(text(*pieces)), plugins=[plugin(stream_delta=stops_a_loop)])
+    ).result
+    assert isinstance(result.error, StreamAbortedError) == loops
+    assert len(result.text) < 4 * 240 if loops else result.text == reply
 
 
 async def test_think_tags_separators_and_line_ends(wire, ask):
