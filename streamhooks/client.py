@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import AsyncIterable, Callable, Iterable, Mapping
+from collections.abc import AsyncIterable, Callable, Collection, Iterable, Mapping
 from dataclasses import replace
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal, Self, TypeAlias, TypedDict, Unpack
 
 from pydantic import ValidationError
 
-from streamhooks.errors import ConfigError, describe_invalid, suggest
+from streamhooks.errors import ConfigError, describe_invalid, require_known
 from streamhooks.events import Event
 from streamhooks.hooks.discovery import as_list, resolve_plugins
 from streamhooks.hooks.registry import Registry
@@ -234,10 +234,9 @@ def _request(prompt: Prompt, settings: Mapping[str, Any]) -> Request:
         raise ConfigError(f"the request is not valid: {describe_invalid(error)}") from None
 
 
-def _check_keywords(given: Iterable[str], known: Iterable[str]) -> None:
+def _check_keywords(given: Iterable[str], known: Collection[str]) -> None:
     for name in given:
-        if name not in known:
-            raise ConfigError(f"unknown keyword {name!r}; {suggest(name, known)}")
+        require_known("keyword", name, known)
 
 
 def _unless_failed(result: Result) -> Result:

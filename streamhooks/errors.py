@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import traceback
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING
 
@@ -93,6 +93,11 @@ def missing_extra(extra: str, who_needs: str) -> ConfigError:
     return ConfigError(
         f"{who_needs} the {extra!r} extra: in a clone of streamhooks, run pip install '.[{extra}]'"
     )
+
+
+def require_known(what: str, name: object, known: Collection[str]) -> None:
+    if name not in known:
+        raise ConfigError(f"unknown {what} {name!r}; {suggest(str(name), known)}")
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any, Literal, get_args
 
-from streamhooks.errors import ConfigError, suggest
+from streamhooks.errors import ConfigError, require_known
 from streamhooks.hooks.arguments import Channel, Delta, Passage
 from streamhooks.hooks.discovery import as_list
 from streamhooks.hookspecs import hookimpl
@@ -41,8 +41,8 @@ class Guard:
         if not patterns or not channels:
             raise ConfigError("a Guard needs at least one pattern and one channel")
         for channel in channels:
-            _check_choice("channel", channel, get_args(Channel))
-        _check_choice("action", action, get_args(Action))
+            require_known("channel", channel, get_args(Channel))
+        require_known("action", action, get_args(Action))
         if inspect.iscoroutinefunction(validate) or not callable(validate or bool):
             raise ConfigError("validate must be a function, and cannot be async")
         if not isinstance(replacement, str) or not isinstance(correction, str | None):
@@ -101,8 +101,3 @@ class Guard:
 def _reason(pattern: int) -> str:
     # By number, because a literal pattern is the very text that it blocks.
     return f"matched pattern {pattern}"
-
-
-def _check_choice(what: str, value: object, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise ConfigError(f"unknown {what} {value!r}; {suggest(str(value), choices)}")

@@ -21,10 +21,8 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks_rules.loading import load_rules
-from streamhooks_rules.rule import Rule
+from streamhooks_rules.rule import CONTEXTS, Rule
 from streamhooks_rules.watch import Hit, RuleSet, Watch
-
-_CONTEXTS = ("discard", "keep", "resume")
 
 
 class Rules:
@@ -121,5 +119,5 @@ def _one_retry(retries: Sequence[Retry]) -> Retry | None:
         return None
     contexts = [retry.context for retry in retries if retry.context]
     bounds = [retry.max_retries for retry in retries if retry.max_retries is not None]
-    context = min(contexts, key=_CONTEXTS.index, default=None)
+    context = min(contexts, key=CONTEXTS.index, default=None)
     return Retry(context=context, max_retries=min(bounds, default=None))

@@ -17,6 +17,7 @@ from streamhooks_rules.front_matter import Entry, Line, Problem, entries, split_
 from streamhooks_rules.scope import Scope, parse_scope
 
 Action = Literal["retry", "stop", "redact", "warn"]
+CONTEXTS = ("discard", "keep", "resume")  # where rules disagree, the earliest wins
 
 _TRIGGERS = ("condition", "ttsr_trigger", "words", "astCondition", "question")
 _NOT_YET = ("globs", "interruptMode", "astCondition", "question", "shadow", "examples")
@@ -139,7 +140,7 @@ def _build(found: dict[str, Entry], name: str, body: str, folder: Path) -> Rule:
         replacement=setting("replacement", "[redacted]", Entry.prose),
         retry=Retry(
             body or description or f"Your reply broke the rule {name!r}. Answer in another way.",
-            context=setting("context", None, lambda e: _choice(e, ("discard", "keep", "resume"))),
+            context=setting("context", None, lambda e: _choice(e, CONTEXTS)),
             max_retries=setting("maxRetries", None, _count),
         ),
     )

@@ -14,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from streamhooks.config import config_path, read_plugin_settings
-from streamhooks.errors import ConfigError, describe_invalid, suggest
+from streamhooks.errors import ConfigError, describe_invalid, require_known, suggest
 from streamhooks.signatures import Signature
 
 AUTOLOAD_GROUP = "streamhooks"
@@ -88,8 +88,7 @@ def build_plugin(target: object, settings: Mapping[str, Any]) -> object:
 
 def _refuse_unknown(settings: Mapping[str, Any], names: list[str]) -> None:
     for key in settings:
-        if key not in names:
-            raise ConfigError(f"unknown setting {key!r}; {suggest(key, names)}")
+        require_known("setting", key, names)
 
 
 def resolve_plugins(

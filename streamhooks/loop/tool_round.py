@@ -5,13 +5,12 @@ from __future__ import annotations
 import asyncio
 import json
 from collections.abc import Callable, Iterator
-from inspect import isawaitable, iscoroutinefunction
 from typing import Any
 
 import anyio
 import anyio.lowlevel
-import anyio.to_thread
 
+from streamhooks.callbacks import call_without_blocking
 from streamhooks.errors import StreamhooksError, ToolError, describe_raised, suggest
 from streamhooks.events import Event, ToolErrorEvent, ToolResultEvent
 from streamhooks.hooks.caller import HookCaller, cancels_us
@@ -116,7 +115,8 @@ async def _outcome(call: ToolCall, job: Callable[..., Any] | str) -> ToolResult:
     await anyio.lowlevel.checkpoint()  # no tool starts once another has ended the run
     try:
         handler = Handler(job)
-        return _result(call, handler.output(await _call(handler.bind(call.arguments))))
+        value = await call_without_blocking(handler.bind(call.arguments))
+        return _result(call, handler.output(value))
     except ToolFailure as failure:
         return _result(call, str(failure) or "the tool failed", is_error=True)
     except (Exception, SystemExit, asyncio.CancelledError) as error:
@@ -124,14 +124,6 @@ async def _outcome(call: ToolCall, job: Callable[..., Any] | str) -> ToolResult:
             raise
         message = f"tool {call.name!r} raised {describe_raised(error)}"
         raise ToolError(message, tool=call.name) from error
-
-
-async def _call(function: Callable[[], Any]) -> Any:
-    if iscoroutinefunction(function):
-        return await function()
-    # A thread cannot be stopped, so on cancellation it is left to finish by itself.
-    value = await anyio.to_thread.run_sync(function, abandon_on_cancel=True)
-    return await value if isawaitable(value) else value
 
 
 def _result(call: ToolCall, output: Any, *, is_error: bool = False) -> ToolResult:

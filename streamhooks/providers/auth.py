@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Awaitable, Callable
-from inspect import isawaitable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import anyio.to_thread
 
+from streamhooks.callbacks import call_without_blocking
 from streamhooks.errors import ConfigError, ProviderError, describe_raised
 from streamhooks.providers.protocol import ApiKey
 
@@ -37,11 +37,9 @@ def key_in_header(header: str, key: ApiKey) -> Authorize:
     return authorize
 
 
-async def _fetch(get_token: Callable[[], str | Awaitable[str]]) -> str:
+async def _fetch(get_token: Callable[[], str | Awaitable[str]]) -> object:
     try:
-        # In a thread, since refreshing a token is usually a blocking HTTP call.
-        token = await anyio.to_thread.run_sync(get_token, abandon_on_cancel=True)
-        return await token if isawaitable(token) else token
+        return await call_without_blocking(get_token)  # a refresh is usually an HTTP call
     except Exception as error:
         raise ProviderError(f"the token callback raised {describe_raised(error)}") from error
 

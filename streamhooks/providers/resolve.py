@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from streamhooks.errors import ConfigError, suggest
+from streamhooks.errors import ConfigError, require_known, suggest
 from streamhooks.hooks.caller import logger
 from streamhooks.hooks.registry import Registry
 from streamhooks.providers.local import LocalProvider
@@ -78,6 +78,5 @@ def resolve_provider(
     provider, colon, name = model.partition(":")
     if not colon or not name:
         raise ConfigError(f"model {model!r} is not PROVIDER:NAME; {suggest(provider, factories)}")
-    if provider not in factories:
-        raise ConfigError(f"unknown provider {provider!r}; {suggest(provider, factories)}")
+    require_known("provider", provider, factories)
     return factories[provider](replace(settings, model=name))

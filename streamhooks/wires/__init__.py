@@ -5,7 +5,7 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from streamhooks.errors import ConfigError, suggest
+from streamhooks.errors import require_known
 
 if TYPE_CHECKING:
     from streamhooks.wires.codec import Wire
@@ -23,7 +23,6 @@ WIRE_NAMES = (
 
 
 def load_wire(name: str) -> Wire:
-    if name not in WIRE_NAMES:
-        raise ConfigError(f"unknown wire {name!r}; {suggest(name, WIRE_NAMES)}")
+    require_known("wire", name, WIRE_NAMES)
     wire: Wire = import_module(f"{__name__}.{name.replace('-', '_')}").WIRE
     return wire

@@ -5,7 +5,7 @@ from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.cohere.decode import NAME
 from streamhooks.wires.encoding import SAMPLING, own_data, sampling, with_extra
-from streamhooks.wires.openai_chat.encode import encode_tool
+from streamhooks.wires.openai_chat.encode import encode_messages, encode_tool
 
 _SETTINGS = {name: name for name in SAMPLING} | {
     "top_p": "p",
@@ -15,15 +15,9 @@ _SETTINGS = {name: name for name in SAMPLING} | {
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
-    messages: list[Json] = [{"role": "system", "content": request.system}] if request.system else []
-    for message in request.messages:
-        if message.role != "assistant":
-            messages += message.to_dicts()
-        elif message.text or message.tool_calls:  # an empty turn is refused
-            messages.append(_assistant(message))
     body = {
         "model": target.model,
-        "messages": messages,
+        "messages": encode_messages(request, _assistant),
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
         **sampling(request, NAME, **_SETTINGS),

@@ -15,7 +15,15 @@ from streamhooks.events import (
 from streamhooks.messages import ImagePart, ToolResult, compact_json
 from streamhooks.providers.protocol import Output, Report
 from streamhooks.result import Usage
-from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error, without_none
+from streamhooks.wires.codec import (
+    Decoder,
+    Json,
+    Prose,
+    count,
+    reported_error,
+    without,
+    without_none,
+)
 
 NAME = "openai-chat"
 
@@ -133,7 +141,7 @@ class ChatDecoder(Decoder):
             yield from self._think(text, "reasoning_details", key)
             ends = self._prose.end_fields
             ends["signature"] = detail.get("signature") or ends.get("signature")
-            rest = {k: v for k, v in detail.items() if k not in ("text", "summary", "signature")}
+            rest = without(detail, "text", "summary", "signature")
             ends["provider_data"][NAME].setdefault("detail", {}).update(without_none(rest))
 
     def _think(self, text: str, field: str, key: object = None) -> Iterator[Output]:

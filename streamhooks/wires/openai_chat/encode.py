@@ -1,5 +1,7 @@
 from __future__ import annotations
 
+from collections.abc import Callable
+
 from streamhooks.messages import Message, ReasoningPart
 from streamhooks.request import Request
 from streamhooks.tools import Tool
@@ -20,7 +22,7 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     }
     body = {
         "model": target.model,
-        "messages": _messages(request, quirks),
+        "messages": encode_messages(request, _assistant, quirks),
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
         **sampling(request, NAME, **{name: names.get(name, name) for name in SAMPLING}),
@@ -37,7 +39,10 @@ def encode_tool(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def _messages(request: Request, quirks: frozenset[str]) -> list[Json]:
+def encode_messages(
+    request: Request, assistant: Callable[[Message], Json], quirks: frozenset[str] = frozenset()
+) -> list[Json]:
+    """The history. Wires of this shape differ only in how they write the assistant's turn."""
     entries = [{"role": "system", "content": request.system}] if request.system else []
     for message in request.messages:
         after_tool = bool(entries) and entries[-1]["role"] == "tool"
@@ -46,7 +51,7 @@ def _messages(request: Request, quirks: frozenset[str]) -> list[Json]:
         if message.role != "assistant":
             entries += message.to_dicts()
         elif message.text or message.tool_calls:  # an empty turn is refused
-            entries.append(_assistant(message))
+            entries.append(assistant(message))
     return entries
 
 
