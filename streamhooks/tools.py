@@ -10,7 +10,14 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeAlias
 
-from pydantic import Field, PydanticUserError, TypeAdapter, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    PydanticUserError,
+    TypeAdapter,
+    ValidationError,
+    model_validator,
+)
 from pydantic.json_schema import GenerateJsonSchema
 
 from streamhooks.errors import ConfigError, describe_invalid
@@ -35,16 +42,14 @@ class Handler:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
-        try:
-            self._signature = Signature(function)
-            self._returns: TypeAdapter[Any] = TypeAdapter(self._signature.returns)
-            self.schema = self._signature.model.model_json_schema(schema_generator=_NoTitles)
-        except (PydanticUserError, NameError, TypeError, ValueError) as error:
-            cause = str(error).partition("\n")[0].partition(". ")[0]
-            raise ConfigError(f"tool {_name_of(function)!r} has no JSON schema: {cause}") from None
-        del self.schema["title"]
-        if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise ConfigError(f"tool {_name_of(function)!r} is a generator; return a value")
+        self._signature = Signature(function)
+        self._returns: TypeAdapter[Any] = TypeAdapter(self._signature.returns)
+
+    def schema(self) -> dict[str, Any]:
+        model: type[BaseModel] = self._signature.model
+        schema = model.model_json_schema(schema_generator=_NoTitles)
+        del schema["title"]
+        return schema
 
     def bind(self, arguments: Mapping[str, Any]) -> Callable[[], Any]:
         """Strictly, or "yes" would pass a policy that looks for `true`, and then become it."""
@@ -96,9 +101,20 @@ def _described(fields: Mapping[str, Any]) -> dict[str, Any]:
     return {
         "name": _name_of(function),
         "description": inspect.getdoc(_unbound(function)) or "",
-        "parameters": Handler(function).schema,
+        "parameters": _checked_schema(function),
         **fields,
     }
+
+
+def _checked_schema(function: Callable[..., Any]) -> dict[str, Any]:
+    try:
+        schema = Handler(function).schema()
+    except (PydanticUserError, NameError, TypeError, ValueError) as error:
+        cause = str(error).partition("\n")[0].partition(". ")[0]
+        raise ConfigError(f"tool {_name_of(function)!r} has no JSON schema: {cause}") from None
+    if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
+        raise ConfigError(f"tool {_name_of(function)!r} is a generator; return a value")
+    return schema
 
 
 def _unbound(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -64,7 +64,8 @@ class StepState:
     @property
     def finish_reason(self) -> str | None:
         reason = self.report.finish_reason
-        return "tool_calls" if reason == "stop" and self.tool_calls else reason
+        has_calls = any(call.problem is None for call in self.calls)
+        return "tool_calls" if reason == "stop" and has_calls else reason
 
     def history_message(self) -> Message:
         """The reply as it may be sent back to the provider."""

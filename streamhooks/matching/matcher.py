@@ -86,7 +86,6 @@ class Scan:
         self._text = TextBuffer()
         self._next_trim = _TRIM_EVERY
         self._finished = False
-        self._reported = False
         # By pattern: spans that a better match may still overrule, and the last reported end.
         self._spans: dict[int, deque[tuple[int, int]]] = {}
         self._reported_to: dict[int, int] = {}
@@ -94,7 +93,7 @@ class Scan:
     @property
     def certain(self) -> bool:
         """Whether the text has a match, however it goes on."""
-        return self._reported or bool(self.pending)
+        return bool(self._reported_to or self.pending)
 
     @property
     def pending(self) -> dict[int, int]:
@@ -202,7 +201,6 @@ class Scan:
         if lead := self._matcher._lead_of.get(pattern):
             floor = max(start - lead.width, self._reported_to.get(pattern, 0), self.safe)
             start -= lead.reach(self._text.slice(floor, start))
-        self._reported = True
         self._reported_to[pattern] = end
         return Match(pattern, start, end, self._text.slice(start, end))
 
