@@ -17,9 +17,10 @@ from streamhooks.errors import (
     ToolError,
 )
 from streamhooks.events import Event, event_from_json
-from streamhooks.guard import Guard
-from streamhooks.hooks.arguments import Aborted, Delta, Passage, RunInfo
+from streamhooks.guard import Detector, Guard
+from streamhooks.hooks.arguments import Aborted, Channel, Delta, Passage, RunInfo
 from streamhooks.hookspecs import hookimpl
+from streamhooks.judge import Judge
 from streamhooks.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResult
 from streamhooks.providers import Provider
 from streamhooks.request import Request
@@ -27,15 +28,29 @@ from streamhooks.result import Finding, Result, Usage
 from streamhooks.run import Run, collect
 from streamhooks.sync import SyncClient
 from streamhooks.tools import Step, Tool, ToolFailure, step_count_is
-from streamhooks.verdicts import Abort, Deny, Flag, Hold, Release, Replace, Retry, Verdict
+from streamhooks.verdicts import (
+    Abort,
+    Deadline,
+    Deny,
+    Flag,
+    Hold,
+    Release,
+    Replace,
+    Retry,
+    Shadow,
+    Verdict,
+)
 
 __all__ = [
     "Abort",
     "Aborted",
+    "Channel",
     "Client",
     "ConfigError",
+    "Deadline",
     "Delta",
     "Deny",
+    "Detector",
     "Event",
     "Finding",
     "Flag",
@@ -43,6 +58,7 @@ __all__ = [
     "Hold",
     "ImagePart",
     "IncompleteStreamError",
+    "Judge",
     "LimitError",
     "Message",
     "Passage",
@@ -57,6 +73,7 @@ __all__ = [
     "Retry",
     "Run",
     "RunInfo",
+    "Shadow",
     "Step",
     "StreamAbortedError",
     "StreamhooksError",

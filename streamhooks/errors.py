@@ -85,6 +85,10 @@ def describe_raised(error: BaseException) -> str:
     name = type(error).__name__
     if isinstance(error, ConfigError | LimitError):
         return f"{name}: {error}"
+    if isinstance(error, ProviderError):
+        return f"{name} from a model that it called" + f" (HTTP {error.status})" * bool(
+            error.status
+        )
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{name} at {frame.filename}:{frame.lineno}"
 

@@ -5,7 +5,8 @@ from __future__ import annotations
 import inspect
 import re
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, get_args
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Literal, TypeAlias, get_args
 
 from streamhooks.errors import ConfigError, require_known
 from streamhooks.hooks.arguments import Channel, Delta, Passage
@@ -15,8 +16,24 @@ from streamhooks.matching import Match, Matcher, PassageScan
 from streamhooks.verdicts import Abort, Flag, Hold, Replace, Verdict
 
 Action = Literal["retry", "stop", "redact", "warn"]
+Pattern: TypeAlias = str | re.Pattern[str]
 
 DEFAULT_CORRECTION = "Your reply broke a content rule and was stopped. Answer in a different way."
+
+
+@dataclass(frozen=True, slots=True)
+class Detector:
+    """A pattern for `Guard`, with a `name` to publish in findings.
+
+    `locate(text)` gives the spans of a candidate that count, so that a loose pattern can do the
+    holding and code can decide. `replacement` takes the place of the guard's.
+    """
+
+    name: str
+    pattern: Pattern = field(repr=False)
+    _: KW_ONLY
+    locate: Callable[[str], Iterable[tuple[int, int]]] | None = None
+    replacement: str | None = None
 
 
 class Guard:
@@ -28,7 +45,7 @@ class Guard:
 
     def __init__(
         self,
-        patterns: str | re.Pattern[str] | Iterable[str | re.Pattern[str]],
+        patterns: Pattern | Detector | Iterable[Pattern | Detector],
         *,
         on: Channel | Iterable[Channel] = ("text", "tool_input"),
         action: Action = "retry",
@@ -37,23 +54,26 @@ class Guard:
         validate: Callable[[str], object] | None = None,
         name: str | None = None,
     ) -> None:
-        patterns, channels = as_list(patterns), as_list(on)
-        if not patterns or not channels:
-            raise ConfigError("a Guard needs at least one pattern and one channel")
-        for channel in channels:
-            require_known("channel", channel, get_args(Channel))
+        self._channels = checked_channels(on)
+        self._detectors = [
+            item if isinstance(item, Detector) else Detector("", item) for item in as_list(patterns)
+        ]
+        if not self._detectors:
+            raise ConfigError("a Guard needs at least one pattern")
         require_known("action", action, get_args(Action))
-        if inspect.iscoroutinefunction(validate) or not callable(validate or bool):
-            raise ConfigError("validate must be a function, and cannot be async")
+        for check in (validate, *(detector.locate for detector in self._detectors)):
+            if inspect.iscoroutinefunction(check) or not callable(check or bool):
+                raise ConfigError("validate and locate must be functions, and cannot be async")
         if not isinstance(replacement, str) or not isinstance(correction, str | None):
             raise ConfigError("replacement and correction must be strings")
         self.name = name
-        self._matcher = Matcher(patterns)
-        self._channels = frozenset(channels)
+        self._matcher = Matcher([detector.pattern for detector in self._detectors])
         self._action = action
         self._correction = correction or DEFAULT_CORRECTION
         self._replacement = replacement
         self._validate = validate
+        # An abort need not wait for a greedy match to end, unless its text is to be checked.
+        self._unchecked = {n for n, d in enumerate(self._detectors) if not (validate or d.locate)}
 
     @hookimpl
     def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Verdict | list[Verdict] | None:
@@ -62,42 +82,71 @@ class Guard:
             if delta.type not in self._channels:
                 return None
             scan = state["scan"] = PassageScan(self._matcher)
-            # An abort need not wait for a greedy match to end, unless its text is to be checked.
-            state["hasty"] = self._aborts(delta.type) and self._validate is None
+            state["hasty"] = self._aborts(delta.type) and self._unchecked
         matches = scan.feed(delta)
         verdicts = self._judge(matches, delta.type) if matches else []
-        if state["hasty"] and not verdicts and (pending := scan.pending):
-            return self._abort(min(pending))
+        hasty = state["hasty"]
+        if hasty and not verdicts and (pending := scan.pending) and (sure := hasty & pending):
+            return self._verdict(min(sure), delta.type)
         if self._action == "warn":
             return verdicts or None
         return [*verdicts, Hold(scan.safe)] if verdicts else Hold(scan.safe)
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: dict[str, Any]) -> list[Verdict] | None:
-        return self._judge(state["scan"].finish(), passage.type) if state else None
+        scan = state.get("scan")
+        return self._judge(scan.finish(), passage.type) if scan else None
+
+    def find(self, text: str) -> list[Match]:
+        """What this guard would act on in a finished text, in order. Matches may overlap."""
+        scan = self._matcher.scan()
+        found = self._confirmed(scan.feed(text) + scan.finish())
+        return sorted(found, key=lambda match: (match.start, -match.end))
 
     def _aborts(self, channel: Channel) -> bool:
         return self._action != "warn" and (self._action != "redact" or channel == "tool_input")
 
     def _judge(self, matches: list[Match], channel: Channel) -> list[Verdict]:
-        if self._validate is not None:
-            matches = [match for match in matches if self._validate(match.text)]
-        if self._aborts(channel):
-            return [self._abort(match.pattern) for match in matches[:1]]
-        if self._action == "warn":
-            return [Flag(_reason(m.pattern), data={"pattern": m.pattern}) for m in matches]
+        matches = self._confirmed(matches)[: 1 if self._aborts(channel) else None]
+        return [self._verdict(match.pattern, channel, match.start, match.end) for match in matches]
+
+    def _confirmed(self, candidates: list[Match]) -> list[Match]:
+        matches = [match for candidate in candidates for match in self._located(candidate)]
+        return [m for m in matches if self._validate(m.text)] if self._validate else matches
+
+    def _located(self, candidate: Match) -> list[Match]:
+        locate, text = self._detectors[candidate.pattern].locate, candidate.text
+        if locate is None:
+            return [candidate]
+        spans = list(locate(text))
+        if not all(0 <= start < end <= len(text) for start, end in spans):
+            raise ConfigError("locate gave a span that is empty or outside its text")
+        base = candidate.end - len(text)  # below 0 if the candidate began in `before`
         return [
-            Replace(m.start, m.end, self._replacement, reason=_reason(m.pattern)) for m in matches
+            replace(candidate, start=max(base + start, 0), end=base + end, text=text[start:end])
+            for start, end in spans
+            if base + end > 0
         ]
 
-    def _abort(self, pattern: int) -> Abort:
+    def _verdict(self, pattern: int, channel: Channel, start: int = 0, end: int = 0) -> Verdict:
+        detector = self._detectors[pattern]
+        # By number, because a literal pattern is the very text that it blocks.
+        reason = f"matched {detector.name or f'pattern {pattern}'}"
+        data = {"pattern": detector.name or pattern}
+        if self._action == "warn":
+            return Flag(reason, data=data)
+        if not self._aborts(channel):
+            own = detector.replacement
+            return Replace(start, end, self._replacement if own is None else own, reason=reason)
         final = self._action == "stop"
         correction = None if final else self._correction
-        return Abort(
-            _reason(pattern), correction=correction, final=final, data={"pattern": pattern}
-        )
+        return Abort(reason, correction=correction, final=final, data=data)
 
 
-def _reason(pattern: int) -> str:
-    # By number, because a literal pattern is the very text that it blocks.
-    return f"matched pattern {pattern}"
+def checked_channels(on: Channel | Iterable[Channel]) -> frozenset[Channel]:
+    channels = as_list(on)
+    if not channels:
+        raise ConfigError("`on` needs at least one channel")
+    for channel in channels:
+        require_known("channel", channel, get_args(Channel))
+    return frozenset(channels)

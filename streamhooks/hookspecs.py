@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from streamhooks.providers import ProviderFactory
     from streamhooks.request import Request
     from streamhooks.result import Result
-    from streamhooks.verdicts import Abort, Deny, Retry, Verdict
+    from streamhooks.verdicts import Abort, Deadline, Deny, Retry, Verdict
 
 PROJECT = "streamhooks"
 hookspec = pluggy.HookspecMarker(PROJECT)
@@ -29,7 +29,9 @@ State = dict[str, Any]
 
 
 @hookspec
-def stream_request(request: Request, run: RunInfo, run_state: State) -> Request | Abort | None:
+def stream_request(
+    request: Request, run: RunInfo, run_state: State
+) -> Request | Abort | Deadline | None:
     """Before each attempt, on the complete request. An abort here is final."""
 
 

@@ -1,4 +1,4 @@
-"""Every size limit, in one place. docs/promises.md lists them for users."""
+"""The size limits of the core. docs/promises.md lists them, and those of the plugins."""
 
 from typing import Final
 
@@ -24,4 +24,7 @@ RETRIES: Final = 10
 """Retries of one step, whatever the plugins and the client ask for."""
 
 CAPTURE_BYTES: Final = 256 * 2**20
-"""A file given to `streamhooks replay`."""
+"""A file given to `streamhooks replay` or `check`."""
+
+CHECKED_CHARACTERS: Final = 5_000
+"""A text for `streamhooks.testing.check`, which runs it once for each of its characters."""

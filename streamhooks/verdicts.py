@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
@@ -59,6 +60,27 @@ class Flag:
 
 
 @dataclass(frozen=True, slots=True)
+class Shadow:
+    """Record `verdict` as a finding that is not enforced, as if this plugin were in shadow."""
+
+    verdict: Abort | Replace | Flag
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    """From `stream_request`: carry out `abort` if the attempt lasts `seconds`, even in silence."""
+
+    seconds: float
+    abort: Abort
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.seconds, int | float) or math.isnan(self.seconds):
+            raise ConfigError(f"a deadline is a number of seconds, not {self.seconds!r}")
+        if not isinstance(self.abort, Abort):
+            raise ConfigError("a deadline needs the Abort to carry out")
+
+
+@dataclass(frozen=True, slots=True)
 class Deny:
     """Do not run this call. The model gets `reason` as an error result."""
 
@@ -87,4 +109,4 @@ def check_max_retries(count: object) -> None:
         raise ConfigError(f"max_retries must be a whole number from 0, not {count!r}")
 
 
-Verdict: TypeAlias = Abort | Hold | Release | Replace | Flag
+Verdict: TypeAlias = Abort | Hold | Release | Replace | Flag | Shadow

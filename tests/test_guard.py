@@ -1,7 +1,8 @@
 import pytest
 
-from streamhooks import ConfigError, Guard, PluginError
+from streamhooks import ConfigError, Detector, Guard, PluginError
 from streamhooks.events import ReasoningDelta
+from streamhooks.testing import check
 from tests.support.runs import Script, every_cut, play, tool_input
 
 
@@ -85,3 +86,19 @@ async def test_matches_at_the_seam_of_two_passages(pattern, first, second, shown
 def test_bad_settings(options, cause):
     with pytest.raises(ConfigError, match=cause):
         Guard(**options)
+
+
+def value_of(candidate):
+    return [(4, len(candidate))] if candidate != "pin=0000" else []
+
+
+def test_a_detector_names_its_findings_and_picks_the_span():
+    guard = Guard(Detector("pin", r"pin=\d+", locate=value_of, replacement="#"), action="redact")
+    result = check(guard, "pin=0000 pin=12345.", blocked="12345")
+    assert (result.text, result.findings[0].reason) == ("pin=0000 pin=#.", "matched pin")
+    assert [match.text for match in guard.find("pin=0000 pin=12")] == ["12"]
+
+
+async def test_a_span_outside_the_candidate_fails_closed():
+    seen = await play(["ab"], Guard(Detector("a", "ab", locate=lambda text: [(0, 3)])))
+    assert (type(seen.result.error), seen.shown()) == (PluginError, "")

@@ -38,6 +38,7 @@ from streamhooks.events import (
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.loop.blocks import Blocks, Work
 from streamhooks.loop.calls import FinishedCall, finished_calls
+from streamhooks.loop.deadlines import Deadlines, TimeIsUp
 from streamhooks.loop.gate import Gate
 from streamhooks.loop.judging import Judging
 from streamhooks.loop.rewriters import Rewriters
@@ -64,6 +65,7 @@ class Attempt:
         self.gate = Gate(defer_tools=append_only)
         self.blocks = Blocks(self.gate, indices, before, judged=judged)
         self.judging = Judging(caller)
+        self.deadlines = Deadlines(self.judging)
         self.report = Report()
         self.calls: list[FinishedCall] = []
 
@@ -76,11 +78,13 @@ class Attempt:
         try:
             with _provider_errors():
                 source = open_source()
-                pull = aiter(source).__anext__
+                pull = self.deadlines.enforced_on(aiter(source).__anext__)
             ended = False
             while not ended:
                 try:
                     works = self._sort(await pull())
+                except TimeIsUp:
+                    return
                 except StopAsyncIteration:
                     works = chain(self._take(self._rewriters.take(None)), self.blocks.finish())
                     ended = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from inspect import isawaitable
 from typing import Any
@@ -14,7 +14,7 @@ from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.registry import Impl
 from streamhooks.loop.passage import PassageState
 from streamhooks.result import Finding
-from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace
+from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 
 
 @dataclass(slots=True)
@@ -65,6 +65,11 @@ class Judging:
             passage.holds.clear()
             passage.clear()
 
+    def abort(self, impl: Impl, abort: Abort, channel: str) -> None:
+        finding = self._caller.record(impl, "abort", abort.reason, channel, abort.data)
+        if not impl.shadow:
+            self.aborts.append((abort, finding))
+
     def _convene(self, passage: PassageState) -> _Panel:
         panel = self._panels[passage] = _Panel(defaultdict(dict), [])
         for impl in self._caller.impls["stream_delta"]:
@@ -84,16 +89,17 @@ class Judging:
                     passage.holds.pop(impl.plugin, None)
                 case Flag(str(reason)):
                     caller.record(impl, "flag", reason, channel, verdict.data)
-                case Abort(str(reason), correction=str() | None):
-                    finding = caller.record(impl, "abort", reason, channel, verdict.data)
+                case Abort(str(), correction=str() | None):
+                    self.abort(impl, verdict, channel)
                     if not impl.shadow:
-                        self.aborts.append((verdict, finding))
                         self.aborted_passage = passage
                 case Replace(int(), int(), str(), reason=str()):
                     self._replace(impl, passage, verdict)
+                case Shadow(Abort() | Replace() | Flag() as inner):
+                    self._carry_out(replace(impl, shadow=True), passage, inner)
                 case Hold():
                     caller.refuse(impl, "returned Hold for a passage that has ended")
-                case Flag() | Abort() | Replace():
+                case Flag() | Abort() | Replace() | Shadow():
                     name = type(verdict).__name__
                     caller.refuse(impl, f"returned {name} with a field of the wrong type")
                 case _:

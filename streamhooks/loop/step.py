@@ -28,7 +28,7 @@ from streamhooks.messages import Message, TextPart, ToolCall
 from streamhooks.providers.protocol import Report
 from streamhooks.request import Request
 from streamhooks.result import Usage
-from streamhooks.verdicts import Abort, Retry
+from streamhooks.verdicts import Abort, Deadline, Retry
 
 
 class StepState:
@@ -128,11 +128,11 @@ class StepState:
     async def _ask_about_request(self, attempt: Attempt) -> None:
         caller = self._caller
         for impl in caller.impls["stream_request"]:
-            answer = await caller.ask(impl, (Request, Abort), request=caller.run.request)
+            answer = await caller.ask(impl, (Request, Abort, Deadline), request=caller.run.request)
             if isinstance(answer, Abort):
-                finding = caller.record(impl, "abort", answer.reason, "request", answer.data)
-                if not impl.shadow:
-                    attempt.judging.aborts.append((replace(answer, final=True), finding))
+                attempt.judging.abort(impl, replace(answer, final=True), "request")
+            elif isinstance(answer, Deadline):
+                attempt.deadlines.add(impl, answer)
             elif isinstance(answer, Request) and not impl.shadow:
                 caller.run = replace(caller.run, request=answer)
 

@@ -1,0 +1,76 @@
+"""A model that says what a test tells it to."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from streamhooks import events
+from streamhooks.errors import ConfigError
+from streamhooks.events import Event
+from streamhooks.hooks.discovery import as_list
+from streamhooks.providers.protocol import Capabilities, Output, Provider, Report
+from streamhooks.request import Request
+
+
+@dataclass(frozen=True, slots=True)
+class _Block:
+    pieces: tuple[str, ...]
+    tool: str | None = None
+    id: str | None = None
+
+    def events(self, index: int, default_id: str) -> Iterator[Event]:
+        if self.tool is None:
+            yield from (events.ReasoningDelta(index, piece) for piece in self.pieces)
+        else:
+            yield events.ToolInputStart(index, self.id or default_id, self.tool)
+            yield from (events.ToolInputDelta(index, piece) for piece in self.pieces)
+            yield events.ToolInputEnd(index)
+
+
+Item: TypeAlias = Output | _Block | Exception
+
+
+def reasoning(*deltas: str) -> _Block:
+    """Reasoning, for a `ScriptedModel`."""
+    return _Block(deltas)
+
+
+def tool_input(name: str, *arguments: str | Mapping[str, Any], id: str | None = None) -> _Block:
+    """A tool call, for a `ScriptedModel`: a dict of arguments, or fragments of JSON."""
+    fragments = (part if isinstance(part, str) else json.dumps(dict(part)) for part in arguments)
+    return _Block(tuple(fragments), name, id)
+
+
+class ScriptedModel(Provider):
+    """Plays one attempt for each request, and the last one again after that.
+
+    An attempt is an item or a list of them. A string is a delta of text, an exception is raised,
+    and `reasoning(...)`, `tool_input(...)` and events are what they say.
+    """
+
+    name = "scripted"
+
+    def __init__(self, *attempts: Item | Iterable[Item], prefill: bool = False) -> None:
+        if not attempts:
+            raise ConfigError("a ScriptedModel needs at least one attempt")
+        self._attempts: list[list[Item]] = [as_list(attempt) for attempt in attempts]
+        self.capabilities = Capabilities(prefill=prefill)
+        self.requests: list[Request] = []
+
+    async def stream(self, request: Request) -> AsyncIterator[Output]:
+        self.requests.append(request)
+        number = len(self.requests)
+        items = self._attempts[min(number, len(self._attempts)) - 1]
+        for index, item in enumerate(items):
+            if isinstance(item, Exception):
+                raise item
+            if isinstance(item, _Block):
+                for event in item.events(index, f"call_{number}_{index}"):
+                    yield event
+            else:
+                yield item
+        if not any(isinstance(item, Report) and item.finish_reason for item in items):
+            yield Report(finish_reason="stop")
