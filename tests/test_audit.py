@@ -1,0 +1,101 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+from streamhooks import Client, ConfigError, Guard, PluginError, ProviderError
+from streamhooks.testing import ScriptedModel
+from streamhooks_audit import Audit
+from tests.support.runs import play
+
+
+def records(path):
+    return [json.loads(line) for line in path.read_text().splitlines()]
+
+
+async def test_a_line_for_each_finding_and_for_the_run(tmp_path):
+    log = tmp_path / "log"
+    plugins = Guard("ZX-\\d"), Audit(log, metadata=["user"])
+    model = ScriptedModel("ZX-1", "Fine")
+    await play(model, *plugins, session_id="s\n\x1b", metadata={"user": 7, "other": "private"})
+    finding, run = records(log)
+    common = {"version": 1, "time": run["time"], "run_id": run["run_id"], "session_id": "s\n\x1b"}
+    assert finding == common | {
+        "record": "finding",
+        "plugin": "Guard",
+        "action": "abort",
+        "reason": "matched pattern 0",
+        "type": "text",
+        "attempt": 1,
+        "enforced": True,
+    }
+    assert run == common | {
+        "record": "run",
+        "outcome": "done",
+        "error": None,
+        "provider": "scripted",
+        "model": None,
+        "finish_reason": "stop",
+        "steps": 1,
+        "retries": 1,
+        "findings": 1,
+        "seconds": run["seconds"],
+        "usage": dict.fromkeys(
+            ["input_tokens", "output_tokens", "cached_tokens", "reasoning_tokens"]
+        ),
+        "metadata": {"user": 7},
+    }
+    assert log.stat().st_mode & 0o777 == 0o600
+
+
+async def test_every_ending_is_logged_without_text(tmp_path):
+    log = tmp_path / "log"
+    plugins = [Guard("ZX", action="stop"), Audit(log)]
+    await play(["ZX"], *plugins)
+    await play([ProviderError("cannot say ZX")], *plugins)
+    async with Client(ScriptedModel("a"), plugins=plugins).stream("ZX?") as run:
+        await anext(run)
+    assert [(r["outcome"], r["error"]) for r in records(log) if r["record"] == "run"] == [
+        ("blocked", "StreamAbortedError"),
+        ("failed", "ProviderError"),
+        ("failed", "IncompleteStreamError"),
+    ]
+    assert "ZX" not in log.read_text()
+
+
+WRITER = """
+import sys
+from streamhooks import Guard, SyncClient
+from streamhooks.testing import ScriptedModel
+from streamhooks_audit import Audit
+
+plugins = [Guard("x", action="warn"), Audit(sys.argv[1])]
+with SyncClient(ScriptedModel("x" * 500), plugins=plugins) as client:
+    for _ in range(10):
+        client.run("Hi")
+"""
+
+
+def test_lines_stay_whole_with_several_processes(tmp_path):
+    writers = [subprocess.Popen([sys.executable, "-c", WRITER, tmp_path / "log"]) for _ in range(4)]
+    assert [writer.wait(120) for writer in writers] == [0] * 4
+    lines = records(tmp_path / "log")
+    runs = [{line["run_id"] for line in lines[at : at + 501]} for at in range(0, len(lines), 501)]
+    assert [len(ids) for ids in runs] == [1] * 40
+
+
+async def test_half_a_line_from_a_crash_spoils_no_other(tmp_path):
+    log = tmp_path / "log"
+    log.write_text('{"version":1,"ti')
+    await play(["a"], Audit(log))
+    assert json.loads(log.read_text().splitlines()[1])["record"] == "run"
+
+
+async def test_a_log_that_cannot_be_written_is_an_error(tmp_path):
+    with pytest.raises(ConfigError, match="No such file"):
+        Audit(tmp_path / "nowhere/log")
+    audit = Audit(tmp_path / "log")
+    (tmp_path / "log").unlink()
+    (tmp_path / "log").mkdir()
+    assert isinstance((await play(["a"], audit)).result.error, PluginError)
