@@ -1,7 +1,6 @@
 """The same scenarios on every wire, over a real socket. Each request must suit its SDK."""
 
 import json
-from collections import Counter
 from contextlib import aclosing
 
 import anyio
@@ -24,6 +23,7 @@ from streamhooks import (
 )
 from streamhooks.loop.retry import CONTINUE
 from streamhooks.wires import WIRE_NAMES
+from streamhooks_loops import Loops
 from streamhooks_rules import Rule
 from tests.support.runs import cut_at, every_cut, plugin, watch
 from tests.support.sdk_types import assert_valid
@@ -192,8 +192,8 @@ async def test_cut_arguments_are_not_run(wire, ask, ran):
 
 
 async def test_final_arguments_are_checked_once(wire, ask, ran):
-    rule = Rule.from_text("---\ncondition: FIXME\nscope: tool:note\naction: stop\n---")
-    arguments = '{"words":"# FIXME"}'
+    rule = Rule.from_text("---\ncondition: FIXME\nscope: tool:note(*.py)\naction: stop\n---")
+    arguments = '{"words":"# FIXME","path":"a.py"}'
     replies = [wire.says(call("note", *pieces)) for pieces in ([arguments], arguments)]
     if wire.name == "openai-responses":  # only in the closing events
         events = list(wire.carry([call("note", arguments)]))
@@ -216,17 +216,6 @@ async def test_a_slow_check_is_waited_for(wire, ask):
     assert (seen.shown(), seen.types[-2:]) == ("one ", ["aborted", "error"])
 
 
-def stops_a_loop(delta, state):
-    """Aborts when a varied stretch of 100 characters comes for the fourth time."""
-    counts = state.setdefault("counts", Counter())
-    for character in delta.text:
-        state["window"] = window = state.get("window", "")[-99:] + character
-        counts[window] += 1
-        if counts[window] >= 4 and len(set(window)) > 10:
-            return Abort("repeating itself")
-    return None
-
-
 PARAGRAPH = " ".join(f"Let me check step {n} once more." for n in range(8))[:240]
 TABLE = "".join(f"| row {n} | pending | none |\n" for n in range(40))
 
@@ -236,13 +225,11 @@ TABLE = "".join(f"| row {n} | pending | none |\n" for n in range(40))
     [(PARAGRAPH * 30, True), (TABLE, False), ("-" * 80, False)],
     ids=["loop", "table", "dashes"],
 )
-async def test_a_plugin_can_stop_a_repetition_loop(wire, ask, reply, loops):
+async def test_a_repetition_loop_is_stopped(wire, ask, reply, loops):
     pieces = cut_at(reply, range(0, len(reply), 13))
-    result = (
-        await ask(wire.says(text(*pieces)), plugins=[plugin(stream_delta=stops_a_loop)])
-    ).result
+    result = (await ask(wire.says(text(*pieces)), plugins=[Loops(action="stop")])).result
     assert isinstance(result.error, StreamAbortedError) == loops
-    assert len(result.text) < 4 * 240 if loops else result.text == reply
+    assert len(result.text) < 4 * 240 + 64 if loops else result.text == reply
 
 
 async def test_think_tags_separators_and_line_ends(wire, ask):

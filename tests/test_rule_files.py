@@ -5,10 +5,7 @@ import pytest
 from streamhooks import Client, ConfigError
 from streamhooks_rules import Rule
 from streamhooks_rules.loading import load_rules
-
-
-def rule(front, body="Fix."):
-    return Rule.from_text(f"---\n{front}\n---\n{body}", name="r")
+from tests.support.rules import rule
 
 
 @pytest.mark.parametrize(
@@ -90,7 +87,7 @@ def test_files_as_people_save_them(tmp_path, encoding, line_end):
         ("condition: \u201ca\u201d", 2, "curly quotes"),
         ("conditon: a", 2, "did you mean 'condition'"),
         ("condition: a\nscopes: text", 3, "did you mean 'scope'"),
-        ("condition: a\ncolour: red", 3, "unknown key"),
+        ("condition: a\nregex: b", 3, "did you mean 'condition'"),
         ("condition: a\ncondition: b", 3, "twice"),
         ("condition: a\n  action: stop", 2, "indented"),
         ("condition: a\naction: block", 3, "one of retry"),
@@ -110,11 +107,18 @@ def test_files_as_people_save_them(tmp_path, encoding, line_end):
         ("condition: a\nscope: prose", 3, "unknown scope"),
         ("pattern: a\naction: stop", 2, "no condition"),
         ("words: []", 2, "empty"),
-        ("condition: a\nglobs: *.py", 3, "not supported yet"),
-        ("condition: a\ninterruptMode: never", 3, "not supported yet"),
-        ("condition: a\nscope: tool:write(*.{a,b})", 3, "not supported yet"),
-        ("condition: *.rs", 2, "not supported yet"),
-        ("question: Is it kind?", 2, "not supported yet"),
+        ("condition: a\nglobs: '!*.py'", 3, "negated"),
+        ("condition: a\nglobs: *.{py", 3, "unclosed brace"),
+        ("condition: a\nglobs: *.py\nscope: text", 3, "scope has no tool"),
+        ("condition: a\nscope: text(*.py)", 3, "only a tool"),
+        ("condition: a\ninterruptMode: sometimes", 3, "one of always"),
+        ("condition: a\nshadow: maybe", 3, "one of true"),
+        ("question:", 2, "empty"),
+        ("astCondition:\n  - f($A)\n  - a; b; c\nglobs: *.ts", 4, "cannot read"),
+        ("astCondition: f($A)\nglobs: *.sql", 2, "only files that end in"),
+        ("astCondition: f($A)\nscope: text", 2, "scope has no tool"),
+        ("condition: a\nexamples: [a]", 3, "keys of its own"),
+        ("condition: a\nexamples:\n  matches: [a]", 4, "match and clean"),
     ],
 )
 def test_errors(front, line, cause):
@@ -152,3 +156,44 @@ def test_a_missing_path_is_an_error(tmp_path):
 def test_words_in_a_block_and_a_replacement_of_hashes():
     loaded = rule("words: |\n  a\n  b\naction: redact\nreplacement: ####")
     assert (loaded.patterns, loaded.replacement) == (rule("words: [a, b]").patterns, "####")
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "globs: *.py, src/**/*.{a,b}",
+        "globs: *.py,src/**/*.{a, b}  # why",
+        "globs: [*.py, src/**/*.{a,b}]",
+        'globs: ["*.py", "./src/**/*.{a,b}"]',
+        'globs: "*.py, src/**/*.{a,b}"',
+        "globs: [\n  *.py,\n  src/**/*.{a,b}\n]",
+        "globs:\n  - *.py\n  - src\\**\\*.{a,b}",
+    ],
+)
+def test_globs_as_people_write_them(front):
+    assert rule(f"condition: a\n{front}").globs.sources == ["*.py", "src/**/*.{a,b}"]
+
+
+@pytest.mark.parametrize(
+    "front",
+    [
+        "examples:\n  match: ['a, b', \"it's\"]\n  clean: c",
+        "examples:\n\tmatch:\n\t- a, b\n\t- it's\n\tclean:\n\t\t- |\n\t\t\tc",
+        "examples: {match: ['a, b', \"it's\"], clean: c}",
+    ],
+)
+def test_examples_as_people_write_them(front):
+    loaded = rule(f"condition: a\n{front}")
+    assert [line.text for line in loaded.must_match] == ["a, b", "it's"]
+    assert [line.text for line in loaded.must_pass] == ["c"]
+
+
+def test_other_tools_keys_and_empty_globs_load():
+    loaded = rule("condition: a\nglobs:\nowner:\n  team: x")
+    assert (loaded.globs, loaded.warnings) == (None, ((4, "unknown key 'owner' has no effect"),))
+
+
+def test_an_ast_condition_names_the_extra_that_it_needs(monkeypatch):
+    monkeypatch.setattr("streamhooks_rules.syntax_trees.find_spec", lambda name: None)
+    with pytest.raises(ConfigError, match=r"r:2: .*'ast' extra"):
+        rule("astCondition: f($A)")

@@ -4,12 +4,8 @@ import pytest
 
 from streamhooks import Client
 from streamhooks.events import ReasoningDelta
-from streamhooks_rules import Rule
+from tests.support.rules import rule
 from tests.support.runs import Script, every_cut, play, tool_input
-
-
-def rule(front, body="Fix.", name="r"):
-    return Rule.from_text(f"---\n{front}\n---\n{body}", name=name)
 
 
 async def under(rules, model):

@@ -23,6 +23,7 @@ _QUOTED = re.compile(r"""'(?:[^']|'')*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL)
 _YAML_ESCAPE = re.compile(r'\\(?:[\\"/ntr\n]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4})')
 # In brackets, ranges or nothing but signs are a pattern's class and no list.
 _CHARACTER_CLASS = re.compile(r"""\[\^?(?:\w-\w|\\.|[^\w\s,'"\[\]]|_)+\]""")
+_BARE_GLOBS = re.compile(r"\[(?=.*\*(?:\.[\w{]|\*))[\w*./{}, -]+\]")
 _AN_ITEM = "this item"
 _CURLY_QUOTED = re.compile("[\u2018\u201c].*[\u2019\u201d]")
 
@@ -63,6 +64,24 @@ class Entry:
         if _COMMENT.sub("", self.inline) or not lines or not _ITEM.match(lines[0].text.lstrip()):
             return self._values()
         return [value for item in _split(self.below, _list_item) for value in item._values()]
+
+    def tokens(self) -> list[Line]:
+        """Like `items`, for values that hold no pattern. YAML would refuse `[*.py, *.pyi]`."""
+        if bare := re.fullmatch(r"\[(.*)\]", _COMMENT.sub("", self.inline)):
+            return [Line(self.line, bare[1])]
+        if self.is_folded():
+            lines = [Line(self.line, self.inline), *self.below]
+            return [Line(number, _COMMENT.sub("", text)) for number, text in lines]
+        return self.items()
+
+    def members(self) -> list[Entry]:
+        """The value as a mapping."""
+        if self.inline.startswith("{"):
+            mapping = self._load("\n".join([self.inline, *(line.text for line in self.below)]))
+            return [Entry(key, self.line, _flow(value), []) for key, value in mapping.items()]
+        if _COMMENT.sub("", self.inline):
+            raise Problem(self.line, f"{self.key} takes keys of its own, indented below it")
+        return entries(self.below)
 
     def is_list(self) -> bool:
         lines = [self.inline, *(line.text.lstrip() for line in self.below)]
@@ -113,6 +132,8 @@ class Entry:
         """`None` for what only begins like a list, as the pattern `[a-z]+@` does."""
         if self.key == _AN_ITEM or _CHARACTER_CLASS.fullmatch(plain):
             return None
+        if _BARE_GLOBS.fullmatch(plain):
+            return re.split(r",\s*(?![^{]*\})", plain[1:-1].strip())
         try:
             values = self._load(source)
         except Problem:
@@ -130,6 +151,11 @@ class Entry:
         except (yaml.YAMLError, RecursionError):
             advice = "check its quotes and brackets, or put each value in single quotes"
             raise Problem(self.line, f"cannot read the value of {self.key}; {advice}") from None
+
+
+def _flow(value: Any) -> str:
+    items = value if isinstance(value, list) else [value]
+    return str(yaml.safe_dump(items, default_flow_style=True, default_style="'", width=2**30))
 
 
 def _protect_backslashes(quoted: re.Match[str]) -> str:

@@ -7,44 +7,65 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from streamhooks import ConfigError, read_text_file
-from streamhooks_rules.rule import Rule, parse_rule
+from streamhooks_rules.reading import parse_rule
+from streamhooks_rules.rule import Rule
 
 _SUFFIXES = (".md", ".mdc")
 
 
 def load_rules(sources: Iterable[object]) -> list[Rule]:
-    rules: list[Rule] = []
-    by_file: dict[Path, Rule | None] = {}
-    for source in sources:
-        if isinstance(source, Rule):
-            rules.append(source)
-            continue
-        if not isinstance(source, str | os.PathLike) or not os.fspath(source):
-            raise ConfigError(f"rules are paths or Rule objects, not {source!r}")
-        files = list(_rule_files(Path(source).expanduser()))
-        for file in files:
-            if file.resolve() not in by_file:
-                text = read_text_file(file)
-                rule = parse_rule(text, name=file.stem, origin=str(file), folder=file.parent)
-                by_file[file.resolve()] = rule
-                rules += [rule] if rule else []
-        if not any(by_file[file.resolve()] for file in files):
-            raise ConfigError(
-                f"{source}: no rule here; a rule is a .md file with a condition or words"
-            )
+    rules = []
+    for found in survey(sources):
+        if isinstance(found, ConfigError):
+            raise found
+        if isinstance(found, Rule):
+            rules.append(found)
     return rules
 
 
-def _rule_files(path: Path) -> Iterator[Path]:
+def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
+    """Each rule, each file that holds none, and each error."""
+    by_file: dict[Path, Rule | Path | ConfigError] = {}
+    for source in sources:
+        if isinstance(source, Rule):
+            yield source
+            continue
+        try:
+            files = _rule_files(source)
+        except ConfigError as error:
+            yield error
+            continue
+        for file in files:
+            if file.resolve() not in by_file:
+                yield by_file.setdefault(file.resolve(), _read(file))
+        if all(isinstance(by_file[file.resolve()], Path) for file in files):
+            yield ConfigError(
+                f"{source}: no rule here; a rule is a .md file with a condition or words"
+            )
+
+
+def _read(file: Path) -> Rule | Path | ConfigError:
+    try:
+        text = read_text_file(file)
+        return parse_rule(text, name=file.stem, origin=str(file), folder=file.parent) or file
+    except ConfigError as error:
+        return error
+
+
+def _rule_files(source: object) -> list[Path]:
+    if not isinstance(source, str | os.PathLike) or not os.fspath(source):
+        raise ConfigError(f"rules are paths or Rule objects, not {source!r}")
+    path = Path(source).expanduser()
     if not path.is_dir():
-        yield path
-        return
+        return [path]
+    files = []
     for folder, subfolders, names in os.walk(path, onerror=_refuse, followlinks=True):
         # Hidden entries are editors' and version control's, or a volume mount's second copy.
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
-                yield Path(folder, name)
+                files.append(Path(folder, name))
+    return files
 
 
 def _refuse(error: OSError) -> None:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
+
+import anyio
 
 from streamhooks import (
     Abort,
@@ -16,101 +17,143 @@ from streamhooks import (
     Passage,
     Replace,
     Retry,
+    Shadow,
+    StreamhooksError,
     ToolResult,
     Verdict,
     hookimpl,
 )
+from streamhooks_judge import JudgeModel
 from streamhooks_rules.loading import load_rules
+from streamhooks_rules.plan import Plans
 from streamhooks_rules.rule import CONTEXTS, Rule
-from streamhooks_rules.watch import Hit, RuleSet, Watch
+from streamhooks_rules.watch import Hit, Watch, sparing_shadow
+
+State = dict[str, Any]
 
 
 class Rules:
-    """Enforces rules, given as paths or `Rule` objects. `Client(rules=...)` builds one."""
+    """Enforces rules, given as paths or `Rule` objects. `Client(rules=...)` builds one.
 
-    def __init__(self, rules: Any = ()) -> None:
+    The judge answers the rules that have a `question`; its settings are those of `JudgeModel`.
+    """
+
+    def __init__(
+        self,
+        rules: Any = (),
+        *,
+        judge_model: Any = None,
+        judge_base_url: str | None = None,
+        judge_api_key_env: str | None = None,
+        judge_timeout: float = 20,
+    ) -> None:
         sources = [rules] if isinstance(rules, str | os.PathLike | Rule) else list(rules)
         if not sources:
             raise ConfigError("no rules were given; name a file or a folder of them")
         enabled = [rule for rule in load_rules(sources) if rule.enabled]
-        rule_set = cache(lambda rules: RuleSet(rules) if rules else None)
-        tools = {None, *(tool for rule in enabled for tool in rule.scope.tools)}
-        places = [("text", None), ("reasoning", None), *(("tool_input", tool) for tool in tools)]
-        # Warnings hold nothing back, so they get an automaton apart from the rules that do.
-        self._sets: dict[tuple[str, str | None], tuple[RuleSet | None, RuleSet | None]] = {}
-        for place in places:
-            here = [rule for rule in enabled if rule.scope.covers(*place)]
-            self._sets[place] = (
-                rule_set(tuple(rule for rule in here if rule.action != "warn")),
-                rule_set(tuple(rule for rule in here if rule.action == "warn")),
+        self._plans = Plans(enabled)
+        for rule in enabled:
+            if rule.question is None:
+                continue
+            if judge_model is None:
+                advice = 'set judge_model = "PROVIDER:NAME" in [plugins.rules] of streamhooks.toml'
+                place = f"{rule.origin}:{rule.question.number}"
+                raise ConfigError(f"{place}: a question needs a judge; {advice}")
+            self._judge = JudgeModel(
+                judge_model,
+                base_url=judge_base_url,
+                api_key_env=judge_api_key_env,
+                timeout=judge_timeout,
             )
+            break
 
     @hookimpl
     def stream_delta(
-        self, delta: Delta, state: dict[str, Any], run_state: dict[str, Any]
+        self, delta: Delta, state: State, run_state: State
     ) -> Verdict | list[Verdict] | None:
-        enforced, warned = state.get("watches") or self._watch(delta, state)
-        hits = warned.feed(delta) if warned else []
-        if enforced is None:
+        watch = state.get("watch") or state.setdefault("watch", Watch(self._plans, delta))
+        hits = watch.feed(delta)
+        if watch.hold is None:
             return _verdicts(hits, delta, run_state) if hits else None
-        hits += enforced.feed(delta)
-        hits += [hit for hit in enforced.certain() if _aborts(hit.rule, delta.type)]
-        hold = Hold(enforced.scan.safe)
-        return [*_verdicts(hits, delta, run_state), hold] if hits else hold
+        return [*_verdicts(hits, delta, run_state), Hold(watch.hold)] if hits else Hold(watch.hold)
 
     @hookimpl
-    def stream_passage_end(
-        self, passage: Passage, state: dict[str, Any], run_state: dict[str, Any]
+    async def stream_passage_end(
+        self, passage: Passage, state: State, run_state: State
     ) -> list[Verdict]:
-        watches = filter(None, state.get("watches", ()))
-        hits = [hit for watch in watches for hit in watch.finish(passage)]
+        if (watch := state.get("watch")) is None:
+            return []
+        hits, suspected = watch.finish(passage)
+        if suspected and watch.text.strip():
+            called = f"A call of the tool {passage.tool.name}: " if passage.tool else ""
+            confirmed = await self._confirmed(list(suspected), called + watch.text)
+            hits += [hit for rule in confirmed for hit in suspected[rule]]
         return _verdicts(hits, passage, run_state)
 
     @hookimpl
-    def stream_aborted(self, run_state: dict[str, Any]) -> Retry | None:
+    def stream_aborted(self, run_state: State) -> Retry | None:
         run_state.pop("warned", None)  # those calls will never run
         return _one_retry([rule.retry for rule in run_state.pop("broken", ())])
 
     @hookimpl
-    def tool_result(self, result: ToolResult, run_state: dict[str, Any]) -> ToolResult | None:
+    def tool_result(self, result: ToolResult, run_state: State) -> ToolResult | None:
         """The model learns of a warning on a call from that call's result."""
         rules = run_state.get("warned", {}).pop(result.call_id, ())
         if not (notes := [rule.body for rule in rules if rule.body]):
             return None
         return result.model_copy(update={"output": "\n\n".join([*notes, result.text])})
 
-    def _watch(self, delta: Delta, state: dict[str, Any]) -> tuple[Watch | None, Watch | None]:
-        tool = delta.tool.name.lower() if delta.tool else None
-        enforced, warned = self._sets.get((delta.type, tool)) or self._sets[delta.type, None]
-        watches = Watch(enforced) if enforced else None, Watch(warned) if warned else None
-        state["watches"] = watches
-        return watches
+    async def _confirmed(self, rules: list[Rule], text: str) -> list[Rule]:
+        """Those to whose question the judge does not clearly say no."""
+        answers: dict[Rule, str] = {}
+        failures: list[StreamhooksError] = []
+
+        async def ask(rule: Rule) -> None:
+            assert rule.question is not None
+            try:
+                with sparing_shadow(rule):
+                    answers[rule] = await self._judge.ask(rule.question.text, text)
+            except StreamhooksError as error:
+                failures.append(error)  # not raised here, where it would be wrapped in a group
+                questions.cancel_scope.cancel()
+
+        async with anyio.create_task_group() as questions:
+            for rule in rules:
+                questions.start_soon(ask, rule)
+        if failures:
+            raise failures[0]
+        return [rule for rule in rules if answers.get(rule, "no") != "no"]
 
 
-def _aborts(rule: Rule, channel: str) -> bool:
-    return rule.action != "warn" and (rule.action != "redact" or channel == "tool_input")
-
-
-def _verdicts(hits: list[Hit], place: Delta | Passage, run_state: dict[str, Any]) -> list[Verdict]:
-    """A reason names the rule only: its description may well quote what it forbids."""
+def _verdicts(hits: list[Hit], place: Delta | Passage, run_state: State) -> list[Verdict]:
     verdicts: list[Verdict] = []
-    broken: dict[Rule, None] = {}
-    for rule, match in hits:
-        reason, data = f"rule {rule.name}", {"rule": rule.name}
-        if rule.action == "warn":
-            verdicts.append(Flag(reason, data=data))
-            if place.tool is not None:
-                run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
-        elif match and not _aborts(rule, place.type):
-            verdicts.append(Replace(match.start, match.end, rule.replacement, reason=reason))
-        elif rule not in broken:
-            broken[rule] = None
-            final = rule.action == "stop"
-            correction = None if final else rule.retry.message
-            verdicts.append(Abort(reason, correction=correction, final=final, data=data))
+    broken: list[Rule] = []
+    for rule, span in hits:
+        verdict = _verdict(rule, span, place.type)
+        if rule.shadow:
+            verdicts.append(Shadow(verdict))
+            continue
+        if isinstance(verdict, Abort):
+            if rule in broken:
+                continue
+            broken.append(rule)
+        elif place.tool is not None:
+            run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
+        verdicts.append(verdict)
     if broken:
         run_state["broken"] = [rule for rule in broken if rule.action != "stop"]
     return verdicts
+
+
+def _verdict(rule: Rule, span: tuple[int, int] | None, channel: str) -> Abort | Replace | Flag:
+    """A reason names the rule only: its description may well quote what it forbids."""
+    reason, data, action = f"rule {rule.name}", {"rule": rule.name}, rule.action_on(channel)
+    if action == "warn":
+        return Flag(reason, data=data)
+    if action == "redact" and span:
+        return Replace(*span, rule.replacement, reason=reason)
+    final = action == "stop"
+    return Abort(reason, correction=None if final else rule.retry.message, final=final, data=data)
 
 
 def _one_retry(retries: Sequence[Retry]) -> Retry | None:

@@ -1,0 +1,220 @@
+"""Makes a rule of a rule file's text."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+
+from streamhooks import ConfigError, Retry, read_text_file
+from streamhooks.matching import Matcher
+from streamhooks_rules import patterns, syntax_trees
+from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
+from streamhooks_rules.keys import rule_entries
+from streamhooks_rules.paths import Globs
+from streamhooks_rules.rule import CONTEXTS, INTERRUPTED, Action, Rule
+from streamhooks_rules.scope import Scope, parse_scope, split_tokens
+
+_ACTIONS_THAT_USE = {
+    "replacement": ("redact",),
+    "context": ("retry", "redact"),
+    "maxRetries": ("retry", "redact"),
+}
+_BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+_WORD_FILE = re.compile(
+    r".*\.(?:txt|text|list|lst|csv|tsv|md|dic|words)|\.{1,2}[/\\].*", re.IGNORECASE
+)
+_REGEX_LITERAL = re.compile(r"/.+/(?=.)g?i?m?s?u?")
+
+
+def parse_rule(text: str, *, name: str, origin: str, folder: Path) -> Rule | None:
+    """`None` for a document without a trigger. A word list is looked for in `folder`."""
+    try:
+        lines, body = split_document(text)
+        if (sorted_entries := rule_entries(lines, body)) is None:
+            return None
+        found, unknown = sorted_entries
+        rule = _build(found, name, origin, body, folder)
+        _refuse_what_cannot_fire(rule, found)
+        return replace(rule, warnings=tuple(_warnings(rule, found, unknown)))
+    except Problem as problem:
+        raise ConfigError(f"{origin}:{problem.line}: {problem}") from None
+
+
+def _build(found: dict[str, Entry], name: str, origin: str, body: str, folder: Path) -> Rule:
+    def setting(key: str, default: Any, read: Callable[[Entry], Any] = Entry.text) -> Any:
+        return read(found[key]) if key in found else default
+
+    action = setting("action", "retry", lambda entry: _choice(entry, get_args(Action)))
+    for key, actions in _ACTIONS_THAT_USE.items():
+        if key in found and action not in actions:
+            raise Problem(found[key].line, f"{found[key].key} has no effect with action: {action}")
+    description = setting("description", "", Entry.prose)
+    written = [*setting("condition", (), _conditions), *setting("ttsr_trigger", (), _conditions)]
+    files = [item for item in written if patterns.is_glob(item.text)]
+    conditions = [Line(n, patterns.from_condition(c)) for n, c in written if (n, c) not in files]
+    compiled = [*conditions, *setting("words", (), lambda entry: _words(entry, folder))]
+    examples = setting("examples", {}, _examples)
+    return Rule(
+        name=name,
+        origin=origin,
+        description=description,
+        body=body,
+        enabled=setting("enabled", True, _boolean),
+        shadow=setting("shadow", False, _boolean),
+        conditions=tuple(conditions),
+        patterns=tuple(pattern.text for pattern in compiled),
+        matcher=_compile(compiled),
+        files=Globs(split_tokens(files)) if files else None,
+        ast_patterns=tuple(item.text for item in setting("astCondition", (), _some)),
+        question=setting("question", None, _question),
+        scope=setting("scope", Scope(), _scope),
+        globs=setting("globs", None, _globs),
+        action=action,
+        interrupt_mode=setting("interruptMode", "always", _interrupt_mode),
+        replacement=setting("replacement", "[redacted]", Entry.prose),
+        retry=Retry(
+            body or description or f"Your reply broke the rule {name!r}. Answer in another way.",
+            context=setting("context", None, lambda e: _choice(e, CONTEXTS)),
+            max_retries=setting("maxRetries", None, _count),
+        ),
+        must_match=tuple(examples.get("match", ())),
+        must_pass=tuple(examples.get("clean", ())),
+        warnings=(),
+    )
+
+
+def _refuse_what_cannot_fire(rule: Rule, found: dict[str, Entry]) -> None:
+    for key, needs_a_call in (("globs", rule.globs), ("astCondition", rule.ast_patterns)):
+        if needs_a_call and not rule.scope.tool_names and not rule.files:
+            raise Problem(found[key].line, f"{key} is for tool calls, but the scope has no tool")
+    if rule.ast_patterns:
+        syntax_trees.check_patterns(found["astCondition"].items(), extensions_of(rule))
+
+
+def extensions_of(rule: Rule) -> list[str]:
+    """Those of the files that the rule applies to, as far as ast-grep knows them."""
+    by_path = () if rule.scope.tools else rule.scope.tools_by_path
+    in_scope = [source for _, globs in by_path for source in globs.sources]
+    for globs in (rule.globs.sources if rule.globs else [], in_scope):
+        if (named := syntax_trees.extensions_in(globs)) is not None:
+            return named
+    return list(syntax_trees.LANGUAGE_OF)
+
+
+def _warnings(rule: Rule, found: dict[str, Entry], unknown: list[Entry]) -> Iterator[Line]:
+    for entry in unknown:
+        yield Line(entry.line, f"unknown key {entry.key!r} has no effect")
+    if rule.files and rule.conditions:
+        advice = "to narrow the patterns to those files, move it to globs"
+        yield Line(rule.conditions[0].number, f"a glob here fires by itself; {advice}")
+    if rule.globs and "scope" in found and rule.scope.channels:
+        yield Line(found["globs"].line, "with globs, the rule fires on tool calls only")
+
+
+def _choice(entry: Entry, choices: tuple[str, ...]) -> str:
+    value = entry.text().lower()
+    if value not in choices:
+        raise Problem(entry.line, f"{entry.key} is one of {', '.join(choices)}, not {value!r}")
+    return value
+
+
+def _boolean(entry: Entry) -> bool:
+    return _BOOLEANS[_choice(entry, tuple(_BOOLEANS))]
+
+
+def _interrupt_mode(entry: Entry) -> str:
+    mode = re.sub(r"[_ ]?(?<!-)only", "-only", entry.text().lower())
+    return mode if mode in INTERRUPTED else _choice(entry, tuple(INTERRUPTED))
+
+
+def _count(entry: Entry) -> int:
+    if not re.fullmatch(r"[0-9]{1,9}", value := entry.text()):
+        raise Problem(entry.line, f"{entry.key} is a whole number from 0, not {value!r}")
+    return int(value)
+
+
+def _scope(entry: Entry) -> Scope:
+    scope = parse_scope(entry.tokens())
+    if not scope.channels and not scope.tool_names:
+        raise Problem(entry.line, "scope is empty, so the rule would never fire")
+    return scope
+
+
+def _globs(entry: Entry) -> Globs | None:
+    """Cursor writes the key into every file, with or without a value."""
+    globs = list(split_tokens(split_tokens(entry.tokens())))  # once more, for "*.py, *.js"
+    return Globs(globs) if globs else None
+
+
+def _question(entry: Entry) -> Line:
+    if not entry.prose().strip():
+        raise Problem(entry.line, "question is empty")
+    return Line(entry.line, entry.prose())
+
+
+def _examples(entry: Entry) -> dict[str, list[Line]]:
+    examples: dict[str, list[Line]] = {}
+    for kind in entry.members():
+        if kind.key.lower() not in ("match", "clean"):
+            raise Problem(kind.line, f"examples has match and clean, not {kind.key!r}")
+        examples.setdefault(kind.key.lower(), []).extend(_list(kind))
+    return examples
+
+
+def _list(entry: Entry) -> list[Line]:
+    items = entry.items()
+    if entry.is_folded():
+        raise Problem(entry.line, f"begin each line under {entry.key} with '- '")
+    return items
+
+
+def _some(entry: Entry) -> list[Line]:
+    if not (items := _list(entry)):
+        raise Problem(
+            entry.line, f"{entry.key} is empty; a pattern that begins with # needs quotes"
+        )
+    return items
+
+
+def _conditions(entry: Entry) -> list[Line]:
+    items = _some(entry)
+    for line, condition in items:
+        if _REGEX_LITERAL.fullmatch(condition):
+            raise Problem(line, "write /.../i as (?i)..., or a path's first slash as \\/")
+    return items
+
+
+def _words(entry: Entry, folder: Path) -> list[Line]:
+    words = [line for item in _list(entry) for line in item.text.split("\n")]
+    if len(words) == 1 and not entry.is_list():
+        path = folder / words[0].replace("\\", "/")
+        if _WORD_FILE.fullmatch(words[0]) or os.path.isfile(path):
+            try:
+                lines = read_text_file(path).split("\n")
+            except ConfigError as error:
+                raise Problem(entry.line, f"word list {error}") from None
+            words = [line for line in lines if not line.startswith("# ")]
+        elif "," in words[0]:
+            raise Problem(entry.line, "write several words as [a, b], and one phrase as ['a, b']")
+    words = [word for word in words if word.strip()]
+    if not words:
+        raise Problem(entry.line, "the list of words is empty")
+    return [Line(entry.line, patterns.from_words(words))]
+
+
+def _compile(found: list[Line]) -> Matcher:
+    line = 0
+
+    def noting_the_line() -> Iterator[str]:
+        nonlocal line
+        for line, pattern in found:  # noqa: B007
+            yield pattern
+
+    try:
+        return Matcher(noting_the_line())
+    except ConfigError as error:
+        raise Problem(line, str(error)) from None
