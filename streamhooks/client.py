@@ -131,6 +131,11 @@ class Client:
         other._adopt({**self._policy, **changes})
         return other
 
+    def _with_provider(self, provider: Provider) -> Self:
+        other = copy.copy(self)
+        other._owns_pool, other._provider = False, provider
+        return other
+
     @property
     def plugin_names(self) -> list[str]:
         return list(self._registry.names)

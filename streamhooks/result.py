@@ -48,7 +48,7 @@ class Finding:
     data: Annotated[Any, PlainSerializer(_data_to_json)] = None
 
 
-def _error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:
+def error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:
     if error is None:
         return None
     ours = next(cls for cls in type(error).__mro__ if cls.__module__ == errors.__name__)
@@ -56,7 +56,7 @@ def _error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:
     return {"kind": ours.__name__, "message": str(error), **details}
 
 
-def _error_from_dict(data: Any) -> StreamhooksError | None:
+def error_from_dict(data: Any) -> StreamhooksError | None:
     if data is None or isinstance(data, StreamhooksError):
         return data
     match data:
@@ -85,7 +85,7 @@ class Result:
     retries: int = 0
     findings: tuple[Finding, ...] = ()
     error: Annotated[
-        StreamhooksError | None, PlainValidator(_error_from_dict), PlainSerializer(_error_to_dict)
+        StreamhooksError | None, PlainValidator(error_from_dict), PlainSerializer(error_to_dict)
     ] = field(default=None, hash=False)
 
     @property
@@ -108,4 +108,4 @@ class Result:
 
     def _values(self) -> list[Any]:
         values = [getattr(self, name) for name in self.__dataclass_fields__ if name != "error"]
-        return [*values, _error_to_dict(self.error)]
+        return [*values, error_to_dict(self.error)]

@@ -68,7 +68,7 @@ async def test_whole_and_in_pieces(recording):
 
 @pytest.mark.parametrize("recording", RECORDINGS, ids=str)
 async def test_replay_from_the_file_alone(recording):
-    response = CapturedResponse(recording.folder / "body", recording.case["wire"])
+    response = CapturedResponse(recording.folder / "body", recording.body, recording.case["wire"])
     result = (await play(response, client={"think_tags": False})).result
     expected = recording.case["expected"]
     assert summary(result, expected) == expected

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import os
+import shlex
 import sys
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
@@ -13,18 +15,19 @@ import anyio
 import typer
 
 from streamhooks.cli.display import show_json, show_text
+from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.listing import list_plugins
 from streamhooks.cli.plugin_files import plugins_for
+from streamhooks.cli.scaffold import write_project
 from streamhooks.cli.terminal import one_line
 from streamhooks.client import Client, RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
-from streamhooks.providers.captured import CapturedResponse
+from streamhooks.events import Event
+from streamhooks.providers.captured import CapturedResponse, read_capture
 from streamhooks.providers.local import DEFAULT_MODEL, LocalProvider
+from streamhooks.providers.recording import Recorder, Recording, is_recording, open_for_recording
+from streamhooks.run import Run
 from streamhooks.wires import WIRE_NAMES
-
-EXIT_FAILED = 1
-EXIT_CONFIG = 2
-EXIT_BLOCKED = 3
 
 app = typer.Typer(
     add_completion=False,
@@ -42,6 +45,9 @@ PluginOption = Annotated[
     typer.Option(
         "--plugin", "-p", metavar="PLUGIN", help="An installed name or a .py file. Repeatable."
     ),
+]
+WireOption = Annotated[
+    str | None, typer.Option(help=f"The format of a response's body: {', '.join(WIRE_NAMES)}.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 
@@ -75,6 +81,10 @@ def run(
     plugin: PluginOption = None,
     system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The limit for each attempt.")] = None,
+    record: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Save the responses, blocked text too, for replay."),
+    ] = None,
     json: JsonOption = False,
 ) -> None:
     """Stream a reply through the plugins and rules.
@@ -87,21 +97,66 @@ def run(
 
         hide_loading_progress()
     prompt = sys.stdin.read() if prompt == "-" else prompt
-    anyio.run(_show, client, prompt, RunSettings(system=system, max_tokens=max_tokens), json)
+    append_only = _needs_append_only(json)
+    settings = RunSettings(system=system, max_tokens=max_tokens, append_only=append_only)
+    with ExitStack() as stack:
+        runner = client
+        if record is not None:
+            file = stack.enter_context(open_for_recording(record))
+            runner = client._with_provider(Recorder(client.provider, file, append_only=append_only))
+        anyio.run(_show, client, runner.stream(prompt, **settings), append_only, json)
 
 
 @app.command()
 def replay(
-    file: Annotated[Path, typer.Argument(help="The body of a response, streamed or whole.")],
-    wire: Annotated[str, typer.Option(help=f"Its format: {', '.join(WIRE_NAMES)}.")],
+    file: Annotated[Path, typer.Argument(help="A recording, or the body of a response.")],
+    wire: WireOption = None,
     rules: RulesOption = None,
     plugin: PluginOption = None,
     json: JsonOption = False,
 ) -> None:
-    """Run a captured response through the plugins and rules. Exits as `run` does."""
-    response = CapturedResponse(file, wire)
-    client = Client(response, rules=rules, plugins=_plugins(plugin), max_retries=0)
-    anyio.run(_show, client, "(a captured response)", RunSettings(), json)
+    """Run saved responses through the plugins and rules. Exits as `run` does."""
+    data = read_capture(file)
+    model: Recording | CapturedResponse
+    if is_recording(data):
+        model = Recording(file, data)
+        # Its later responses either carry on or start over, and must be taken as they were meant.
+        retries, append_only = len(model.responses) - 1, model.append_only
+    elif wire is not None:
+        model = CapturedResponse(file, data, wire)
+        retries, append_only = 0, _needs_append_only(json)
+    else:
+        raise ConfigError(f"{file} is no recording; for the body of a response, name its --wire")
+    client = Client(model, rules=rules, plugins=_plugins(plugin), max_retries=retries)
+    anyio.run(
+        _show, client, client.stream("(a replay)", append_only=append_only), append_only, json
+    )
+
+
+@app.command()
+def check(
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Text or recordings to try the rules on.")
+    ] = None,
+    rules: RulesOption = None,
+    wire: WireOption = None,
+    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+) -> None:
+    """Validate rules, run their examples, and count their matches in files.
+
+    Exits with 2 for a bad rule, 1 if an example failed, and 3 if a file would be blocked.
+    """
+    from streamhooks.cli.checking import check_rules  # imports the rules plugin
+
+    raise typer.Exit(check_rules(rules or [], files or [], wire, strict=strict))
+
+
+@app.command()
+def new(name: Annotated[Path, typer.Argument(help="The plugin's name, and its folder.")]) -> None:
+    """Write a plugin project, with its entry point and tests."""
+    write_project(name)
+    folder = one_line(shlex.quote(str(name)))
+    print(f"Wrote {folder}. Next:\n\n  cd {folder}\n  pip install -e '.[test]'\n  pytest")
 
 
 @app.command()
@@ -117,12 +172,17 @@ def _plugins(options: list[str] | None) -> list[object]:
     return [plugin for option in options or () for plugin in plugins_for(option)]
 
 
-async def _show(client: Client, prompt: str, settings: RunSettings, json: bool) -> None:
-    terminal = sys.stdout.isatty()
-    # A reader of JSON sees the retry event, and a person the notice. A pipe takes nothing back.
-    settings["append_only"] = not (terminal or json)
-    async with client, client.stream(prompt, **settings) as run:
-        await (show_json(run) if json else show_text(run, terminal=terminal))
+def _needs_append_only(json: bool) -> bool:
+    """A reader of JSON sees the retry event, and a person the notice. A pipe takes nothing back."""
+    return not (json or sys.stdout.isatty())
+
+
+async def _show(client: Client, run: Run[Event], append_only: bool, json: bool) -> None:
+    async with client, run:
+        if json:
+            await show_json(run)
+        else:
+            await show_text(run, terminal=sys.stdout.isatty(), append_only=append_only)
 
 
 def _report(error: Exception) -> None:

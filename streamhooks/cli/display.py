@@ -23,10 +23,15 @@ async def show_json(run: Run[Event]) -> None:
         print(event.to_json(), flush=True)
 
 
-async def show_text(run: Run[Event], *, terminal: bool) -> None:
+async def show_text(run: Run[Event], *, terminal: bool, append_only: bool) -> None:
     display = _Display(terminal)
+    waits = not (terminal or append_only)  # for the text that no retry takes back
     try:
         async for event in run:
+            if waits and event.type == "text_delta":
+                continue
+            if waits and event.is_terminal:
+                display.show(events.TextDelta(0, run.result.text), ())
             display.show(event, run.corrections if event.type == "retry" else ())
     finally:
         display.end_line()

@@ -17,22 +17,27 @@ from streamhooks.wires.response import ResponseReader
 _PIECE = 64 * 1024
 
 
+def read_capture(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.CAPTURE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
+    except OSError as error:
+        raise ConfigError(f"{path}: {error.strerror}") from None
+    if len(data) > limits.CAPTURE_BYTES:
+        raise LimitError(f"{path} is larger than {limits.CAPTURE_BYTES:,} bytes")
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's > saves it
+        return data.decode("utf-16", "replace").encode()
+    return data
+
+
 class CapturedResponse(Provider):
     """A body that is one JSON object is a non-streaming response; any other is a stream."""
 
-    def __init__(self, path: Path, wire: str) -> None:
+    def __init__(self, path: Path, body: bytes, wire: str) -> None:
         self.name = wire
         self._wire = load_wire(wire)
-        try:
-            with path.open("rb") as file:
-                self._body = file.read(limits.CAPTURE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
-        except OSError as error:
-            raise ConfigError(f"{path}: {error.strerror}") from None
-        if len(self._body) > limits.CAPTURE_BYTES:
-            raise LimitError(f"{path} is larger than {limits.CAPTURE_BYTES:,} bytes")
-        if self._body.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's > saves it
-            self._body = self._body.decode("utf-16", "replace").encode()
-        if not self._body.strip():
+        self._body = body
+        if not body.strip():
             raise ConfigError(f"{path} is empty")
 
     async def stream(self, request: Request) -> AsyncIterator[Output]:
