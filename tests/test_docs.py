@@ -7,21 +7,20 @@ import tomllib
 from itertools import pairwise
 
 import pytest
-from markdown_it import MarkdownIt
 
-from streamhooks_rules import Rule
+from streamhooks import Client
+from streamhooks.testing import ScriptedModel
+from streamhooks_rules import Rule, Rules
+from streamhooks_rules.trials import failed_examples
+from tests.support.pages import blocks
 from tests.support.shared import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page):
-    tokens = MarkdownIt().parse(page.read_text())
-    return [(token.info, token.content) for token in tokens if token.type == "fence"]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def with_blocks(language):
-    pages = [page for page in PAGES if language in dict(blocks(page))]
+    # The tutorial's blocks are files of a project, and test_install.py follows it.
+    pages = [p for p in PAGES if language in dict(blocks(p)) and p.name != "tutorial.md"]
     marks = {"README.md": pytest.mark.model} if language == "python" else {}
     params = [pytest.param(page, id=page.name, marks=marks.get(page.name, ())) for page in pages]
     return pytest.mark.parametrize("page", params)
@@ -39,12 +38,24 @@ def test_python_examples(page, tmp_path):
 
 @with_blocks("markdown")
 def test_rule_examples(page):
-    assert all(Rule.from_text(text).patterns for kind, text in blocks(page) if kind == "markdown")
+    def build(rules):
+        return Rules(rules, judge_model=ScriptedModel("no"))
+
+    rules = [Rule.from_text(text) for kind, text in blocks(page) if kind == "markdown"]
+    assert [[*rule.warnings, *failed_examples(rule, build)] for rule in rules] == [[]] * len(rules)
 
 
 @with_blocks("toml")
 def test_toml_examples(page):
     assert all(tomllib.loads(text) for kind, text in blocks(page) if kind == "toml")
+
+
+@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/plugins/*.md")), ids=lambda page: page.stem)
+def test_the_settings_of_bundled_plugins(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("DATABASE_PASSWORD", "not-a-real-one")
+    (tmp_path / "streamhooks.toml").write_text(dict(blocks(page))["toml"])
+    assert Client(plugins=[page.stem]).plugin_names == [page.stem]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,5 +1,7 @@
 """The project as a user gets it: installed in a new environment, and run from elsewhere."""
 
+import os
+import re
 import shutil
 import subprocess
 import sys
@@ -9,6 +11,7 @@ import pytest
 
 from tests.support.chat import says
 from tests.support.command import assert_one_line, streamhooks
+from tests.support.pages import blocks
 from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.install
@@ -88,3 +91,41 @@ def test_it_runs_and_picks_up_an_installed_plugin(
         "stream_passage_end",
     ] in rows
     assert ["rules", "off", "streamhooks"] in [row[:3] for row in rows]
+
+
+@pytest.fixture
+def shell(wheel, server, tmp_path, monkeypatch):
+    """Runs commands in a new environment that has streamhooks, and the server as its model."""
+    monkeypatch.delenv("STREAMHOOKS_AUTOLOAD")
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    check(sys.executable, "-m", "venv", tmp_path / "env")
+    monkeypatch.setenv("PATH", f"{tmp_path / 'env/bin'}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setenv("STREAMHOOKS_MODEL", "openai:m")
+    monkeypatch.setenv("OPENAI_API_KEY", "none")
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    check("pip", "install", "--no-compile", wheel)
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return lambda script: check("sh", "-ec", script, stdin=subprocess.DEVNULL)
+
+
+def test_a_new_project_and_the_tutorial(shell, server, tmp_path):
+    assert "3 passed" in shell(
+        "streamhooks new my-policy; cd my-policy; pip install -e '.[test]'; pytest"
+    )
+    assert re.search(r"my-policy +on +streamhooks-my-policy", shell("streamhooks plugins"))
+    server.play(says("Title: Lorem", " ipsum"), says("Welcome"))
+    assert shell("streamhooks run Hi") == "Title: Welcome\n"
+    shell("pip uninstall -y streamhooks-my-policy")
+
+    server.play(says("See http", "://example.com"), says("https://example.com"))
+    script, expected = [], []
+    for language, code in blocks(ROOT / "docs/tutorial.md"):
+        if language == "python":  # a file, named in its first line
+            script.append(f"cat > {code.split()[1]} <<'END'\n{code}END\n")
+        elif language == "sh":
+            script.append(re.sub(r"(?m)^(pytest) +# fails", r"if \1; then exit 1; fi", code))
+        elif language == "text":
+            expected += code.splitlines()
+    output = " ".join(shell("exec 2>&1\n" + "".join(script)).split())
+    assert [line for line in expected if " ".join(line.split()) not in output] == []
