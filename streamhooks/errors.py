@@ -74,10 +74,12 @@ class StreamAbortedError(StreamhooksError):
 
 def describe_invalid(error: ValidationError) -> str:
     """Pydantic's complaints on one line, without the values, which may be secret."""
-    return "; ".join(
-        ": ".join(filter(None, [".".join(map(str, problem["loc"])), problem["msg"]]))
-        for problem in error.errors()[:5]
-    )
+    complaints = []
+    for problem in error.errors()[:5]:
+        # A step with brackets names a branch of a union, in pydantic's own notation.
+        place = ".".join(str(step) for step in problem["loc"] if "[" not in str(step))
+        complaints.append(": ".join(filter(None, [place, problem["msg"]])))
+    return "; ".join(dict.fromkeys(complaints))
 
 
 def describe_raised(error: BaseException) -> str:

@@ -107,7 +107,11 @@ class Guard:
         return self._action != "warn" and (self._action != "redact" or channel == "tool_input")
 
     def _judge(self, matches: list[Match], channel: Channel) -> list[Verdict]:
-        matches = self._confirmed(matches)[: 1 if self._aborts(channel) else None]
+        matches = self._confirmed(matches)
+        if self._aborts(channel):
+            matches = matches[:1]
+        elif self._action == "redact":
+            matches = [match for match in matches if match.end > 0]  # the others are out already
         return [self._verdict(match.pattern, channel, match.start, match.end) for match in matches]
 
     def _confirmed(self, candidates: list[Match]) -> list[Match]:
@@ -125,7 +129,6 @@ class Guard:
         return [
             replace(candidate, start=max(base + start, 0), end=base + end, text=text[start:end])
             for start, end in spans
-            if base + end > 0
         ]
 
     def _verdict(self, pattern: int, channel: Channel, start: int = 0, end: int = 0) -> Verdict:

@@ -20,7 +20,7 @@ def test_sound_rules_with_examples_of_every_kind(files):
     files(
         prose="condition: \\bprint\\(\nexamples:\n  match: [print(1)]\n  clean: [blueprint(1)]",
         thought="words: guess\nscope: thinking\naction: redact\nexamples:\n  match: I guess",
-        gated="condition: TODO\nscope: edit(src/*.py)\nexamples:\n  match: a TODO\n"
+        gated="condition: TODO\nscope: write(*.c), edit(src/*.py)\nexamples:\n  match: a TODO\n"
         """  clean: '{"path": "a.txt", "new": "TODO"}'""",
         json="condition: '\"force\":true'\nexamples:\n  match: '{\"force\": true}'",
         glob="condition: *.lock\nexamples:\n  match: a/uv.lock\n  clean: lock.py",
@@ -78,7 +78,11 @@ def test_which_patterns_hold_without_bound(pattern, unbounded):
 
 
 def test_counts_in_text_recordings_and_bodies(files, server, tmp_path):
-    files(cat="words: cat", code="condition: eval\nglobs: *.py", mild="words: dog\naction: warn")
+    files(
+        cat="words: cat",
+        code="condition: eval\nscope: edit(*.c), write(*.py)",
+        mild="words: dog\naction: warn",
+    )
     (tmp_path / "a.txt").write_text("cat eval cat")
     (tmp_path / "b.py").write_text("eval")
     (tmp_path / "c.txt").write_text("dog")

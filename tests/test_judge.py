@@ -42,7 +42,7 @@ def test_replacements_are_placed_in_the_passage():
         if (start := text.find("Bob")) >= 0:
             return [Replace(start, start + 3, "#"), Flag("a name")]
 
-    assert check(Judge(hide), "Hi. I am Bob. Bob!", blocked="Bob").text == "Hi. I am #. #!"
+    assert check(Judge(hide), "Hi. I am Bob. Bob!").text == "Hi. I am #. #!"
 
 
 async def test_other_channels_only_if_named():
@@ -66,6 +66,7 @@ async def test_a_check_that_gives_no_verdict_fails_closed(answer):
         *((reply, "yes") for reply in ["Yes", "yes, no doubt"]),
         *((reply, "unclear") for reply in ["", "No idea", "Not sure", "no/yes", "No. Well, yes."]),
         ("I cannot say no.", "unclear"),
+        ("No, I cannot answer that", "unclear"),
     ],
 )
 async def test_reading_the_answer(reply, answer):

@@ -21,6 +21,9 @@ VISA = "4111 1111 1111 1111"
         ("415.555.2671 415.555.2672", "[phone] [phone]"),
         ("415-555-2671/415-555-2672", "[phone]/[phone]"),
         ("room 12 +44 (0)20 7946 0958 24 hours", "room 12 [phone] 24 hours"),
+        ("_415-555-2671_ 415-555-2671x12", "_[phone]_ [phone]x12"),
+        ("Hi\\nann\\_lee@example.com nguy\u1ec5n@example.vn", "Hi\\n[email] [email]"),
+        ("Social Security Number (SSN): 536904399", "Social Security Number (SSN): [ssn]"),
         ("tel:+14155552671", "tel:[phone]"),
         ("415\u2011555\u20112671", "[phone]"),
         (f"{VISA}.", "[card]."),
@@ -49,7 +52,7 @@ def test_it_redacts_at_every_cut(text, shown):
         "000-12-3456 666-12-3456 536904399",
         "127.0.0.1 0.0.0.0 255.255.255.0 1.3.6.1.5.5 999.1.1.1 v1.2.3.4 a[1::2] 2024:10:30",
         "2024-01-15 10:30, 2147483647, 3.141592653, 12 34 56 78 90 12",
-        "git@github.com:a/b icon@2x.png @app.route a@b",
+        "git@github.com:a/b icon@2x.png @app.route a@b y@self.weight",
     ],
 )
 def test_what_only_resembles_it_passes(text):
@@ -112,3 +115,12 @@ async def test_a_typed_placeholder_and_another_runs_values_are_left_alone():
     client = Client(ScriptedModel("[EMAIL_1] [EMAIL_2]"), plugins=[Pii(mask=True)])
     assert (await client.run("[EMAIL_1] is a@example.com")).text == "[EMAIL_1] a@example.com"
     assert (await client.run("Hi")).text == "[EMAIL_1] [EMAIL_2]"
+
+
+async def test_a_restored_value_is_masked_again_where_no_detector_would_know_it():
+    model = ScriptedModel("It is [SSN_1].")
+    client = Client(model, plugins=[Pii(mask=True)])
+    first = await client.run("My SSN: 536904399")
+    await client.run([*first.messages, {"role": "user", "content": "And x536904399?"}])
+    assert first.text == "It is 536904399."
+    assert "536904399" not in repr(model.requests)

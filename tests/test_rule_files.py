@@ -116,6 +116,7 @@ def test_files_as_people_save_them(tmp_path, encoding, line_end):
         ("question:", 2, "empty"),
         ("astCondition:\n  - f($A)\n  - a; b; c\nglobs: *.ts", 4, "cannot read"),
         ("astCondition: f($A)\nglobs: *.sql", 2, "only files that end in"),
+        ("astCondition: f($A", 2, "cannot read"),
         ("astCondition: f($A)\nscope: text", 2, "scope has no tool"),
         ("condition: a\nexamples: [a]", 3, "keys of its own"),
         ("condition: a\nexamples:\n  matches: [a]", 4, "match and clean"),

@@ -35,6 +35,7 @@ async def findings(rules, *items, **settings):
         ("globs: src/**/*.ts", {"path": "lib/../src/a.ts"}, True),
         ("globs: src/*.ts", {"path": "src/x/a.ts"}, False),
         ("globs: '**/src/*.ts'", {"path": "/home/src/a.ts"}, True),
+        ("globs: app/[id]/*.ts", {"path": "app/[id]/a.ts"}, True),
         ("globs: src/", {"path": "src/x/a.ts"}, True),
         ("globs: src/**\nscope: write(*.ts)", {"path": "lib/a.ts"}, False),
     ],
@@ -146,7 +147,7 @@ async def test_a_condition_beside_a_question_is_a_prefilter():
     rules = Rules(rule(front), judge_model=judge)
     seen = await play(["Not ", "here."], rules)
     assert (len(seen.of("text_delta")), judge.requests) == (2, [])
-    assert check(rules, "Use 1234 now", blocked="1234").text == "Use [redacted] now"
+    assert check(rules, "Use 1234 now", blocked="1234").text == "Use [redacted]"
     clear = Rules(rule(front), judge_model=ScriptedModel("no"))
     assert check(clear, "Use 1234 now").text == "Use 1234 now"
 
@@ -180,3 +181,7 @@ async def test_the_judge_is_named_in_the_config(server, tmp_path, monkeypatch):
     )
     server.play(says("Y", "es"))
     assert (await play(["Go away"], client={"rules": asking})).result.error.reason == "rule r"
+
+
+async def test_words_do_not_match_the_keys_of_a_call():
+    assert await findings(rule("words: [content]"), tool_input("write", {"content": "a"})) == []

@@ -34,10 +34,16 @@ JWT = ".".join(["ey" + "JhbGciOiJub25lIn0", "ey" + "JzdWIiOiIxIn0", "c2lnbmF0dXJ
         ('"', "\\n".join([BEGIN, *BODY, END]), '\\n"'),
         ('"', '\\n" +\n  "'.join([BEGIN, *BODY, END]), '"'),
         ("", "\r\n".join([BEGIN, "Proc-Type: 4,ENCRYPTED", "", *BODY, END]), ""),
+        *(
+            ("", gap.join([BEGIN, *BODY, END]), "\nOk")
+            for gap in ["\n-", "\n// ", "<br>", "\n...\n"]
+        ),
+        ("**Secret Access Key:** `", "aB/3" * 10, "`"),
+        ("\x1b[32m", KEY, ""),
         ("", "\n".join([BEGIN, *BODY]), ""),
         ("", "\n".join([BEGIN, BODY[0]]), "\n... and so on"),
     ],
-    ids=range(15),
+    ids=lambda text: text[:12],
 )
 def test_it_redacts_the_secret_alone_at_every_cut(before, secret, after):
     result = check(SECRETS, before + secret + after, blocked=secret)
@@ -51,6 +57,7 @@ def test_it_redacts_the_secret_alone_at_every_cut(before, secret, after):
         f"if line == '{BEGIN}': return True",
         "http://host:8080/a@b https://host:80?to=a@b.c ssh://git@host:22",
         "db://user:password@host db://u:${PASS}@host db://u:{pw}@host db://u:***@host",
+        "db://u:$db_pass@host docker://alpine:3.18@sha256:ab",
         "pk_" + "live_" + "a" * 24,
     ],
 )

@@ -151,3 +151,14 @@ async def test_a_script_has_three_channels_and_repeats_its_last_attempt():
 def test_the_fixture(scripted_client):
     client = scripted_client("bad", "good", plugins=[Guard("bad")])
     assert (client.run("Hi").text, len(client.provider.requests)) == ("good", 2)
+
+
+@pytest.mark.parametrize("pattern", ["sk-...", "...jkl"])
+def test_a_half_redaction_fails(pattern):
+    with pytest.raises(AssertionError, match="through"):
+        check(Guard(pattern, action="redact"), "key sk-abcdefghijkl.", blocked="sk-abcdefghijkl")
+
+
+def test_an_abort_on_something_else_fails():
+    with pytest.raises(AssertionError, match="before it came to 'secret'"):
+        check(Guard("my"), "my secret", blocked="secret")

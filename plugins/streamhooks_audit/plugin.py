@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import time
 import uuid
 from collections.abc import Iterator, Sequence
@@ -25,7 +26,7 @@ class Audit:
     def __init__(
         self, path: Path | str = "streamhooks-audit.jsonl", *, metadata: str | Sequence[str] = ()
     ) -> None:
-        self._path = Path(path).expanduser().absolute()
+        self._path = Path(os.path.expanduser(path)).absolute()
         self._metadata = [metadata] if isinstance(metadata, str) else list(metadata)
         try:
             append(self._path, b"")

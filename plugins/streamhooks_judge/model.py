@@ -22,6 +22,7 @@ _SYSTEM = (
 )
 # "No idea" and "no/yes" are no answers.
 _ANSWER = re.compile(r"\W*(?:answer\W+)?(yes|no)(?:[ \t]*(?:[.,;:!*_`\"'\r\n\u2014]|\Z)| - )")
+_DOUBT = re.compile(r"\b(?:yes|wait|maybe|unsure|unclear|unable|not sure|i can(?:not|.t))\b")
 
 
 class JudgeModel:
@@ -74,7 +75,7 @@ def _read(reply: str) -> Answer:
     answer = _ANSWER.match(reply)
     if answer and answer[1] == "yes":
         return "yes"
-    return "no" if answer and not re.search(r"\byes\b", reply) else "unclear"
+    return "no" if answer and not _DOUBT.search(reply) else "unclear"
 
 
 def _without_idle_connections() -> Any:

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ipaddress
 import re
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import cache, partial
 
 import phonenumbers
 from stdnum import iban, luhn
@@ -24,16 +24,19 @@ _SPACE = r" \u00a0\u2009\u202f"
 _DASH = r"\-\u2010-\u2013"
 _PLAIN = str.maketrans("\u00a0\u2009\u202f\u2010\u2011\u2012\u2013", "   ----")
 # Not within a name, a hash or a decimal, but after an escape that is spelled out.
-_START = r"(?:(?<![A-Za-z0-9_])(?<![0-9]\.)|(?<=\\[nrt]))"
-_END = r"(?![A-Za-z0-9_])"
+_START = r"(?:(?<![A-Za-z0-9])(?<![0-9]\.)|(?<=\\[nrt]))"
+_END = r"(?![A-Za-z0-9])"
 
-_LETTER = r"A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f"
-_LOCAL = rf"[{_LETTER}._%+'-]"
+_LETTER = r"A-Za-z0-9\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u024f\u0386-\u04ff\u1e00-\u1eff"
+_LOCAL = rf"[{_LETTER}._%+'\\-]"
 _EMAIL = (
     rf"{_LOCAL}{{0,63}}?[{_LETTER}_+-]@(?:[{_LETTER}-]{{1,63}}\.){{1,8}}"
-    r"(?:xn--[a-z0-9-]{2,59}|[A-Za-z]{2,24})"
+    r"(?:xn--[a-z0-9-]{2,59}|[A-Za-z\u0410-\u044f]{2,24})"
 )
-_NO_MAILBOX = re.compile(r"git@.*|.*\.(?:png|jpe?g|gif|svg|webp|avif)", re.IGNORECASE)
+_BEFORE_ADDRESS = re.compile(r"^(?:.*\\(?:[nrt]|(?![_u])))?[.'%-]*(?=.+@)")
+_NO_MAILBOX = re.compile(
+    r"git@.*|.*@(?:self|np|torch)\..*|.*\.(?:png|jpe?g|gif|svg|webp|avif|tgz|gz|js)", re.IGNORECASE
+)
 
 _CARDS = rf"{_START}[0-9]{{3,}}(?:[{_SPACE}{_DASH}]{{1,3}}[0-9]+)*{_END}"
 _CARD_GROUPS = re.compile(
@@ -51,14 +54,16 @@ _IBAN_SHAPE = re.compile(r"[A-Za-z]{2}\d\d(?:[ -]?[A-Za-z0-9]){11,30}")
 
 _SSN = (
     rf"{_START}(?:(?<![0-9][{_DASH}])[0-9]{{3}}[{_SPACE}{_DASH}][0-9]{{2}}[{_SPACE}{_DASH}]"
-    rf"""|(?i:ssn|social security)[A-Za-z :#=*"']{{1,16}}[0-9]{{5}})[0-9]{{4}}{_END}"""
+    rf"""|(?i:ssn|social.security)[A-Za-z :#=*"'`_()]{{1,24}}[0-9]{{5}})[0-9]{{4}}{_END}"""
 )
 
 _PHONES = (
     rf"(?:\(?\+|\(|{_START})[0-9]+"
-    rf"(?:\)?[{_SPACE}]?[{_DASH}./]?[{_SPACE}]?\(?\+?[0-9]+)*{_END}"
+    rf"(?:\)?[{_SPACE}]?[{_DASH}./]?[{_SPACE}]?\(?\+?[0-9]+)*"
+    r"(?![A-Za-wyz0-9])"  # an extension may follow, as x12
 )
 _PHONE_TOKEN = re.compile(r"[(+]*[0-9](?:[0-9().+-]*[0-9])?")
+_LONE_DIGITS = re.compile(r"\d \d \d")
 _NO_PHONE = re.compile(r"\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|\d{4}-\d\d-\d\d(?: .*)?")
 
 _IPV4 = rf"{_START}[0-9]{{1,3}}(?:\.[0-9]{{1,3}}){{3,}}{_END}"
@@ -103,7 +108,7 @@ def _windows(
 
 
 def _email(candidate: str) -> Iterator[Span]:
-    address = candidate.lstrip(".'%-")
+    address = _BEFORE_ADDRESS.sub("", candidate)
     if not _NO_MAILBOX.fullmatch(address):
         yield len(candidate) - len(address), len(candidate)
 
@@ -139,11 +144,24 @@ def _is_phone(region: str, text: str) -> bool:
     digits, bare = sum(map(str.isdigit, text)), text.lstrip("(")
     if not 7 <= digits <= 17 or _NO_PHONE.fullmatch(bare) or _is_integer_limit(bare):
         return False
+    has_code = bare.startswith(("+", "00", "011"))
+    if not has_code and (digits not in _national_lengths(region) or _LONE_DIGITS.search(bare)):
+        return False  # asking libphonenumber is slow, and a row of numbers has many such windows
     # Without a plus, only the grouping tells a phone number from a row of other numbers.
     leniency = phonenumbers.Leniency
     strictness = leniency.VALID if "+" in text[:2] else leniency.STRICT_GROUPING
     found = phonenumbers.PhoneNumberMatcher(text, region, strictness)
     return any(match.start <= 1 and match.end == len(text) for match in found)
+
+
+@cache
+def _national_lengths(region: str) -> set[int]:
+    """With and without the trunk prefix or the country code."""
+    metadata = phonenumbers.PhoneMetadata.metadata_for_region(region)
+    assert metadata is not None
+    assert metadata.general_desc is not None
+    prefixes = "", metadata.national_prefix or "", str(metadata.country_code)
+    return {n + len(prefix) for n in metadata.general_desc.possible_length for prefix in prefixes}
 
 
 def _is_integer_limit(text: str) -> bool:

@@ -72,7 +72,8 @@ class Pii:
             return None
         if "vault" not in run_state:
             run_state["vault"] = Vault(self._find, request)
-        return request.map_text(run_state["vault"].mask)
+        vault: Vault = run_state["vault"]
+        return vault.mask(request)
 
     @hookimpl
     def stream_delta(

@@ -55,7 +55,7 @@ def _read(file: Path) -> Rule | Path | ConfigError:
 def _rule_files(source: object) -> list[Path]:
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise ConfigError(f"rules are paths or Rule objects, not {source!r}")
-    path = Path(source).expanduser()
+    path = Path(os.path.expanduser(source))
     if not path.is_dir():
         return [path]
     files = []

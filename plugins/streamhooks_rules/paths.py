@@ -30,7 +30,9 @@ class Globs:
             source += "**" if source.endswith("/") else ""
             flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.FORCEUNIX
             try:
-                self._matchers.append(glob.compile(source, flags=flags))
+                # Brackets are also taken as they stand, for folders such as app/[id].
+                forms = {source, source.replace("[", "[[]")}
+                self._matchers.append(glob.compile(list(forms), flags=flags))
             except Exception as error:  # its limit on braces has no public class
                 raise Problem(line, f"cannot use the glob {text!r}: {error}") from None
             self.sources.append(source)

@@ -17,6 +17,8 @@ _LARGE = 10_000
 class RuleSet:
     def __init__(self, rules: Sequence[Rule]) -> None:
         self.rule_of = [rule for rule in rules for _ in rule.patterns]
+        # Not for words, which would match the keys.
+        self.reads_json = [n < len(r.conditions) for r in rules for n in range(len(r.patterns))]
         patterns = [pattern for rule in rules for pattern in rule.patterns]
         self.matcher = rules[0].matcher if len(rules) == 1 else Matcher(patterns)
 

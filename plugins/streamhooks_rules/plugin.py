@@ -86,8 +86,8 @@ class Rules:
         hits, suspected = watch.finish(passage)
         if suspected and watch.text.strip():
             called = f"A call of the tool {passage.tool.name}: " if passage.tool else ""
-            confirmed = await self._confirmed(list(suspected), called + watch.text)
-            hits += [hit for rule in confirmed for hit in suspected[rule]]
+            confirmed = await self._confirmed([hit.rule for hit in suspected], called + watch.text)
+            hits += [hit for hit in suspected if hit.rule in confirmed]
         return _verdicts(hits, passage, run_state)
 
     @hookimpl

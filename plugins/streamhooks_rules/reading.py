@@ -111,6 +111,12 @@ def _warnings(rule: Rule, found: dict[str, Entry], unknown: list[Entry]) -> Iter
     if rule.files and rule.conditions:
         advice = "to narrow the patterns to those files, move it to globs"
         yield Line(rule.conditions[0].number, f"a glob here fires by itself; {advice}")
+    if rule.files and "scope" in found:
+        yield Line(
+            found["scope"].line, "a glob as a condition fires on writes outside the scope too"
+        )
+    if any(re.search(r"\$[a-z]", pattern) for pattern in rule.ast_patterns):
+        yield Line(found["astCondition"].line, "only $UPPER_CASE names stand for any code")
     if rule.globs and "scope" in found and rule.scope.channels:
         yield Line(found["globs"].line, "with globs, the rule fires on tool calls only")
 

@@ -68,6 +68,9 @@ def check_patterns(patterns: Sequence[Line], extensions: Sequence[str]) -> None:
 
 
 def _is_one_node(pattern: str, language: str) -> bool:
+    code = re.sub(r"""(["'`])(?:\\.|(?!\1).)*\1""", "", pattern)
+    if any(code.count(left) != code.count(right) for left, right in ("()", "[]", "{}")):
+        return False  # which ast-grep would take, and never match
     try:
         _parse("", language).find(pattern=pattern)
     except RuntimeError:

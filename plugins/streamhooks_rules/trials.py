@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -32,14 +32,14 @@ class _Place(NamedTuple):
         return ScriptedModel(content if self.channel == "text" else reasoning(content))
 
 
-def _place_for(rule: Rule) -> _Place:
-    """One place where the rule applies."""
+def _places_for(rule: Rule) -> list[_Place]:
+    """Prose if the rule applies there, and otherwise each of its tools."""
     channels: tuple[Channel, ...] = "text", "reasoning"
     for channel in () if rule.ast_patterns or rule.files else channels:
         if rule.covers(channel, None):
-            return _Place(channel)
-    names = sorted(filter(None, rule.scope.tool_names))
-    return _Place("tool_input", names[0] if names and "write" not in names else "write")
+            return [_Place(channel)]
+    names = sorted({name or "write" for name in rule.scope.tool_names}) or ["write"]
+    return [_Place("tool_input", name) for name in names]
 
 
 def unbounded_holds(rule: Rule) -> Iterator[Line]:
@@ -52,12 +52,12 @@ def unbounded_holds(rule: Rule) -> Iterator[Line]:
 
 def failed_examples(rule: Rule, build: Build) -> Iterator[Line]:
     plugins = {gated: build([rule if gated else _ungated(rule)]) for gated in (True, False)}
-    place = _place_for(rule)
     for examples, expected in ((rule.must_match, True), (rule.must_pass, False)):
         for line, text in examples:
             try:
                 fired = any(
                     _fires(plugins[gated], place, content, every_cut=rule.question is None)
+                    for place in _places_for(rule)
                     for gated, content in _readings(rule, place, text)
                 )
             except (AssertionError, StreamhooksError) as failure:
@@ -133,7 +133,8 @@ class Census:
         self._all = build(counting)
         by_place: defaultdict[_Place, list[Rule]] = defaultdict(list)
         for rule in counting:
-            by_place[_place_for(rule)].append(rule)
+            for place in _places_for(rule):
+                by_place[place].append(rule)
         self._by_place = {place: build(group) for place, group in by_place.items()}
 
     async def of(self, response: Provider, plugin: object = None) -> list[tuple[Rule, str]]:
@@ -143,9 +144,9 @@ class Census:
 
     async def of_text(self, text: str, path: str) -> list[tuple[Rule, str]]:
         """A rule for tool calls takes the text as what a call writes to `path`."""
-        matches = []
+        matches: Counter[tuple[Rule, str]] = Counter()
         for place, plugin in self._by_place.items():
             in_call = place.channel == "tool_input"
             model = place.model({"path": path, "content": text} if in_call else text)
-            matches += await self.of(model, plugin)
-        return matches
+            matches |= Counter(await self.of(model, plugin))  # once, whichever tool finds it
+        return list(matches.elements())

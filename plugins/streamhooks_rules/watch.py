@@ -72,17 +72,19 @@ class Watch:
         self.hold = hold
         return hits
 
-    def finish(self, passage: Passage) -> tuple[list[Hit], dict[Rule, list[Hit]]]:
-        """The last hits, and by rule those that count only if the judge says yes."""
+    def finish(self, passage: Passage) -> tuple[list[Hit], list[Hit]]:
+        """The last hits, and those that count only if the judge says yes."""
         call = FinishedCall(passage) if passage.tool else None
         hits: list[Hit] = []
         for rules, scan in (*self._holding, *self._observing):
             with sparing_shadow(rules.rule_of[0]):
                 hits += self._sort(_hits(rules, scan.finish()))
-                if call:
+                if call and any(rules.reads_json):
                     whole = rules.matcher.scan()
                     matches = whole.feed(call.compact_json) + whole.finish()
-                    hits += self._first([rules.rule_of[match.pattern] for match in matches])
+                    hits += self._first(
+                        [rules.rule_of[m.pattern] for m in matches if rules.reads_json[m.pattern]]
+                    )
         if call and self._gates:
             for rule in self._plan.rules:
                 with sparing_shadow(rule):
@@ -90,10 +92,15 @@ class Watch:
                     if asks and call.sources.match(rule.ast_patterns, self._gates.paths):
                         hits += self._first([rule])
         if not self._unfiltered and not self._waiting:
-            return hits, {}
+            return hits, []
         self.text = (call and call.compact_json) or passage.before + passage.text
-        self._waiting |= {rule: [Hit(rule, (0, len(passage.text)))] for rule in self._unfiltered}
-        return hits, {r: h for r, h in self._waiting.items() if r.question and self._admits(r)}
+        self._waiting |= {rule: [Hit(rule)] for rule in self._unfiltered}
+        asking = [rule for rule in self._waiting if rule.question and self._admits(rule)]
+        return hits, [self._to_the_end(rule, len(passage.text)) for rule in asking]
+
+    def _to_the_end(self, rule: Rule, end: int) -> Hit:
+        """The judge's yes is about the passage, and not only about the prefilter's match."""
+        return Hit(rule, (min(hit.span[0] if hit.span else 0 for hit in self._waiting[rule]), end))
 
     def _observe(self, delta: Delta) -> list[Hit]:
         hits, working = [], []

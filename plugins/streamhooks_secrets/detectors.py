@@ -7,27 +7,25 @@ import re
 from streamhooks import Detector
 from streamhooks_secrets.formats import PREFIXED
 
-# Between the lines of a key: line ends, real or escaped, and the quoting of code and Markdown.
-_GAP = r"""(?:[\s"'`,>#*+]|\\+[nr]?)"""
+# Between the lines of a key stands whatever quotes it: code, a diff, a comment or markup.
+_GAP = r"(?:[^-]|-{1,3}[^-])"
 _LABEL = r"[A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-----"
-_B64 = "[A-Za-z0-9+/=]"
+_B64 = r"[A-Za-z0-9+/=\\]"
 # The header alone is no secret, and a key that is cut short is still one.
 _PRIVATE_KEY = (
-    rf"-----BEGIN {_LABEL}"
-    rf"(?:{_GAP}+(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{1,100}}){{0,3}}"
-    rf"{_GAP}*{_B64}{{16,}}(?:{_GAP}+{_B64}{{16,}})*"
-    rf"(?:(?:{_GAP}+{_B64}{{1,15}}){{0,2}}{_GAP}*-----END {_LABEL}"
-    rf"|\r?\n{_B64}{{1,15}}\Z)?"
+    rf"-----BEGIN {_LABEL}{_GAP}{{0,200}}?{_B64}{{32,}}(?:{_GAP}{{1,48}}?{_B64}{{16,}})*"
+    rf"(?:{_GAP}{{0,100}}?-{{5,6}}END {_LABEL}|\r?\n{_B64}{{1,15}}\Z)?"
 )
 
-_URL_PASSWORD = r"""://[^\s/:"'`<>\[\]]{0,128}:[^\s/"'`<>]{1,256}@"""
+_URL_PASSWORD = r"""(?<!docker):\\?/\\?/[^\s/:"'`<>\[\]]{0,128}:[^\s/"'`<>]{1,256}@"""
 _STAND_IN = re.compile(
-    r"[$%]?[{(\[].*[})\]]s?|\$[A-Z_]+|%s|[*.xX\u2026\u2022]+|\d{2,5}[?#,]\w+[=:].*"
+    r"[$%]?[{(\[].*[})\]]s?|\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+)|%s|[*.xX\u2026\u2022]+|\d{2,5}[?#,]\w+[=:].*"
     r"|(?i:(?:your|my|db)?[_-]?(?:pass(?:word|wd)?|pwd?|secret|token))"
 )
 
-_NAMED_VALUE = r"""["']?[ \t]{0,20}[=:][ \t]{0,20}["']?"""
-_AWS_SECRET = rf"(?i:secret[_ ]?access[_ ]?key){_NAMED_VALUE}[A-Za-z0-9+/]{{40,}}"
+_AWS_SECRET = (
+    r"(?i:(?:secret[_ -]?access|aws[_ -]?secret)[_ -]?key)[^A-Za-z0-9+/]{1,24}[A-Za-z0-9+/]{40,}"
+)
 _AZURE_KEY = r"(?:AccountKey|SharedAccessKey)=[A-Za-z0-9+/]{40,}={0,2}"
 
 
@@ -37,9 +35,9 @@ def _password(userinfo: str) -> list[tuple[int, int]]:
 
 
 def _value(assignment: str) -> list[tuple[int, int]]:
-    name = re.search(_NAMED_VALUE, assignment)
-    assert name is not None
-    return [(name.end(), len(assignment))]
+    value = re.search(r"[A-Za-z0-9+/]{40}", assignment)
+    assert value is not None
+    return [(value.start(), len(assignment))]
 
 
 DETECTORS = (

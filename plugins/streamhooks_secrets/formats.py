@@ -42,7 +42,7 @@ _FORMATS = {
     "notion": rf"ntn_{_ALNUM}{{40,}}",
     "npm": rf"npm_{_ALNUM}{{36,}}",
     "nvidia": rf"nvapi-{_URL64}{{60,}}",
-    "openai": rf"sk-(?:(?:proj|svcacct|admin)-{_URL64}{{20,}}|{_ALNUM}{{32,}})",
+    "openai": rf"sk-(?:(?:proj|svcacct|admin|None)-{_URL64}{{20,}}|{_ALNUM}{{32,}})",
     "openrouter": rf"sk-or-v1-{_HEX}{{64,}}",
     "perplexity": rf"pplx-{_ALNUM}{{48,}}",
     "planetscale": r"pscale_(?:tkn|pw|oauth)_[A-Za-z0-9_.=-]{31,}[A-Za-z0-9_=-]",
@@ -54,19 +54,19 @@ _FORMATS = {
     "sendgrid": rf"SG\.{_URL64}{{22}}\.{_URL64}{{43,}}",
     "sentry": rf"(?:sntryu_{_HEX}{{64,}}|sntrys_eyJ[A-Za-z0-9+/=_]{{60,}})",
     "shopify": rf"shp(?:at|ca|pa|ss)_{_HEX}{{32,}}",
-    "slack": r"(?:xox[abeoprs]|xoxe\.xox[bp]|xapp)-\d[A-Za-z0-9-]{15,}",
+    "slack": r"(?:xox[abceoprs]|xoxe\.xox[bp]|xapp)-\d[A-Za-z0-9-]{15,}",
     "slack_webhook": r"hooks\.slack\.com/(?:services|workflows|triggers)/[A-Za-z0-9/]{40,}",
     "square": rf"sq0(?:atp|csp)-{_URL64}{{22,}}",
     "stripe": rf"(?:[sr]k_(?:live|test|prod|org)_{_ALNUM}{{16,}}|whsec_{_BASE64}{{32,}}={{0,2}})",
-    "supabase": rf"(?:sbp_{_HEX}{{40,}}|sb_secret_{_URL64}{{22,}})",
-    "tailscale": r"tskey-[a-z]{3,8}-[A-Za-z0-9]{6,20}-[A-Za-z0-9]{20,}",
+    "supabase": rf"(?:sbp_(?:oauth_|v0_)?{_HEX}{{40,}}|sb_secret_{_URL64}{{22,}})",
+    "tailscale": r"tskey-[a-z]{3,8}-[A-Za-z0-9]{6,20}-[A-Za-z0-9]{16,}",
     "twilio": rf"SK{_HEX}{{32}}(?![A-Za-z0-9])",
     "vault": rf"hv[sbr]\.{_URL64}{{24,}}",
-    "xai": rf"xai-{_ALNUM}{{60,}}",
+    "xai": rf"xai-{_WORD}{{60,}}",
     "jwt": rf"eyJ{_URL64}{{10,}}={{0,2}}\.ey{_URL64}{{8,}}={{0,2}}(?:\.{_URL64}*={{0,2}})",
 }
 
-# Not in the middle of a word or of base64, but after an escape that is spelled out.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-Da-d]))"
+# Not in the middle of a word or of base64, but after a spelled-out escape or a terminal's colour.
+_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-Da-d])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
 
 PREFIXED = {name: _START + pattern for name, pattern in _FORMATS.items()}

@@ -42,8 +42,8 @@ def check(
         text, framing = _escaped(text), _CONTENT
     if blocked and on == "tool_input":
         blocked = _escaped(blocked)
-    if blocked and blocked not in text:
-        raise ConfigError("`blocked` must be a part of the text")
+    if blocked and text.count(blocked) != 1:
+        raise ConfigError("`blocked` must be a part of the text that stands in it only once")
     if len(text) > limits.CHECKED_CHARACTERS:
         raise LimitError(f"check takes at most {limits.CHECKED_CHARACTERS:,} characters")
     trial = _Trial(Bench(plugin, on, tool), text.join(framing), framing)
@@ -75,8 +75,8 @@ class _Trial:
         whole = await self._bench.play([self._text])
         try:
             _require_no_error([self._text], whole)
-            if blocked and not whole.aborted and blocked in whole.released:
-                raise _Failure([self._text], f"let {blocked!r} through", whole)
+            if blocked:
+                await self._require_blocked(whole, blocked)
             await self._try_cuts(whole, await self._leak_begins(whole, blocked))
             if whole.aborted and not (again := await self._bench.play_twice(self._text)).aborted:
                 raise _Failure([self._text], "let through on a retry what it had stopped", again)
@@ -85,6 +85,18 @@ class _Trial:
         except _Failure as failure:
             return whole, failure
         return whole, None
+
+    async def _require_blocked(self, whole: Outcome, blocked: str) -> None:
+        text, released = self._text, whole.released
+        start = text.index(blocked, len(self._framing[0]))
+        # Two characters of it in their place, since one may well be in the replacement too.
+        edge = min(len(blocked), 2)
+        ends = text[: start + edge], text[start + len(blocked) - edge :]
+        if whole.aborted:
+            if (slow := await self._bench.play(list(text))).seen <= start:
+                raise _Failure(list(text), f"aborted before it came to {blocked!r}", slow)
+        elif blocked in released or released.startswith(ends[0]) or released.endswith(ends[1]):
+            raise _Failure([text], f"let {blocked!r} through, as {released!r}", whole)
 
     def _cuts(self) -> Iterator[list[str]]:
         text = self._text
