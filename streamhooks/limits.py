@@ -26,5 +26,8 @@ RETRIES: Final = 10
 CAPTURE_BYTES: Final = 256 * 2**20
 """A file given to `streamhooks replay` or `check`."""
 
+REQUEST_BYTES: Final = 32 * 2**20
+"""The body of a request to the proxy, unless it is given another limit."""
+
 CHECKED_CHARACTERS: Final = 5_000
 """A text for `streamhooks.testing.check`, which runs it once for each of its characters."""

@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 ProviderData: TypeAlias = dict[str, Any] | None
+PLACE = "place"  # in `provider_data`: where in a relayed request the part stood
 
 
 class Frozen(BaseModel):
@@ -201,7 +202,9 @@ def _read_tool_call(call: Any) -> ToolCall:
 def _map_part(part: Part, rewrite: Callable[[str], str]) -> Part:
     match part:
         case TextPart() | ReasoningPart() if (text := rewrite(part.text)) != part.text:
-            return type(part)(text=text)  # a signature or citation was for the old text
+            # A signature or citation was for the old text.
+            place = isinstance(part, TextPart) and (part.provider_data or {}).get(PLACE)
+            return type(part)(text=text, provider_data={PLACE: place} if place else None)
         case ToolCall():
             return part.model_copy(update={"arguments": _map_strings(part.arguments, rewrite)})
         case ToolResult(provider_executed=False):

@@ -30,6 +30,7 @@ class Impl:
 
 class Registry:
     def __init__(self, plugins: Mapping[str, object], shadow: Collection[str] = ()) -> None:
+        self.plugins = plugins
         self.names = tuple(plugins)
         for name in shadow:
             if not isinstance(name, str):

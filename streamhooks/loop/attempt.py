@@ -41,9 +41,13 @@ from streamhooks.loop.calls import FinishedCall, finished_calls
 from streamhooks.loop.deadlines import Deadlines, TimeIsUp
 from streamhooks.loop.gate import Gate
 from streamhooks.loop.judging import Judging
+from streamhooks.loop.options import RunOptions
 from streamhooks.loop.rewriters import Rewriters
 from streamhooks.loop.sources import close_source
+from streamhooks.loop.tool_hooks import review_call
+from streamhooks.messages import compact_json
 from streamhooks.providers.protocol import Output, Report
+from streamhooks.verdicts import Abort
 
 _DELTAS = frozenset([TextDelta, ReasoningDelta, ToolInputDelta])
 
@@ -57,12 +61,13 @@ class Attempt:
         rewriters: Rewriters,
         indices: Iterator[int],
         before: Mapping[str, str],
-        *,
-        append_only: bool,
+        options: RunOptions,
     ) -> None:
         judged = bool(caller.impls["stream_delta"] or caller.impls["stream_passage_end"])
         self._rewriters = rewriters
-        self.gate = Gate(defer_tools=append_only)
+        self.gate = Gate(options)
+        self._caller = caller
+        self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
         self.blocks = Blocks(self.gate, indices, before, judged=judged)
         self.judging = Judging(caller)
         self.deadlines = Deadlines(self.judging)
@@ -115,13 +120,34 @@ class Attempt:
                     yield event
         finally:
             await close_source(source)
-        self.calls = list(finished_calls(self.blocks.all, self.report.finish_reason))
+        self.calls = list(finished_calls([*self.blocks.all.values()], self.report.finish_reason))
+        if self._vets_calls:
+            await self._vet_calls()
+            if judging.aborts:
+                return
         gate.passed()
         for event in gate.release():
             yield event
         for call in self.calls:
             if call.problem is None:
                 yield call.announcement()
+
+    async def _vet_calls(self) -> None:
+        """The client is the handler. It cannot be told to skip a call, so a denial aborts."""
+        for finished in self.calls:
+            if finished.end.provider_executed:
+                continue
+            if finished.problem is not None:  # a laxer parser may run what no hook could read
+                abort = Abort("unreadable arguments", correction=f"In a call, {finished.problem}.")
+                self.judging.abort(self._caller.impls["tool_call"][0], abort, "tool_call")
+                continue
+            call, denial = await review_call(self._caller, finished.call)
+            if denial is not None:
+                impl, reason = denial
+                correction = f"A call of {call.name} was refused: {reason}"
+                self.judging.abort(impl, Abort(reason, correction=correction), "tool_call")
+            elif call.arguments != finished.end.arguments:
+                self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
 
     def _sort(self, output: Any) -> Iterable[Work]:
         rewriters = self._rewriters

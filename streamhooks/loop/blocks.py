@@ -54,7 +54,7 @@ class Blocks:
         self._ended_by_us: set[Key] = set()
         self._last_kind = ""
         self.open: dict[Key, Block] = {}
-        self.all: list[Block] = []
+        self.all: dict[int, Block] = {}
         self.result_indices: set[int] = set()
 
     def take(self, event: Any) -> Iterator[Work]:
@@ -127,7 +127,7 @@ class Blocks:
     def _begin(self, key: Key, kind: str, event: Event) -> Iterator[Work]:
         yield from self._make_way_for(kind)
         start_class, delta_class, _ = _CLASSES[kind]
-        block = Block(self._index(), kind, delta_class)
+        block = Block(self._index(), key[1], kind, delta_class)
         if kind == "tool_input":
             if not isinstance(event, events.ToolInputStart | events.ToolInputEnd):
                 raise ProviderError("tool input arrived for a call that had not started")
@@ -149,7 +149,7 @@ class Blocks:
         if kind in self._waiting:
             self._open_prose[kind] = key
         self.open[key] = block
-        self.all.append(block)
+        self.all[block.index] = block
 
     def _make_way_for(self, kind: str) -> Iterator[Work]:
         self._last_kind = kind

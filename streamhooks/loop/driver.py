@@ -45,6 +45,11 @@ class Driver:
         self.step = StepState(request, options, self._caller, self._indices)
         self.result: Result | None = None
 
+    def make_append_only(self) -> None:
+        """Before the first event."""
+        self._options = replace(self._options, append_only=True)
+        self.step = StepState(self._request, self._options, self._caller, self._indices)
+
     async def events(self) -> AsyncGenerator[Event, None]:
         caller = self._caller
         observed = bool(caller.impls["stream_event"])

@@ -15,8 +15,10 @@ from streamhooks.events import (
     TextEnd,
     ToolInputDelta,
     ToolInputEnd,
+    ToolInputStart,
 )
 from streamhooks.hooks.arguments import ToolInfo
+from streamhooks.loop.options import RunOptions
 from streamhooks.loop.passage import PassageState
 
 DeltaClass = type[TextDelta] | type[ReasoningDelta] | type[ToolInputDelta] | type[ImageDelta]
@@ -26,6 +28,7 @@ End = TextEnd | ReasoningEnd | ToolInputEnd | ImageEnd
 @dataclass(slots=True, eq=False)
 class Block:
     index: int  # as the consumer knows it
+    origin: int  # as the provider does
     kind: str
     delta_class: DeltaClass
     passage: PassageState | None = None  # None if no hook will look at it
@@ -35,6 +38,7 @@ class Block:
     end: End | None = None  # as the provider sent it
     released: list[str] = field(default_factory=list)
     half_pair: str = ""
+    rewritten: str | None = None  # the arguments of a relayed call, if a plugin changed them
 
     def rejoin_surrogates(self, text: str) -> str:
         """A server that thinks in UTF-16 may cut a character in two. Its first half waits."""
@@ -59,19 +63,28 @@ class _Span:
 
 
 class Gate:
-    """With `defer_tools`, all events of tool calls wait in a line of their own until `passed()`."""
+    """When append-only, tool calls wait in a line of their own until `passed()`.
 
-    def __init__(self, *, defer_tools: bool) -> None:
+    A relayed reply keeps its order instead: the provider's own calls do not wait, and all that
+    follows a call for the client does.
+    """
+
+    def __init__(self, options: RunOptions) -> None:
         # A block in the line stands for its end event, which is built from what was released.
         self._line: deque[Event | _Span | Block] = deque()
-        self._tool_line = deque[Event | _Span | Block]() if defer_tools else self._line
+        self._deferred = deque[Event | _Span | Block]() if options.append_only else self._line
+        self._prose_line = self._deferred if options.withholds_all else self._line
+        self._tool_line = self._prose_line if options.relayed else self._deferred
+        self._keeps_order = options.relayed
         self.replaced_any = False
 
     def add(self, event: Event, *, about_tool: bool = False) -> None:
-        (self._tool_line if about_tool else self._line).append(event)
+        if self._keeps_order and type(event) is ToolInputStart and not event.provider_executed:
+            self._prose_line = self._tool_line = self._deferred
+        (self._tool_line if about_tool else self._prose_line).append(event)
 
     def add_content(self, block: Block, text: str) -> None:
-        line = self._line if block.tool is None else self._tool_line
+        line = self._prose_line if block.tool is None else self._tool_line
         passage = block.passage
         if passage is None:
             block.released.append(text)
@@ -85,12 +98,11 @@ class Gate:
             line.append(_Span(block, passage, start, start + len(text)))
 
     def add_end(self, block: Block) -> None:
-        self._line.append(block)
+        self._prose_line.append(block)
 
     def passed(self) -> None:
-        if self._tool_line is not self._line:
-            self._line.extend(self._tool_line)
-            self._tool_line = self._line
+        if self._deferred is not self._line:
+            self._line.extend(self._deferred)
 
     def release(self) -> list[Event]:
         events: list[Event] = []

@@ -28,3 +28,6 @@ class RunOptions:
     max_steps: int = 10
     stop_when: StopCondition | None = None
     source: object = None  # a stream that someone else opened, which the run must close
+    # The consumer is another program's client, which runs the tools and needs blocks in order.
+    relayed: bool = False
+    withholds_all: bool = False  # until the attempt has passed, so that a retry starts over

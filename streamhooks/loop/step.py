@@ -24,6 +24,7 @@ from streamhooks.loop.passage import BEFORE_LENGTH
 from streamhooks.loop.reply import Reply
 from streamhooks.loop.retry import Retries, choose_context, retry_request
 from streamhooks.loop.rewriters import RepeatTrimmer, Rewriters, ThinkTags
+from streamhooks.loop.tool_hooks import review_history
 from streamhooks.messages import Message, TextPart, ToolCall
 from streamhooks.providers.protocol import Report
 from streamhooks.request import Request
@@ -41,7 +42,7 @@ class StepState:
         self._options = options
         self._caller = caller
         self._indices = indices
-        self._attempt: Attempt | None = None
+        self.attempt: Attempt | None = None
         self._earlier_usage = Usage()
         self._unsendable: set[int] = set()
         self.retries = Retries(options.max_retries)
@@ -51,7 +52,7 @@ class StepState:
 
     @property
     def report(self) -> Report:
-        return self._attempt.report if self._attempt else Report()
+        return self.attempt.report if self.attempt else Report()
 
     @property
     def usage(self) -> Usage:
@@ -76,6 +77,8 @@ class StepState:
 
     async def events(self) -> AsyncGenerator[Event, None]:
         options, caller, request = self._options, self._caller, self._request
+        if options.relayed and caller.impls["tool_result"]:
+            request = self._request = await review_history(caller, request)
         while True:
             number = self.retries.used + 1
             caller.run = replace(caller.run, attempt=number, request=request)
@@ -116,14 +119,14 @@ class StepState:
         kept = self.reply.message()
         think_tags = [ThinkTags()] if self._options.think_tags else []
         self._earlier_usage = self.usage
-        self._attempt = Attempt(
+        self.attempt = Attempt(
             self._caller,
             Rewriters(*think_tags, RepeatTrimmer(kept.text)),
             self._indices,
             {"text": kept.text[-BEFORE_LENGTH:], "reasoning": kept.reasoning[-BEFORE_LENGTH:]},
-            append_only=self._options.append_only,
+            self._options,
         )
-        return self._attempt
+        return self.attempt
 
     async def _ask_about_request(self, attempt: Attempt) -> None:
         caller = self._caller
@@ -167,12 +170,12 @@ class StepState:
 
     def _keep_output(self, attempt: Attempt) -> None:
         """Of what the consumer keeps from an aborted attempt, only text stays in the history."""
-        self._unsendable |= {b.index for b in attempt.blocks.all if b.kind != "text"}
+        self._unsendable |= {b.index for b in attempt.blocks.all.values() if b.kind != "text"}
         self._unsendable |= attempt.blocks.result_indices
 
     def _pass(self, attempt: Attempt) -> None:
         self.passed = True
-        blocks = attempt.blocks.all
+        blocks = attempt.blocks.all.values()
         self._unsendable |= {b.index for b in blocks if b.edited and b.kind == "reasoning"}
         if attempt.gate.replaced_any:
             self.reply.drop_citations()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -15,9 +14,9 @@ from streamhooks.errors import StreamhooksError, ToolError, describe_raised, sug
 from streamhooks.events import Event, ToolErrorEvent, ToolResultEvent
 from streamhooks.hooks.caller import HookCaller, cancels_us
 from streamhooks.loop.calls import FinishedCall
+from streamhooks.loop.tool_hooks import review_call, review_result
 from streamhooks.messages import ToolCall, ToolResult
 from streamhooks.tools import Handler, ToolFailure
-from streamhooks.verdicts import Deny
 
 _INTERRUPTED = "the run ended before this call had a result"
 
@@ -63,7 +62,8 @@ class ToolRound:
         async def work() -> None:
             try:
                 for number, (call, job) in waiting:
-                    self._results[number] = await self._reviewed(await _outcome(call, job))
+                    outcome = await _outcome(call, job)
+                    self._results[number] = await review_result(self._caller, outcome)
             except StreamhooksError as error:
                 self._failure = self._failure or error
                 tasks.cancel_scope.cancel()
@@ -75,38 +75,14 @@ class ToolRound:
 
     async def _job_for(self, finished: FinishedCall) -> tuple[ToolCall, Callable[..., Any] | str]:
         """The call as its handler is to get it, and that handler or why it is not to run."""
-        caller, call = self._caller, finished.call
+        call = finished.call
         tool = self._tools.get(call.name)
         if finished.problem:
             return call, finished.problem
         if tool is None or tool.handler is None:
             return call, f"there is no tool {call.name!r}; {suggest(call.name, self._tools)}"
-        denial = None
-        for impl in caller.impls["tool_call"]:
-            answer = await caller.ask(impl, (ToolCall, Deny), call=call.model_copy(deep=True))
-            if isinstance(answer, Deny):
-                caller.record(impl, "deny", str(answer.reason), "tool_call", {"tool": call.name})
-                if not impl.shadow:
-                    denial = denial or str(answer.reason) or "denied"
-            elif isinstance(answer, ToolCall) and (answer.id, answer.name) != (call.id, call.name):
-                caller.refuse(impl, "changed the id or the name of a call")
-            elif isinstance(answer, ToolCall) and not _is_json(answer.arguments):
-                caller.refuse(impl, "gave a call whose arguments are not JSON data")
-            elif isinstance(answer, ToolCall) and not impl.shadow:
-                call = answer
-        return call, denial or tool.handler
-
-    async def _reviewed(self, result: ToolResult) -> ToolResult:
-        caller = self._caller
-        for impl in caller.impls["tool_result"]:
-            answer = await caller.ask(impl, (ToolResult,), result=result.model_copy(deep=True))
-            if answer is None:
-                continue
-            if answer.call_id != result.call_id or not _is_json(answer.output):
-                caller.refuse(impl, "gave a result with another id, or an output that is not JSON")
-            elif not impl.shadow:
-                result = answer
-        return result
+        call, denial = await review_call(self._caller, call)
+        return call, tool.handler if denial is None else denial[1]
 
 
 async def _outcome(call: ToolCall, job: Callable[..., Any] | str) -> ToolResult:
@@ -128,11 +104,3 @@ async def _outcome(call: ToolCall, job: Callable[..., Any] | str) -> ToolResult:
 
 def _result(call: ToolCall, output: Any, *, is_error: bool = False) -> ToolResult:
     return ToolResult(call_id=call.id, name=call.name, output=output, is_error=is_error)
-
-
-def _is_json(value: object) -> bool:
-    try:
-        json.dumps(value, allow_nan=False)
-    except (TypeError, ValueError):
-        return False
-    return True

@@ -2,42 +2,28 @@
 
 from __future__ import annotations
 
-import itertools
 import json
-import warnings
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import dataclass, replace
 
-import anyio
 import httpx
 
-from streamhooks.errors import ConfigError, IncompleteStreamError
+from streamhooks.errors import ConfigError
 from streamhooks.events import TextDelta
 from streamhooks.messages import text_message
 from streamhooks.providers.auth import Authorize
-from streamhooks.providers.backoff import delay_before_retry
+from streamhooks.providers.exchange import Exchange
 from streamhooks.providers.http_errors import (
-    PassingError,
-    describe,
     scrubbed,
-    status_error,
     transport_error,
 )
 from streamhooks.providers.prefill import TrailingSpace
 from streamhooks.providers.protocol import Capabilities, Output, Provider
 from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Target, Wire
-from streamhooks.wires.response import ResponseReader
 
 TIMEOUT = httpx.Timeout(600, connect=10)  # some models think for minutes in silence
-
-# After the wire's last event, how long to wait for the body's end so as to reuse the connection.
-_LINGER_SECONDS = 0.1
-_HTTP2_WARNING = (
-    "over HTTP/2, closing a response does not stop the model, so an abort keeps costing tokens; "
-    "pass an http_client with http2=False"
-)
 
 
 def new_http_client() -> httpx.AsyncClient:
@@ -67,6 +53,10 @@ class HttpProvider(Provider):
         self.model = model
         self.capabilities = capabilities
         self._endpoint = endpoint
+
+    @property
+    def holds_key(self) -> bool:
+        return self._endpoint.authorize is not None
 
     def stream(self, request: Request) -> AsyncIterator[Output]:
         return self._outputs(request, streaming=True)
@@ -107,66 +97,18 @@ class HttpProvider(Provider):
                         yield output
 
 
-class _Exchange:
-    """One request, sent again on a passing failure until the first object has come."""
-
+class _Exchange(Exchange):
     def __init__(self, endpoint: Endpoint, request: Request, streaming: bool) -> None:
         self._endpoint = endpoint
-        self._request = request
-        self._streaming = streaming
         path, body = endpoint.wire.encode(
             request, Target(endpoint.model, streaming, endpoint.quirks)
         )
-        self._url = join_url(endpoint.url, path)
+        super().__init__(endpoint.wire, join_url(endpoint.url, path), request, streaming=streaming)
         try:
             self._body = json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise ConfigError(f"the request cannot be written as JSON: {error}") from None
         self.secrets: set[str] = set()
-
-    async def objects(self) -> AsyncGenerator[tuple[ResponseReader, Json | None], None]:
-        """The vendor's objects and then `None`, each with the reader that can decode it."""
-        for failures in itertools.count():
-            response = None
-            try:
-                response = await self._send()
-                if response.http_version == "HTTP/2":
-                    warnings.warn(_HTTP2_WARNING, RuntimeWarning, stacklevel=1)
-                if not response.is_success:
-                    raise await status_error(response)
-                streamed = self._streaming and _is_stream(response)
-                reader = ResponseReader(
-                    self._endpoint.wire, streamed=streamed, request=self._request
-                )
-                chunks = _chunks_of(response)
-                begun, cut = False, None
-                try:
-                    async for chunk in chunks:
-                        for item in reader.objects(chunk):
-                            begun = True
-                            yield reader, item
-                        if reader.closed:
-                            await _linger(chunks)
-                            break
-                except httpx.RequestError as error:
-                    if not begun:
-                        raise transport_error(error, self._url) from None
-                    cut = error
-                for item in reader.objects(None):
-                    yield reader, item
-                if cut is not None and not reader.survives_a_cut:
-                    raise IncompleteStreamError(f"the response was cut: {describe(cut)}")
-                yield reader, None
-                return
-            except PassingError as error:
-                delay = delay_before_retry(failures, error.retry_after)
-                if delay is None:
-                    raise
-            finally:
-                if response is not None:
-                    with anyio.CancelScope(shield=True):
-                        await response.aclose()
-            await anyio.sleep(delay)
 
     async def _send(self) -> httpx.Response:
         endpoint, client = self._endpoint, self._endpoint.get_http_client()
@@ -197,22 +139,3 @@ def join_url(base: httpx.URL, path: str) -> httpx.URL:
     path, _, query = path.partition("?")
     query = "&".join(filter(None, [base_query, query]))
     return base.copy_with(raw_path=f"{base_path.rstrip('/')}{path}{query and '?'}{query}".encode())
-
-
-def _is_stream(response: httpx.Response) -> bool:
-    """Some servers answer a request for a stream with one object, often an error."""
-    content_type: str = response.headers.get("content-type", "")
-    return content_type.partition(";")[0].strip() != "application/json"
-
-
-def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
-    """With nothing to decompress, this skips two layers of httpx that every chunk pays for."""
-    plain = "content-encoding" not in response.headers and not response.is_stream_consumed
-    if plain and isinstance(response.stream, httpx.AsyncByteStream):
-        return aiter(response.stream)
-    return response.aiter_bytes()
-
-
-async def _linger(chunks: AsyncIterator[bytes]) -> None:
-    with anyio.move_on_after(_LINGER_SECONDS), suppress(httpx.RequestError):
-        await anext(chunks, None)

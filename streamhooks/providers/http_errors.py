@@ -47,19 +47,26 @@ def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:
     return kind(f"no answer from {address}: {describe(error)}")
 
 
-async def status_error(response: httpx.Response) -> ProviderError:
+async def error_body(response: httpx.Response) -> bytes:
     body = b""
     with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx.RequestError):
         async for chunk in response.aiter_bytes():
             body += chunk
             if len(body) > _ERROR_BODY_BYTES:
                 break
+    return body
+
+
+def message_in(body: bytes) -> str:
     try:
         message = error_message(json.loads(body))
     except (ValueError, RecursionError):
         message = None
-    message = message or " ".join(body.decode("utf-8", "replace").split())
-    message = message or response.reason_phrase
+    return message or " ".join(body.decode("utf-8", "replace").split())
+
+
+async def status_error(response: httpx.Response) -> ProviderError:
+    message = message_in(await error_body(response)) or response.reason_phrase
     status = response.status_code
     if status not in (408, 429) and status < 500:
         return ProviderError(message, status=status)

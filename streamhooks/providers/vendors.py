@@ -39,7 +39,7 @@ def build_provider(name: str, preset: Preset, settings: ProviderSettings) -> Pro
     if not (address := base_url or vendor_url):
         variable = preset.url_variables[0]
         raise ConfigError(f"{name} needs an address: set {variable}, or give a base URL")
-    url = _parse_url(address)
+    url = parse_url(address)
     if authorize is None and url.scheme == "https" and url.host == httpx.URL(vendor_url or "").host:
         raise ConfigError(f"{name} needs a key: set {preset.key_variables[0]}, or pass api_key")
     quirks = {*preset.quirks, *(["max_completion_tokens"] if url.host == "api.openai.com" else [])}
@@ -84,7 +84,7 @@ def _from_environment(variables: Iterable[str]) -> str | None:
     return next(filter(None, map(os.environ.get, variables)), None)
 
 
-def _parse_url(text: str) -> httpx.URL:
+def parse_url(text: str) -> httpx.URL:
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL as error:

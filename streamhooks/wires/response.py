@@ -11,14 +11,14 @@ from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.framing import DONE, WholeBody
 
 # What a decoder raises on JSON of an unexpected shape. The message could quote the reply.
-_WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
+WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
 
 
 class ResponseReader:
     """`objects` gives the vendor's own objects, and `decode` maps each of them to events."""
 
     def __init__(self, wire: Wire, *, streamed: bool, request: Request | None = None) -> None:
-        self._streamed = streamed
+        self.streamed = streamed
         self._name = wire.name
         self._framing = wire.framing() if streamed else WholeBody()
         self._decoder = wire.decoder()
@@ -50,7 +50,7 @@ class ResponseReader:
         try:
             yield from self._framing.finish()
         except ProviderError:
-            if not self._streamed:
+            if not self.streamed:
                 raise
             self._decoder.complete = self.survives_a_cut  # the body ended in mid-event
 
@@ -58,6 +58,9 @@ class ResponseReader:
         """`None` is the end of the objects."""
         try:
             yield from self._decoder.finish() if item is None else self._decode(item)
-        except _WRONG_SHAPE as error:
-            detail = type(error).__name__
-            raise ProviderError(f"the response is not valid {self._name} ({detail})") from None
+        except WRONG_SHAPE as error:
+            raise not_valid(self._name, error) from None
+
+
+def not_valid(wire: str, error: Exception) -> ProviderError:
+    return ProviderError(f"the response is not valid {wire} ({type(error).__name__})")

@@ -2,6 +2,7 @@ from __future__ import annotations
 
 from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
 from streamhooks.request import Request
+from streamhooks.tools import Tool
 from streamhooks.wires.anthropic.decode import NAME
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import own_data, sampling, system_text, turns, with_extra
@@ -10,19 +11,15 @@ DEFAULT_MAX_TOKENS = 8192  # the API has no default of its own
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
-    tools = [
-        {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-        for tool in request.tools
-    ]
     body = {
         "model": target.model,
         "system": system_text(request),
         "messages": [
             {"role": role, "content": blocks}
-            for role, blocks in turns(request, NAME, _block, thinking_first=True)
+            for role, blocks in turns(request, NAME, encode_part, thinking_first=True)
         ],
         "stream": target.streaming,
-        "tools": tools or None,
+        "tools": [encode_tool(tool) for tool in request.tools] or None,
         "max_tokens": DEFAULT_MAX_TOKENS,
         **sampling(
             request,
@@ -37,7 +34,11 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     return "/messages", with_extra(body, request)
 
 
-def _block(part: Part) -> Json | None:
+def encode_tool(tool: Tool) -> Json:
+    return {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+
+
+def encode_part(part: Part) -> Json | None:
     own = own_data(part, NAME)
     match part:
         case TextPart() if part.text.strip():  # a blank block is refused

@@ -24,6 +24,13 @@ _FOR_THE_CLIENT = (
     "computer_call",
     "mcp_approval_request",
 )
+_HOSTED = (
+    "web_search_call",
+    "file_search_call",
+    "code_interpreter_call",
+    "image_generation_call",
+    "mcp_call",
+)
 # The fields of a call that are not the model's writing: what came of it, and what names it.
 _OUTPUT_FIELDS = ("output", "outputs", "results", "error")
 _LABEL_FIELDS = ("id", "type", "status", "call_id", "container_id")
@@ -40,7 +47,8 @@ class _Item:
 
 
 class ResponsesDecoder(Decoder):
-    def __init__(self) -> None:
+    def __init__(self, *, relayed: bool = False) -> None:
+        self.relayed = relayed  # to a client that can answer every kind of call
         self._items: dict[int, _Item] = {}
         self._call_ids: set[str] = set()
         self._last_reasoning: str | None = None
@@ -127,7 +135,7 @@ class ResponsesDecoder(Decoder):
         if state.kind is not None:
             return
         state.kind = kind
-        if kind in _FOR_THE_CLIENT:
+        if kind in _FOR_THE_CLIENT and not self.relayed:
             raise ProviderError(f"the reply has a {kind}; only function calls can be answered")
         if kind == "message":
             yield events.TextStart(index)
@@ -137,7 +145,9 @@ class ResponsesDecoder(Decoder):
             self._call_ids.add(item.get("call_id") or "")
             yield events.ToolInputStart(index, item.get("call_id") or "", item["name"])
         elif _is_other_call(kind):
-            yield events.ToolInputStart(index, item.get("id") or "", _name(item), True)
+            # In doubt it is the client's, which must not get it before the attempt has passed.
+            by_provider = kind in _HOSTED or not self.relayed
+            yield events.ToolInputStart(index, item.get("id") or "", _name(item), by_provider)
 
     def _finish_item(self, index: int, item: Json) -> Iterator[Output]:
         state, kind = self._item(index), item["type"]
@@ -202,7 +212,7 @@ class ResponsesDecoder(Decoder):
 
 def _is_other_call(kind: str) -> bool:
     """Whatever else the model writes for a tool. It is checked, sent back, and never run here."""
-    return kind.endswith("_call") or kind == "program"
+    return kind.endswith("_call") or kind in ("program", *_FOR_THE_CLIENT)
 
 
 def _name(item: Json) -> str:

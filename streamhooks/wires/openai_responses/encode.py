@@ -13,6 +13,7 @@ from streamhooks.messages import (
     compact_json,
 )
 from streamhooks.request import Request
+from streamhooks.tools import Tool
 from streamhooks.wires.codec import Json, Target, without, without_none
 from streamhooks.wires.encoding import own_data, sampling, sendable_parts, system_text, with_extra
 from streamhooks.wires.openai_responses.decode import NAME
@@ -26,22 +27,12 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     items: list[Json] = []
     for role, parts in sendable_parts(request, NAME):
         items += _output_items(parts) if role == "assistant" else _input_items(parts)
-    tools = [
-        {
-            "type": "function",
-            "name": tool.name,
-            "description": tool.description,
-            "parameters": tool.parameters,
-            "strict": False,  # strict mode refuses optional parameters
-        }
-        for tool in request.tools
-    ]
     body = {
         "model": target.model,
         "instructions": system_text(request),
         "input": items,
         "stream": target.streaming,
-        "tools": tools or None,
+        "tools": [encode_tool(tool) for tool in request.tools] or None,
         **sampling(
             request, NAME, max_tokens="max_output_tokens", temperature="temperature", top_p="top_p"
         ),
@@ -51,6 +42,16 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     if "never_stores" in target.quirks:
         body |= {"store": False, "instructions": body["instructions"] or ""}
     return "/responses", with_extra(body, request)
+
+
+def encode_tool(tool: Tool) -> Json:
+    return {
+        "type": "function",
+        "name": tool.name,
+        "description": tool.description,
+        "parameters": tool.parameters,
+        "strict": False,  # strict mode refuses optional parameters
+    }
 
 
 def _input_items(parts: list[Part]) -> list[Json]:

@@ -1,0 +1,65 @@
+"""Puts calls and results to the plugins."""
+
+from __future__ import annotations
+
+import json
+
+from streamhooks.hooks.caller import HookCaller
+from streamhooks.hooks.registry import Impl
+from streamhooks.messages import ToolCall, ToolResult
+from streamhooks.request import Request
+from streamhooks.verdicts import Deny
+
+
+async def review_call(
+    caller: HookCaller, call: ToolCall
+) -> tuple[ToolCall, tuple[Impl, str] | None]:
+    """The call as its handler is to get it, and who first denied it and why."""
+    denial = None
+    for impl in caller.impls["tool_call"]:
+        answer = await caller.ask(impl, (ToolCall, Deny), call=call.model_copy(deep=True))
+        if isinstance(answer, Deny):
+            caller.record(impl, "deny", str(answer.reason), "tool_call", {"tool": call.name})
+            if not impl.shadow:
+                denial = denial or (impl, str(answer.reason) or "denied")
+        elif isinstance(answer, ToolCall) and (answer.id, answer.name) != (call.id, call.name):
+            caller.refuse(impl, "changed the id or the name of a call")
+        elif isinstance(answer, ToolCall) and not _is_json(answer.arguments):
+            caller.refuse(impl, "gave a call whose arguments are not JSON data")
+        elif isinstance(answer, ToolCall) and not impl.shadow:
+            call = answer
+    return call, denial
+
+
+async def review_result(caller: HookCaller, result: ToolResult) -> ToolResult:
+    for impl in caller.impls["tool_result"]:
+        answer = await caller.ask(impl, (ToolResult,), result=result.model_copy(deep=True))
+        if answer is None:
+            continue
+        if answer.call_id != result.call_id or not _is_json(answer.output):
+            caller.refuse(impl, "gave a result with another id, or an output that is not JSON")
+        elif not impl.shadow:
+            result = answer
+    return result
+
+
+async def review_history(caller: HookCaller, request: Request) -> Request:
+    """A relayed client keeps its results as they were, so all are reviewed in each request."""
+    messages = []
+    for message in request.messages:
+        if message.tool_results:
+            parts = [
+                await review_result(caller, part) if isinstance(part, ToolResult) else part
+                for part in message.content
+            ]
+            message = message.model_copy(update={"content": tuple(parts)})
+        messages.append(message)
+    return request.model_copy(update={"messages": tuple(messages)})
+
+
+def _is_json(value: object) -> bool:
+    try:
+        json.dumps(value, allow_nan=False)
+    except (TypeError, ValueError):
+        return False
+    return True

@@ -1,0 +1,103 @@
+"""Reads the objects of one HTTP response, and closes it however that ends."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import suppress
+
+import anyio
+import httpx
+
+from streamhooks.errors import IncompleteStreamError
+from streamhooks.providers.backoff import delay_before_retry
+from streamhooks.providers.http_errors import PassingError, describe, status_error, transport_error
+from streamhooks.request import Request
+from streamhooks.wires.codec import Json, Wire
+from streamhooks.wires.response import ResponseReader
+
+# After the wire's last event, how long to wait for the body's end so as to reuse the connection.
+_LINGER_SECONDS = 0.1
+_HTTP2_WARNING = (
+    "over HTTP/2, closing a response does not stop the model, so an abort keeps costing tokens; "
+    "pass an http_client with http2=False"
+)
+
+
+class Exchange(ABC):
+    """One request. If it `resends`, then on a passing failure until the first object has come."""
+
+    resends = True
+
+    def __init__(self, wire: Wire, url: httpx.URL, request: Request, *, streaming: bool) -> None:
+        self._wire = wire
+        self._url = url
+        self._request = request
+        self._streaming = streaming
+
+    @abstractmethod
+    async def _send(self) -> httpx.Response:
+        """The response, with its body unread."""
+
+    async def objects(self) -> AsyncGenerator[tuple[ResponseReader, Json | None], None]:
+        """The vendor's objects and then `None`, each with the reader that can decode it."""
+        for failures in itertools.count():
+            response = None
+            try:
+                response = await self._send()
+                if response.http_version == "HTTP/2":
+                    warnings.warn(_HTTP2_WARNING, RuntimeWarning, stacklevel=1)
+                if not response.is_success:
+                    raise await status_error(response)
+                streamed = self._streaming and _is_stream(response)
+                reader = ResponseReader(self._wire, streamed=streamed, request=self._request)
+                chunks = _chunks_of(response)
+                begun, cut = False, None
+                try:
+                    async for chunk in chunks:
+                        for item in reader.objects(chunk):
+                            begun = True
+                            yield reader, item
+                        if reader.closed:
+                            await _linger(chunks)
+                            break
+                except httpx.RequestError as error:
+                    if not begun:
+                        raise transport_error(error, self._url) from None
+                    cut = error
+                for item in reader.objects(None):
+                    yield reader, item
+                if cut is not None and not reader.survives_a_cut:
+                    raise IncompleteStreamError(f"the response was cut: {describe(cut)}")
+                yield reader, None
+                return
+            except PassingError as error:
+                delay = delay_before_retry(failures, error.retry_after)
+                if delay is None or not self.resends:
+                    raise
+            finally:
+                if response is not None:
+                    with anyio.CancelScope(shield=True):
+                        await response.aclose()
+            await anyio.sleep(delay)
+
+
+def _is_stream(response: httpx.Response) -> bool:
+    """Some servers answer a request for a stream with one object, often an error."""
+    content_type: str = response.headers.get("content-type", "")
+    return content_type.partition(";")[0].strip() != "application/json"
+
+
+def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
+    """With nothing to decompress, this skips two layers of httpx that every chunk pays for."""
+    plain = "content-encoding" not in response.headers and not response.is_stream_consumed
+    if plain and isinstance(response.stream, httpx.AsyncByteStream):
+        return aiter(response.stream)
+    return response.aiter_bytes()
+
+
+async def _linger(chunks: AsyncIterator[bytes]) -> None:
+    with anyio.move_on_after(_LINGER_SECONDS), suppress(httpx.RequestError):
+        await anext(chunks, None)
