@@ -85,7 +85,7 @@ async def attempt(client: Client, way: Way, case: Case, seed: int, max_tokens: i
     return await collect(trial.stream(case.prompt, temperature=0.5, max_tokens=max_tokens))
 
 
-async def measure(cases: list[Case], seeds: list[int], max_tokens: int) -> None:
+async def measure(ways: list[Way], cases: list[Case], seeds: list[int], max_tokens: int) -> None:
     async with Client(MODEL, autoload=False) as client:
         trials = [(case, seed) for seed in seeds for case in cases]
         first = {trial: await attempt(client, WAYS[0], *trial, max_tokens) for trial in trials}
@@ -94,7 +94,7 @@ async def measure(cases: list[Case], seeds: list[int], max_tokens: int) -> None:
         print(f"{len(broken)} of {len(trials)} first replies broke their rule.\n")
         print("| Way | Clean at the first retry | Clean within 3 | Tokens | Won / lost |")
         print("|---|---|---|---|---|", flush=True)
-        for way in WAYS:
+        for way in ways:
             results = [
                 first[trial] if way is WAYS[0] else await attempt(client, way, *trial, max_tokens)
                 for trial in broken
@@ -114,10 +114,14 @@ def _row(way: Way, results: list[Result], baseline: list[Result]) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=len(CASES))
-    parser.add_argument("--seeds", type=int, default=2)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument(
+        "--ways", type=int, nargs="+", default=range(len(WAYS)), help="by row, from 0"
+    )
     parser.add_argument("--max-tokens", type=int, default=64)
     options = parser.parse_args()
-    anyio.run(measure, CASES[: options.cases], list(range(options.seeds)), options.max_tokens)
+    ways = [WAYS[row] for row in options.ways]
+    anyio.run(measure, ways, CASES[: options.cases], options.seeds, options.max_tokens)
 
 
 if __name__ == "__main__":

@@ -175,6 +175,15 @@ class Client:
         driver = Driver(Request(), replace(options, max_retries=0, source=shared))
         return Run(driver, driver.events())
 
+    def http_client(self, library: Literal["httpx2", "httpx"] | None = None) -> Any:
+        """An async HTTP client for an OpenAI or Anthropic SDK, whose replies pass our plugins.
+
+        It is of the library that the installed SDKs use, unless you name one.
+        """
+        from streamhooks.relay.transport import async_http_client  # imports httpx
+
+        return async_http_client(self, library)
+
     def _driver(self, prompt: Prompt, settings: RunSettings, *, streaming: bool) -> Driver:
         _check_keywords(settings, RunSettings.__annotations__)
         options = _with_tool_settings(self._options(self.provider, settings), settings)

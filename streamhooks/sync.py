@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack
 
 import anyio
 import anyio.to_thread
@@ -197,6 +197,12 @@ class SyncClient:
         if isinstance(source, Iterable) and not isinstance(source, AsyncIterable):
             source = _InThread(source)
         return SyncRun(self._bridge, self._client.guard(source, **settings))
+
+    def http_client(self, library: Literal["httpx2", "httpx"] | None = None) -> Any:
+        """A blocking HTTP client for an OpenAI or Anthropic SDK, whose replies pass our plugins."""
+        from streamhooks.relay.transport import sync_http_client  # imports httpx
+
+        return sync_http_client(self._client, library, self._wait_for)
 
     def _wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
         task = _Task(self._bridge, work)

@@ -54,7 +54,7 @@ def test_toml_examples(page):
 def test_the_settings_of_bundled_plugins(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DATABASE_PASSWORD", "not-a-real-one")
-    (tmp_path / "streamhooks.toml").write_text(dict(blocks(page))["toml"])
+    (tmp_path / "streamhooks.toml").write_text(dict(blocks(page)).get("toml", ""))
     assert Client(plugins=[page.stem]).plugin_names == [page.stem]
 
 

@@ -1,7 +1,5 @@
 """The rules that oh-my-pi ships, read from its npm package."""
 
-import os
-import shutil
 import subprocess
 import tarfile
 
@@ -11,6 +9,9 @@ from streamhooks.testing import ScriptedModel, tool_input
 from streamhooks_rules import Rules
 from streamhooks_rules.loading import load_rules
 from tests.support.runs import play
+from tests.support.shared import needs_program
+
+pytestmark = needs_program("npm")
 
 PACKAGE = "@oh-my-pi/pi-coding-agent@18.3.4"
 
@@ -56,8 +57,6 @@ CASES = {
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    if not shutil.which("npm") and not os.environ.get("STREAMHOOKS_REQUIRE_SHARED"):
-        pytest.skip("needs npm, to fetch oh-my-pi's rules")
     target = tmp_path_factory.mktemp("oh-my-pi")
     subprocess.run(["npm", "pack", "--silent", PACKAGE], cwd=target, check=True, timeout=300)
     with tarfile.open(next(target.glob("*.tgz"))) as archive:

@@ -31,7 +31,7 @@ def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
             yield source
             continue
         try:
-            files = _rule_files(source)
+            files = rule_files(source)
         except ConfigError as error:
             yield error
             continue
@@ -52,7 +52,7 @@ def _read(file: Path) -> Rule | Path | ConfigError:
         return error
 
 
-def _rule_files(source: object) -> list[Path]:
+def rule_files(source: object) -> list[Path]:
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise ConfigError(f"rules are paths or Rule objects, not {source!r}")
     path = Path(os.path.expanduser(source))

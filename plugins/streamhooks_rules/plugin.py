@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import anyio
@@ -24,7 +26,7 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks_judge import JudgeModel
-from streamhooks_rules.loading import load_rules
+from streamhooks_rules.loading import load_rules, rule_files
 from streamhooks_rules.plan import Plans
 from streamhooks_rules.rule import CONTEXTS, Rule
 from streamhooks_rules.watch import Hit, Watch, sparing_shadow
@@ -52,6 +54,8 @@ class Rules:
             raise ConfigError("no rules were given; name a file or a folder of them")
         enabled = [rule for rule in load_rules(sources) if rule.enabled]
         self._plans = Plans(enabled)
+        self._paths = [source for source in sources if not isinstance(source, Rule)]
+        self._word_files = [rule.word_file for rule in enabled if rule.word_file]
         for rule in enabled:
             if rule.question is None:
                 continue
@@ -102,6 +106,13 @@ class Rules:
         if not (notes := [rule.body for rule in rules if rule.body]):
             return None
         return result.model_copy(update={"output": "\n\n".join([*notes, result.text])})
+
+    def _files(self) -> Iterator[Path]:
+        """Those that a change to the rules would show in, for the proxy to watch."""
+        yield from self._word_files
+        for path in self._paths:
+            with suppress(ConfigError):
+                yield from rule_files(path)
 
     async def _confirmed(self, rules: list[Rule], text: str) -> list[Rule]:
         """Those to whose question the judge does not clearly say no."""

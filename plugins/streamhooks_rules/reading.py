@@ -56,7 +56,8 @@ def _build(found: dict[str, Entry], name: str, origin: str, body: str, folder: P
     written = [*setting("condition", (), _conditions), *setting("ttsr_trigger", (), _conditions)]
     files = [item for item in written if patterns.is_glob(item.text)]
     conditions = [Line(n, patterns.from_condition(c)) for n, c in written if (n, c) not in files]
-    compiled = [*conditions, *setting("words", (), lambda entry: _words(entry, folder))]
+    word_file = setting("words", None, lambda entry: _word_file(entry, folder))
+    compiled = [*conditions, *setting("words", (), lambda entry: _words(entry, word_file))]
     examples = setting("examples", {}, _examples)
     return Rule(
         name=name,
@@ -67,6 +68,7 @@ def _build(found: dict[str, Entry], name: str, origin: str, body: str, folder: P
         shadow=setting("shadow", False, _boolean),
         conditions=tuple(conditions),
         patterns=tuple(pattern.text for pattern in compiled),
+        word_file=word_file,
         matcher=_compile(compiled),
         files=Globs(split_tokens(files)) if files else None,
         ast_patterns=tuple(item.text for item in setting("astCondition", (), _some)),
@@ -194,18 +196,25 @@ def _conditions(entry: Entry) -> list[Line]:
     return items
 
 
-def _words(entry: Entry, folder: Path) -> list[Line]:
+def _word_file(entry: Entry, folder: Path) -> Path | None:
+    items = _list(entry)
+    if len(items) != 1 or entry.is_list() or "\n" in items[0].text:
+        return None
+    path = folder / items[0].text.replace("\\", "/")
+    if _WORD_FILE.fullmatch(items[0].text) or os.path.isfile(path):
+        return path
+    if "," in items[0].text:
+        raise Problem(entry.line, "write several words as [a, b], and one phrase as ['a, b']")
+    return None
+
+
+def _words(entry: Entry, file: Path | None) -> list[Line]:
     words = [line for item in _list(entry) for line in item.text.split("\n")]
-    if len(words) == 1 and not entry.is_list():
-        path = folder / words[0].replace("\\", "/")
-        if _WORD_FILE.fullmatch(words[0]) or os.path.isfile(path):
-            try:
-                lines = read_text_file(path).split("\n")
-            except ConfigError as error:
-                raise Problem(entry.line, f"word list {error}") from None
-            words = [line for line in lines if not line.startswith("# ")]
-        elif "," in words[0]:
-            raise Problem(entry.line, "write several words as [a, b], and one phrase as ['a, b']")
+    if file is not None:
+        try:
+            words = [line for line in read_text_file(file).split("\n") if not line.startswith("# ")]
+        except ConfigError as error:
+            raise Problem(entry.line, f"word list {error}") from None
     words = [word for word in words if word.strip()]
     if not words:
         raise Problem(entry.line, "the list of words is empty")

@@ -39,6 +39,7 @@ class Rule:
     # What sets it off.
     conditions: tuple[Line, ...]
     patterns: tuple[str, ...]  # the conditions, and the words
+    word_file: Path | None
     matcher: Matcher
     files: Globs | None  # the conditions that are globs
     ast_patterns: tuple[str, ...]

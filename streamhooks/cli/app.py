@@ -14,6 +14,7 @@ from typing import Annotated
 import anyio
 import typer
 
+from streamhooks import limits
 from streamhooks.cli.display import show_json, show_text
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.listing import list_plugins
@@ -91,7 +92,7 @@ def run(
 
     Exits with 1 if the run failed, 2 for a bad setting, and 3 if the reply was blocked.
     """
-    client = Client(model, base_url=base_url, rules=rules, plugins=_plugins(plugin))
+    client = Client(model, base_url=base_url, rules=rules, plugins=plugins_for(plugin or ()))
     if isinstance(client.provider, LocalProvider):
         from streamhooks.providers.local_model import hide_loading_progress
 
@@ -127,7 +128,7 @@ def replay(
         retries, append_only = 0, _needs_append_only(json)
     else:
         raise ConfigError(f"{file} is no recording; for the body of a response, name its --wire")
-    client = Client(model, rules=rules, plugins=_plugins(plugin), max_retries=retries)
+    client = Client(model, rules=rules, plugins=plugins_for(plugin or ()), max_retries=retries)
     anyio.run(
         _show, client, client.stream("(a replay)", append_only=append_only), append_only, json
     )
@@ -160,16 +161,56 @@ def new(name: Annotated[Path, typer.Argument(help="The plugin's name, and its fo
 
 
 @app.command()
+def serve(
+    upstream: Annotated[
+        str | None, typer.Option(metavar="URL", help="The root to which a client's path is added.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        typer.Option("--model", "-m", metavar="PROVIDER:NAME", help="Serve this, not an upstream."),
+    ] = None,
+    base_url: Annotated[
+        str | None, typer.Option(metavar="URL", help="The model's address.")
+    ] = None,
+    rules: RulesOption = None,
+    plugin: PluginOption = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
+    api_key_env: Annotated[
+        str | None,
+        typer.Option(metavar="VARIABLE", help="Send the key in it, and not the caller's."),
+    ] = None,
+    max_body_bytes: Annotated[int, typer.Option(min=1)] = limits.REQUEST_BYTES,
+    keep_alive: Annotated[float, typer.Option(help="Seconds of quiet before one is sent.")] = 15,
+    drain: Annotated[int, typer.Option(min=0, help="Seconds for open streams on SIGTERM.")] = 600,
+) -> None:
+    """Guard OpenAI and Anthropic clients as a proxy.
+
+    With STREAMHOOKS_TOKEN set, callers must present that token.
+    """
+    from streamhooks.proxy import serving  # imports starlette and uvicorn
+
+    settings = serving.Settings(
+        upstream,
+        model,
+        base_url,
+        rules or [],
+        plugin or [],
+        api_key_env,
+        max_body_bytes,
+        keep_alive,
+    )
+    serving.serve(settings, host=host, port=port, workers=workers, drain=drain)
+
+
+@app.command()
 def plugins() -> None:
     """List the installed plugins. One that is off runs only when it is named."""
     failures = list_plugins()
     for failure in failures:
         _report(failure)
     raise typer.Exit(EXIT_CONFIG if failures else 0)
-
-
-def _plugins(options: list[str] | None) -> list[object]:
-    return [plugin for option in options or () for plugin in plugins_for(option)]
 
 
 def _needs_append_only(json: bool) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import inspect
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
@@ -13,7 +14,11 @@ from streamhooks.hooks.discovery import build_plugin
 from streamhooks.hooks.registry import HOOK_NAMES, marked_hooks
 
 
-def plugins_for(option: str) -> list[object]:
+def plugins_for(options: Iterable[str]) -> list[object]:
+    return [plugin for option in options for plugin in _named_by(option)]
+
+
+def _named_by(option: str) -> list[object]:
     """An installed name as it is, or the plugins in a file.
 
     Those are its module-level hooks, its plugin objects, and the classes that have no object.

@@ -1,6 +1,7 @@
 """Other people's data, which lives beside the checkout and not in it."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,3 +14,8 @@ needs_shared = pytest.mark.skipif(
     not SHARED.is_dir() and not os.environ.get("STREAMHOOKS_REQUIRE_SHARED"),
     reason="needs the recordings and patterns in ../shared",
 )
+
+
+def needs_program(name):
+    missing = not shutil.which(name) and not os.environ.get("STREAMHOOKS_REQUIRE_SHARED")
+    return pytest.mark.skipif(missing, reason=f"needs {name}")

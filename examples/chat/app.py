@@ -1,0 +1,47 @@
+"""A chat page that shows a retry and a redaction as they happen.
+
+pip install '.[local,proxy]'
+python examples/chat/app.py [PROVIDER:NAME]
+"""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import FileResponse, PlainTextResponse, Response
+from starlette.routing import Route
+
+from streamhooks import Client, Guard
+from streamhooks.asgi import SSEResponse
+
+HERE = Path(__file__).parent
+LONGEST_PROMPT = 4000
+
+
+def create_app(model: Any) -> Starlette:
+    links = Guard(r"""https?://[^\s"'`)]+""", action="redact", name="links")
+    client = Client(model, rules=HERE.parent / "rules", plugins=["secrets", links])
+
+    async def page(request: Request) -> Response:
+        return FileResponse(HERE / "index.html")
+
+    async def chat(request: Request) -> Response:
+        # Another site's page cannot send this header, and so cannot use your model.
+        if request.headers.get("x-requested-with") != "fetch":
+            return PlainTextResponse("Use the page.", 403)
+        prompt = (await request.body()).decode(errors="replace").strip()
+        if not 0 < len(prompt) <= LONGEST_PROMPT:
+            return PlainTextResponse(f"Write 1 to {LONGEST_PROMPT} characters.", 400)
+        return SSEResponse(client.stream(prompt, max_tokens=200), include={"text", "retry"})
+
+    return Starlette(routes=[Route("/", page), Route("/chat", chat, methods=["POST"])])
+
+
+if __name__ == "__main__":
+    name = sys.argv[1] if len(sys.argv) > 1 else "local:HuggingFaceTB/SmolLM2-135M-Instruct"
+    uvicorn.run(create_app(name), host="127.0.0.1", port=8000)

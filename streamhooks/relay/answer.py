@@ -1,0 +1,204 @@
+"""Answers one request of another program's client."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+import anyio
+import httpx
+
+from streamhooks.errors import IncompleteStreamError, PluginError, StreamhooksError
+from streamhooks.hooks.caller import logger
+from streamhooks.loop.driver import Driver
+from streamhooks.providers.http_errors import describe
+from streamhooks.relay import headers
+from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
+from streamhooks.relay.routes import Route, find_route, speaks_anthropic
+from streamhooks.relay.upstream import Destination, Upstream
+from streamhooks.relay.writer import Writer, to_json
+from streamhooks.result import Result
+from streamhooks.run import Run
+from streamhooks.sending import EVENT_STREAM, KEEP_ALIVE, Head, Headers, Piece
+from streamhooks.wires.codec import Json
+from streamhooks.wires.response import WRONG_SHAPE, not_valid
+
+if TYPE_CHECKING:
+    from streamhooks.client import Client
+
+_JSON = {b"content-type": b"application/json"}
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Call:
+    """Without a `destination`, the client's own model answers."""
+
+    method: str
+    path: str
+    headers: Headers = field(repr=False)
+    body: bytes = field(repr=False)
+    destination: Destination | None
+    any_base: bool = False
+
+
+def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> list[Piece]:
+    anthropic = speaks_anthropic(path, request_headers)
+    advice = {} if refusal.may_pass else {b"x-should-retry": b"false"}
+    head = Head(refusal.status, headers.with_values([], _JSON | advice))
+    return [head, to_json(refusal.body(anthropic=anthropic)).encode()]
+
+
+class Answer:
+    """`pieces()` gives the head and then the body. The head waits for the first released text."""
+
+    def __init__(self, client: Client, call: Call) -> None:
+        self._client = client
+        self._call = call
+        self._upstream: Upstream | None = None
+        self._driver: Driver | None = None
+        self._streaming = False
+        self._has_head = False
+        self.wire: str | None = None
+
+    @property
+    def result(self) -> Result | None:
+        return self._driver.result if self._driver else None
+
+    def keep_alive(self) -> list[Piece]:
+        """For a quiet spell. Nothing before the model has answered, since its status may matter."""
+        attempt = self._driver and self._driver.step.attempt
+        answered = (
+            self._upstream.headers is not None if self._upstream else attempt and attempt.blocks.all
+        )
+        if not self._streaming or not (self._has_head or answered):
+            return []
+        return [*self._head(EVENT_STREAM), KEEP_ALIVE]
+
+    def _head(self, ours: dict[bytes, bytes]) -> list[Piece]:
+        if self._has_head:
+            return []
+        self._has_head = True
+        theirs = self._upstream.headers if self._upstream else None
+        return [Head(200, headers.with_values(theirs or [], ours))]
+
+    async def pieces(self) -> AsyncGenerator[Piece, None]:
+        call, writer = self._call, None
+        try:
+            route = find_route(call.method, call.path, any_base=call.any_base)
+            if headers.value_of(call.headers, b"content-encoding") not in (None, "identity"):
+                raise Refusal("streamhooks takes no compressed request", status=415)
+            if route is not None:
+                self._driver, writer = self._prepare(route)
+                async with Run(self._driver, self._driver.events()) as run:
+                    async for event in run:
+                        try:
+                            writer.write(event)
+                        except WRONG_SHAPE as error:
+                            raise not_valid(route.wire.name, error) from error
+                        if writer.out and self._streaming:
+                            if not self._has_head:
+                                yield self._head(EVENT_STREAM)[0]
+                            yield writer.frames()
+                for piece in self._ending(writer):
+                    yield piece
+            elif call.destination is None:
+                for piece in [*self._head(_JSON), to_json(self._model_list()).encode()]:
+                    yield piece
+            else:
+                response = await call.destination.send(call.method, call.body)
+                try:
+                    self._has_head = True
+                    yield Head(response.status_code, headers.for_client(response.headers.raw))
+                    async for chunk in response.aiter_bytes():
+                        yield chunk
+                except httpx.RequestError as error:
+                    raise IncompleteStreamError(
+                        f"the response was cut: {describe(error)}"
+                    ) from None
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        await response.aclose()
+        except StreamhooksError as error:
+            if self._has_head and writer is None:
+                raise
+            for piece in self._failure(error, writer):
+                yield piece
+
+    def _prepare(self, route: Route) -> tuple[Driver, Writer]:
+        call, self.wire = self._call, route.wire.name
+        conversation = route.conversation(_parse(call.body))
+        self._streaming = bool(conversation.body.get("stream"))
+        writer = route.writer(conversation.body, lambda: driver.step.attempt)
+        # The `responses.stream` helper of this SDK raises if a response's id changes.
+        writer.keeps_first_id = "OpenAI/Python" in (
+            headers.value_of(call.headers, b"user-agent") or ""
+        )
+        if call.destination is None:
+            provider, request = self._client.provider, conversation.for_another_wire()
+        else:
+            self._upstream = Upstream(route.wire, call.destination, conversation, call.body, writer)
+            provider, request = self._upstream, conversation.request
+        session_id = headers.value_of(call.headers, b"x-streamhooks-session")
+        options = self._client._options(provider, {"append_only": True, "session_id": session_id})
+        options = replace(
+            options,
+            relayed=True,
+            withholds_all=not self._streaming or conversation.wants_structure(),
+            # What the client gets as text must be judged as text.
+            think_tags=options.think_tags and call.destination is None,
+        )
+        driver = Driver(request, options)
+        return driver, writer
+
+    def _model_list(self) -> Json:
+        if self._call.path != "/v1/models":
+            raise Refusal(f"{self._call.path} needs a proxy with an upstream")
+        name = self._client.provider.model or self._client.provider.name
+        # With the fields that both OpenAI's and Anthropic's SDKs look for.
+        model = {
+            "id": name,
+            "object": "model",
+            "created": 0,
+            "owned_by": self._client.provider.name,
+        }
+        model |= {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
+        return {"object": "list", "data": [model], "has_more": False}
+
+    def _ending(self, writer: Writer) -> list[Piece]:
+        if self._streaming:
+            return [writer.last_frame]
+        return [*self._head(_JSON), to_json(writer.whole()).encode()]
+
+    def _failure(self, error: StreamhooksError, writer: Writer | None) -> list[Piece]:
+        if isinstance(error, PluginError):
+            logger.error("%s", error)
+        upstream, destination = self._upstream, self._call.destination
+        if isinstance(error, UpstreamRefusal) and not self._has_head:
+            return [Head(error.status or 502, error.headers), error.body]
+        item = upstream.failed_item if upstream else None
+        if writer is not None and self._streaming:
+            writer.out.clear()
+            if item and destination and writer.pass_error(item):
+                return [*self._head(EVENT_STREAM), destination.scrub(writer.frames())]
+            if self._has_head:
+                writer.fail(refusal_for(error))
+                return [writer.frames()]
+        return refusal_pieces(refusal_for(error), self._call.path, self._call.headers)
+
+
+def _parse(body: bytes) -> Json:
+    try:
+        value = json.loads(body, object_pairs_hook=_without_duplicates)
+    except (ValueError, RecursionError):
+        raise malformed("the request's body is not JSON") from None
+    if not isinstance(value, dict):
+        raise malformed("the request's body is not a JSON object")
+    return value
+
+
+def _without_duplicates(pairs: list[tuple[str, object]]) -> Json:
+    if len(value := dict(pairs)) != len(pairs):  # the plugins might read one, the model the other
+        raise malformed("the request's body has a key twice")
+    return value

@@ -1,0 +1,1 @@
+"""Relays Anthropic's Messages."""

@@ -1,0 +1,1 @@
+"""Relays OpenAI's Chat Completions."""

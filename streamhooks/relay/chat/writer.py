@@ -1,0 +1,248 @@
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+
+from streamhooks import events
+from streamhooks.loop.attempt import Attempt
+from streamhooks.loop.gate import Block
+from streamhooks.messages import ToolResult
+from streamhooks.providers.protocol import Output
+from streamhooks.relay.failures import Refusal
+from streamhooks.relay.writer import Prose, ProseEnd, Writer, new_id, vouched
+from streamhooks.result import Result
+from streamhooks.wires.codec import Json, without, without_none
+
+_ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
+_SOURCES = ("provider", "citations", "search_results")  # which the SDK reads in the first chunk
+_KNOWN = (*_ENVELOPE, *_SOURCES, "usage")
+_KNOWN_IN_CHOICE = ("finish_reason", "native_finish_reason")
+_REASONING = ("reasoning_content", "reasoning")
+_CALLS = ("tool_calls", "function_call")
+_WRITTEN = ("role", "content", "refusal", *_REASONING, *_CALLS, "audio")
+
+
+class ChatWriter(Writer):
+    names_events = False
+    last_frame = b"data: [DONE]\n\n"
+
+    def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
+        super().__init__(body, current_attempt)
+        self._texts: defaultdict[str, list[str]] = defaultdict(list)  # by field of the message
+        self._calls: list[Json] = []
+        self._last: list[Json] = []
+        self._has_role = False
+
+    def _new_attempt(self) -> None:
+        super()._new_attempt()
+        self._envelope: Json = {}
+        self._sources_named: Json = {}
+        self._opening: list[Json] = []  # chunks before any content
+        self._closing: list[Json] = []  # chunks that wait for the attempt to pass
+        self._call_fields: dict[int, Json] = {}
+        self._has_content = False
+        self._is_legacy = False
+
+    def _note(self, item: Json, outputs: Sequence[Output], *, has_content: bool) -> None:
+        choice, delta = _choice_and_delta(item)
+        if not self._envelope.get("id") or not self._envelope.get("model"):
+            self._envelope = {key: item[key] for key in _ENVELOPE if key in item}
+            self._sources_named = {key: item[key] for key in _SOURCES if key in item}
+        has_calls = bool(delta.get("tool_calls") or delta.get("function_call"))
+        if has_calls:
+            self._note_calls(delta, outputs)
+        self._has_content |= has_content or has_calls or bool(delta.get("reasoning_details"))
+        if not self._has_content and not choice.get("finish_reason"):
+            self._opening.append(item)
+        elif choice.get("finish_reason"):
+            self._closing.append(item)
+        elif has_content and not has_calls and self._is_one_piece(item):
+            pass  # its fields go out with its text
+        elif not choice or item.get("usage") or any(_unwritten(delta).values()):
+            self._closing.append(item)
+
+    def _is_one_piece(self, item: Json) -> bool:
+        last = (sources[-1] for sources in self._sources.values() if sources)
+        return any(source.item is item and source.is_alone for source in last)
+
+    def _note_calls(self, delta: Json, outputs: Sequence[Output]) -> None:
+        self._is_legacy |= not delta.get("tool_calls")
+        named = [e for e in delta.get("tool_calls") or () if (e.get("function") or {}).get("name")]
+        starts = [o for o in outputs if isinstance(o, events.ToolInputStart)]
+        for start, entry in zip(
+            (s for s in starts if not s.provider_executed), named, strict=False
+        ):
+            self._call_fields[start.index] = without(entry, "index", "id", "type", "function")
+
+    def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
+        if not self._envelope:
+            model = self._attempt.report.model or self._body.get("model")
+            self._envelope = {
+                "id": new_id("chatcmpl-"),
+                "created": int(time.time()),
+                "model": model,
+            }
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return self._envelope | {"object": "chat.completion.chunk", "choices": [choice]}
+
+    def _begin(self) -> None:
+        for item in self._opening:
+            self._emit(self._remainder(item))
+
+    def _emit(self, chunk: Json) -> None:
+        """The role goes out once, since the SDK would join its repeats into one word."""
+        if not self._has_role and chunk["choices"]:
+            self._has_role = True
+            first = chunk["choices"][0]
+            first = first | {"delta": {"role": "assistant"} | first["delta"]}
+            chunk = self._sources_named | chunk | {"choices": [first]}
+        self.out.append(chunk)
+
+    def _open(self, prose: Prose) -> None:
+        """This wire has no blocks."""
+
+    def _piece(self, prose: Prose, text: str, item: Json, *, completes: bool) -> None:
+        choice, source = _choice_and_delta(item)
+        if prose.block.kind == "text":
+            name = "refusal" if source.get("refusal") and not source.get("content") else "content"
+            delta: Json = {name: text}
+        else:
+            delta = _reasoning(text, source)
+        for name in delta.keys() & {"content", "refusal", *_REASONING}:
+            if delta[name] is text:
+                self._texts[name].append(text)
+        if completes and not choice.get("finish_reason") and "delta" in choice:
+            if len(source) > 1:
+                delta = without(source, "role", *_CALLS, "audio") | delta
+            if details := source.get("reasoning_details"):
+                delta["reasoning_details"] = [_with_text(detail, text) for detail in details]
+            choice = choice | {"delta": delta}
+            self._emit(item | {"choices": [_without_logprobs(choice)]})
+        else:
+            self._emit(self._chunk(delta))
+
+    def _close(self, prose: Prose, end: ProseEnd) -> None:
+        """A signature is in a chunk that we pass on."""
+
+    def _call(self, block: Block, arguments: str) -> None:
+        assert block.tool is not None
+        if block.tool.provider_executed:
+            return
+        function = {"name": block.tool.name, "arguments": arguments}
+        signed = ((block.end and block.end.provider_data) or {}).get("openai-chat", {})
+        fields = self.vouched(self._call_fields.get(block.origin, {}), ()) | signed
+        call = {"id": block.tool.id, "type": "function", "function": function} | fields
+        numbered = {"tool_calls": [{"index": len(self._calls)} | call]}
+        self._emit(self._chunk({"function_call": function} if self._is_legacy else numbered))
+        self._calls.append(call)
+
+    def _result(self, result: ToolResult) -> None:
+        """It is in a field that we pass on."""
+
+    def _finish(self, result: Result) -> None:
+        if self._opening or self._closing or self._has_content:
+            self._last = [self._remainder(item) for item in self._closing]
+        else:
+            self._last = [self._chunk({}, result.finish_reason or "stop")]
+            options = self._body.get("stream_options")
+            wanted = not self._body.get("stream") or (options or {}).get("include_usage")
+            if wanted and (usage := _usage(result)):
+                self._last.append(self._chunk({}) | {"choices": [], "usage": usage})
+        for chunk in self._last:
+            self._emit(chunk)
+
+    def _remainder(self, item: Json) -> Json:
+        """A chunk without what has been written from events."""
+        chunk = self.vouched(without(item, "choices", "prompt_logprobs"), _KNOWN)
+        if self._whole is not None:
+            chunk["object"] = "chat.completion.chunk"
+        choice, source = _choice_and_delta(item)
+        if not choice:
+            return chunk | {"choices": []}
+        delta = _unwritten(source)
+        if any(
+            block.edited and block.kind == "reasoning"
+            for block in self._attempt.blocks.all.values()
+        ):
+            delta.pop("reasoning_details", None)  # signatures are for the original text
+        delta = self.vouched(delta, ("reasoning_details", "images"))
+        delta |= {"content": ""} if source.get("content") == "" else {}
+        fields = without(choice, "delta", *(() if "delta" in choice else ("message",)))
+        choice = _without_logprobs(self.vouched(fields, _KNOWN_IN_CHOICE)) | {"delta": delta}
+        return chunk | {"choices": [choice]}
+
+    def _assembled(self) -> Json:
+        message: Json = {"role": "assistant", "content": None}
+        whole, last = self._chunk({}), {"index": 0, "finish_reason": None}
+        for chunk in self._last:
+            choice, delta = _choice_and_delta(chunk)
+            whole |= chunk
+            last |= without_none(without(choice, "delta"))
+            message |= without(delta, "reasoning_details")
+        if "reasoning_details" in (source := _choice_and_delta(self._whole or {})[1]) and any(
+            "reasoning_details" in _choice_and_delta(chunk)[1] for chunk in self._last
+        ):
+            message["reasoning_details"] = source["reasoning_details"]
+        message |= {name: "".join(pieces) for name, pieces in self._texts.items()}
+        if self._calls:
+            legacy = {"function_call": self._calls[0]["function"]}
+            message |= legacy if self._is_legacy else {"tool_calls": self._calls}
+        return whole | {"object": "chat.completion", "choices": [last | {"message": message}]}
+
+    def _without_logprobs(self, whole: Json) -> Json:
+        choices = [
+            _without_logprobs(choice) | {"message": without(choice["message"], "audio")}
+            for choice in whole["choices"]
+        ]
+        return without(whole, "prompt_logprobs") | {"choices": choices}
+
+    def fail(self, refusal: Refusal) -> None:
+        self.out.append(refusal.body(anthropic=False))
+
+    def pass_error(self, item: Json) -> bool:
+        if is_error := bool(item.get("error")):
+            self.out.append(vouched(item, (*_KNOWN, "error")))
+        return is_error
+
+
+def _choice_and_delta(item: Json) -> tuple[Json, Json]:
+    choice: Json = (item.get("choices") or [{}])[0]
+    return choice, choice.get("delta") or ("delta" not in choice and choice.get("message")) or {}
+
+
+def _without_logprobs(choice: Json) -> Json:
+    """Their alternatives are text that no plugin has seen."""
+    return choice | {"logprobs": None} if choice.get("logprobs") else choice
+
+
+def _unwritten(delta: Json) -> Json:
+    fields = without(delta, *_WRITTEN)
+    if details := fields.pop("reasoning_details", None):
+        bare = (without(detail, "text", "summary") for detail in details)
+        if sealed := [d for d in bare if d.get("signature") or d.get("data")]:
+            fields["reasoning_details"] = sealed
+    return fields
+
+
+def _reasoning(text: str, source: Json) -> Json:
+    """In each of the fields that the upstream used."""
+    delta: Json = {name: text for name in _REASONING if source.get(name)}
+    for detail in source.get("reasoning_details") or ():
+        if name := next((name for name in ("text", "summary") if detail.get(name)), None):
+            labels = vouched(detail, ("type",))
+            delta["reasoning_details"] = [labels | {name: text}]
+    if not delta and isinstance(source.get("content"), list):
+        return {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]}
+    return delta or {"reasoning_content": text}
+
+
+def _with_text(detail: Json, text: str) -> Json:
+    return detail | {name: text for name in ("text", "summary") if detail.get(name)}
+
+
+def _usage(result: Result) -> Json | None:
+    read, written = result.usage.input_tokens, result.usage.output_tokens
+    if read is None or written is None:
+        return None
+    return {"prompt_tokens": read, "completion_tokens": written, "total_tokens": read + written}

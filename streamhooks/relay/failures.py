@@ -1,0 +1,82 @@
+"""What a relayed client is told when there is no reply."""
+
+from __future__ import annotations
+
+from streamhooks.errors import (
+    ConfigError,
+    LimitError,
+    PluginError,
+    ProviderError,
+    StreamAbortedError,
+    StreamhooksError,
+)
+from streamhooks.sending import Headers
+from streamhooks.wires.codec import Json
+
+_ANTHROPIC_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
+
+
+class Refusal(StreamhooksError):
+    """An answer of our own. Its message is for the client."""
+
+    def __init__(
+        self, message: str, *, status: int = 400, code: str = "not_supported", param: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.status = status
+        self.code = code
+        self.param = param
+
+    @property
+    def may_pass(self) -> bool:
+        """Whether the same request may well succeed later."""
+        return self.code == "upstream_error" and (self.status >= 500 or self.status in (408, 429))
+
+    def body(self, *, anthropic: bool) -> Json:
+        kind = "invalid_request_error" if self.status < 500 else "api_error"
+        error = {"type": kind, "code": self.code, "message": str(self)}
+        if anthropic:
+            return {
+                "type": "error",
+                "error": error | {"type": _ANTHROPIC_TYPES.get(self.status, kind)},
+            }
+        return {"error": error | {"param": self.param or None}}
+
+
+def uncheckable(param: str, what: str) -> Refusal:
+    return Refusal(f"streamhooks cannot check {what}, so it refuses `{param}`", param=param)
+
+
+def malformed(what: str) -> Refusal:
+    return Refusal(what, code="invalid_request")
+
+
+class UpstreamRefusal(ProviderError):
+    """An HTTP error, kept as it came."""
+
+    def __init__(self, message: str, status: int, headers: Headers, body: bytes) -> None:
+        super().__init__(message, status=status)
+        self.headers = headers
+        self.body = body
+
+
+def refusal_for(error: StreamhooksError) -> Refusal:
+    match error:
+        case Refusal():
+            return error
+        case StreamAbortedError():
+            return Refusal(str(error), code="stream_aborted")
+        case ConfigError():
+            return malformed(str(error))
+        case PluginError():  # its message names files on the server
+            return Refusal(f"the plugin {error.plugin!r} failed", status=500, code="plugin_error")
+        case LimitError():
+            return Refusal(str(error), status=500, code="limit_exceeded")
+    status = getattr(error, "status", None) or 0
+    return Refusal(str(error), status=status if status >= 400 else 502, code="upstream_error")

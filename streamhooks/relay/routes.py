@@ -1,0 +1,73 @@
+"""Which requests are guarded, which pass, and which are refused. Refusing is the default."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+
+from streamhooks.relay.anthropic.conversation import AnthropicConversation
+from streamhooks.relay.anthropic.writer import AnthropicWriter
+from streamhooks.relay.chat.conversation import ChatConversation
+from streamhooks.relay.chat.writer import ChatWriter
+from streamhooks.relay.conversation import Conversation
+from streamhooks.relay.failures import Refusal
+from streamhooks.relay.headers import value_of
+from streamhooks.relay.responses.conversation import ResponsesConversation
+from streamhooks.relay.responses.writer import ResponsesWriter
+from streamhooks.relay.writer import Writer
+from streamhooks.sending import Headers
+from streamhooks.wires import anthropic, openai_chat, openai_responses
+from streamhooks.wires.codec import Wire
+from streamhooks.wires.openai_responses.decode import ResponsesDecoder
+
+
+@dataclass(frozen=True, slots=True)
+class Route:
+    wire: Wire
+    conversation: type[Conversation]
+    writer: type[Writer]
+
+
+_GUARDED = {
+    "/chat/completions": Route(openai_chat.WIRE, ChatConversation, ChatWriter),
+    "/responses": Route(
+        replace(openai_responses.WIRE, decoder=partial(ResponsesDecoder, relayed=True)),
+        ResponsesConversation,
+        ResponsesWriter,
+    ),
+    "/messages": Route(anthropic.WIRE, AnthropicConversation, AnthropicWriter),
+}
+_PASSING = {
+    "GET": re.compile(r"/models(?:/\w[\w.:@+-]*)*"),
+    "POST": re.compile("/embeddings|/moderations|/messages/count_tokens|/responses/input_tokens"),
+}
+_STORED = re.compile(r"/(?:responses|chat/completions|conversations)(?:/.*)?")
+
+
+def find_route(method: str, path: str, *, any_base: bool) -> Route | None:
+    """`None` for a request that makes no text, and so passes as it is.
+
+    With `any_base`, the path may begin as an SDK's base URL does, and not only with /v1.
+    """
+    endings = [path.removeprefix("/v1")] if path.startswith("/v1/") else []
+    for rest in _without_base(path) if any_base else endings:
+        if method == "POST" and rest in _GUARDED:
+            return _GUARDED[rest]
+        if method in _PASSING and _PASSING[method].fullmatch(rest):
+            return None
+        if method == "GET" and _STORED.fullmatch(rest):
+            raise Refusal(f"streamhooks cannot check a stored response, so it refuses GET {path}")
+    message = f"streamhooks does not check {method} {path}, so it refuses it"
+    raise Refusal(message, status=400 if any_base or endings else 404)
+
+
+def speaks_anthropic(path: str, headers: Headers) -> bool:
+    return "/messages" in path or value_of(headers, b"anthropic-version") is not None
+
+
+def _without_base(path: str) -> list[str]:
+    """Each ending of the path, the longest first. A thread's messages are not Anthropic's."""
+    steps = path.split("/")
+    endings = ["/" + "/".join(steps[start:]) for start in range(1, len(steps))]
+    return [] if "threads" in steps or "chatkit" in steps else endings

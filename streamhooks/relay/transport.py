@@ -1,0 +1,145 @@
+"""HTTP clients for the vendors' SDKs, with the relay in place of the network."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, requires
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import anyio
+import httpx
+
+from streamhooks.errors import ConfigError, IncompleteStreamError, require_known
+from streamhooks.providers.http import TIMEOUT
+from streamhooks.relay import headers
+from streamhooks.relay.answer import Answer, Call
+from streamhooks.relay.upstream import Destination
+from streamhooks.sending import Head
+
+if TYPE_CHECKING:
+    from streamhooks.client import Client
+
+Wait = Callable[[Callable[[], Awaitable[Any]]], Any]
+
+_LIBRARIES = ("httpx2", "httpx")
+
+
+class _Relayed:
+    """One request and its response's body. `library` is httpx or httpx2, which are alike."""
+
+    def __init__(self, client: Client, library: Any, request: Any, body: bytes) -> None:
+        self._library = library
+        self._lock = anyio.Lock(fast_acquire=True)
+        destination = Destination(
+            url=httpx.URL(str(request.url)),
+            headers=headers.for_upstream(request.headers.raw),
+            get_http_client=client._pool.get,
+            timeout=request.extensions.get("timeout") or TIMEOUT.as_dict(),
+        )
+        call = Call(
+            method=request.method,
+            path=request.url.path,
+            headers=list(request.headers.raw),
+            body=body,
+            destination=destination,
+            any_base=True,
+        )
+        self._pieces = Answer(client, call).pieces()
+        self._scope: anyio.CancelScope | None = None
+
+    async def read(self) -> Any:
+        """The next piece, or `None` after the last."""
+        async with self._lock:
+            with anyio.CancelScope() as self._scope:
+                try:
+                    return await anext(self._pieces, None)
+                except IncompleteStreamError as error:
+                    raise self._library.ReadError(str(error)) from None
+        raise self._library.ReadError("the response was closed")
+
+    async def close(self) -> None:
+        """Also from another task or thread, while one waits in `read`."""
+        if self._scope is not None:
+            self._scope.cancel()
+        with anyio.CancelScope(shield=True):
+            async with self._lock:
+                await self._pieces.aclose()
+
+    def response(self, head: Head, stream: Any) -> Any:
+        return self._library.Response(head.status, headers=head.headers, stream=stream)
+
+
+def async_http_client(client: Client, name: str | None) -> Any:
+    library = _library(name)
+
+    class Body(library.AsyncByteStream):  # type: ignore[name-defined, misc]
+        def __init__(self, relayed: _Relayed) -> None:
+            self._relayed = relayed
+
+        def __aiter__(self) -> AsyncIterator[bytes]:
+            return self
+
+        async def __anext__(self) -> bytes:
+            if (piece := await self._relayed.read()) is None:
+                raise StopAsyncIteration
+            return bytes(piece)
+
+        async def aclose(self) -> None:
+            await self._relayed.close()
+
+    class Transport(library.AsyncBaseTransport):  # type: ignore[name-defined, misc]
+        async def handle_async_request(self, request: Any) -> Any:
+            relayed = _Relayed(client, library, request, await request.aread())
+            return relayed.response(await relayed.read(), Body(relayed))
+
+    return library.AsyncClient(transport=Transport(), **_options(library))
+
+
+def sync_http_client(client: Client, name: str | None, wait: Wait) -> Any:
+    library = _library(name)
+
+    class Body(library.SyncByteStream):  # type: ignore[name-defined, misc]
+        def __init__(self, relayed: _Relayed) -> None:
+            self._relayed = relayed
+
+        def __iter__(self) -> Iterator[bytes]:
+            return iter(partial(wait, self._relayed.read), None)
+
+        def close(self) -> None:
+            with suppress(RuntimeError, IncompleteStreamError):  # the client is closed already
+                wait(self._relayed.close)
+
+    class Transport(library.BaseTransport):  # type: ignore[name-defined, misc]
+        def handle_request(self, request: Any) -> Any:
+            relayed = _Relayed(client, library, request, request.read())
+            return relayed.response(wait(relayed.read), Body(relayed))
+
+    return library.Client(transport=Transport(), **_options(library))
+
+
+def _options(library: Any) -> dict[str, Any]:
+    # A proxy from the environment would be mounted in front of the transport, and get round it.
+    return {"trust_env": False, "timeout": library.Timeout(**TIMEOUT.as_dict())}
+
+
+def _library(name: str | None) -> Any:
+    name = name or _library_of_the_sdks()
+    require_known("HTTP library", name, _LIBRARIES)
+    if not find_spec(name):
+        raise ConfigError(f"{name} is not installed")
+    return import_module(name)
+
+
+@cache
+def _library_of_the_sdks() -> str:
+    """Anthropic's SDK takes only the library that it was made for. OpenAI's now takes both."""
+    for sdk in ("anthropic", "openai"):
+        with suppress(PackageNotFoundError):
+            needs = [need for need in requires(sdk) or () if "extra ==" not in need]
+            return "httpx2" if any(re.match(r"httpx2\b", need) for need in needs) else "httpx"
+    return "httpx2" if find_spec("httpx2") else "httpx"

@@ -1,0 +1,147 @@
+"""The provider of one relayed request: the server that the client meant, in its own wire."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
+
+import anyio
+import httpx
+
+from streamhooks.errors import ConfigError, ProviderError
+from streamhooks.events import TextEnd
+from streamhooks.providers.exchange import Exchange
+from streamhooks.providers.http import TIMEOUT
+from streamhooks.providers.http_errors import error_body, message_in, scrubbed, transport_error
+from streamhooks.providers.protocol import Output, Provider
+from streamhooks.relay import headers
+from streamhooks.relay.conversation import Conversation
+from streamhooks.relay.failures import UpstreamRefusal
+from streamhooks.relay.writer import Writer
+from streamhooks.request import Request
+from streamhooks.sending import Headers
+from streamhooks.wires.codec import Json, Wire
+from streamhooks.wires.response import WRONG_SHAPE, not_valid
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Destination:
+    """`key` is one that the relay holds, and that the client must never see."""
+
+    url: httpx.URL
+    headers: Headers = field(repr=False)
+    get_http_client: Callable[[], httpx.AsyncClient]
+    timeout: dict[str, float | None] = field(default_factory=TIMEOUT.as_dict)
+    key: str | None = field(default=None, repr=False)
+
+    async def send(self, method: str, body: bytes) -> httpx.Response:
+        """A response with a status of 2xx and an unread body."""
+        # Not built by the client, which would add the cookies that other callers were given.
+        request = httpx.Request(
+            method,
+            self.url,
+            headers=self.headers,
+            content=body,
+            extensions={"timeout": self.timeout},
+        )
+        try:
+            response = await self.get_http_client().send(
+                request, stream=True, follow_redirects=False
+            )
+        except httpx.RequestError as error:
+            raise transport_error(error, self.url) from None
+        if response.is_success:
+            return response
+        try:
+            body = self.scrub(await error_body(response))
+        finally:
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
+        if response.status_code < 400:  # the client would follow it, and leave the guard behind
+            raise ProviderError(f"the upstream answered with a redirect ({response.status_code})")
+        kept = headers.for_client(response.headers.raw)
+        raise UpstreamRefusal(message_in(body) or "refused", response.status_code, kept, body)
+
+    def scrub(self, data: bytes) -> bytes:
+        return data.replace(self.key.encode(), b"[key]") if self.key else data
+
+
+class _Attempt(Exchange):
+    resends = False  # the client's SDK does that, and is owed the status
+
+    def __init__(
+        self, wire: Wire, destination: Destination, body: bytes, request: Request, streaming: bool
+    ) -> None:
+        super().__init__(wire, destination.url, request, streaming=streaming)
+        self._destination = destination
+        self._body = body
+        self.headers: Headers | None = None
+
+    async def _send(self) -> httpx.Response:
+        response = await self._destination.send("POST", self._body)
+        self.headers = headers.for_client(response.headers.raw)
+        return response
+
+
+class Upstream(Provider):
+    def __init__(
+        self,
+        wire: Wire,
+        destination: Destination,
+        conversation: Conversation,
+        sent: bytes,
+        writer: Writer,
+    ) -> None:
+        self.name = wire.name
+        self.model = model if isinstance(model := conversation.body.get("model"), str) else None
+        self._wire = wire
+        self._destination = destination
+        self._conversation = conversation
+        self._sent = sent
+        self._writer = writer
+        self._attempt: _Attempt | None = None
+        self.failed_item: Json | None = None
+
+    @property
+    def headers(self) -> Headers | None:
+        """Those of the latest attempt, once it has been answered with success."""
+        return self._attempt.headers if self._attempt else None
+
+    def _begin(self, request: Request) -> _Attempt:
+        conversation, destination = self._conversation, self._destination
+        if self._attempt is not None:  # with the same key, a server would repeat its answer
+            kept = [pair for pair in destination.headers if b"idempotency" not in pair[0]]
+            destination = replace(destination, headers=kept)
+        body = self._sent
+        if request != conversation.request or not conversation.is_as_sent:
+            try:
+                body = json.dumps(conversation.body_for(request), allow_nan=False).encode()
+            except (TypeError, ValueError) as error:
+                raise ConfigError(f"the request cannot be written as JSON: {error}") from None
+        streaming = bool(conversation.body.get("stream"))
+        self._attempt = _Attempt(self._wire, destination, body, request, streaming)
+        return self._attempt
+
+    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
+        async with aclosing(self._begin(request).objects()) as objects:
+            async for reader, item in objects:
+                try:
+                    # With data, even an empty block of text is kept.
+                    outputs = [
+                        replace(o, provider_data={})
+                        if type(o) is TextEnd and o.provider_data is None
+                        else o
+                        for o in reader.decode(item)
+                    ]
+                    if item is not None:
+                        self._writer.observe(item, outputs, whole=not reader.streamed)
+                except WRONG_SHAPE as error:
+                    raise not_valid(self.name, error) from None
+                except ProviderError:
+                    self.failed_item = item
+                    with scrubbed([self._destination.key or ""]):
+                        raise
+                for output in outputs:
+                    yield output
