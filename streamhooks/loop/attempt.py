@@ -107,8 +107,9 @@ class Attempt:
                             text = block.rejoin_surrogates(text)
                         block.has_content = True
                         gate.add_content(block, text)
-                        if block.passage is not None:
-                            await judging.delta(block.passage, text, block.index)
+                        passage = block.passage
+                        if passage and (rest := judging.delta(passage, text, block.index)):
+                            await rest
                     else:
                         assert not isinstance(work, tuple)
                         await judging.passage_end(work)

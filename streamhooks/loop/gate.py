@@ -113,7 +113,9 @@ class Gate:
                 limit = head.passage.cleared
                 if limit > head.start:
                     block = head.block
-                    text, edited = head.passage.render(head.start, min(limit, head.end))
+                    text, edited = head.passage.render(
+                        head.start, limit if limit < head.end else head.end
+                    )
                     head.start = limit
                     if edited:
                         block.edited = self.replaced_any = True

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import isawaitable
@@ -16,13 +16,16 @@ from streamhooks.loop.passage import PassageState
 from streamhooks.result import Finding
 from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 
+# A hook that takes the delta first, and its other arguments.
+_Call = tuple[Impl, Callable[..., object], tuple[object, ...]]
+
 
 @dataclass(slots=True)
 class _Panel:
     """Each plugin's state for one passage, and its `stream_delta` ready to call."""
 
     states: defaultdict[str, dict[str, Any]]
-    calls: list[tuple[Impl, Callable[[Delta], object]]]
+    calls: list[_Call]
 
 
 class Judging:
@@ -34,25 +37,51 @@ class Judging:
         self.aborts: list[tuple[Abort, Finding]] = []
         self.aborted_passage: PassageState | None = None
 
-    async def delta(self, passage: PassageState, text: str, index: int) -> None:
-        """Judge `text`, which has just been added to the passage."""
+    def delta(self, passage: PassageState, text: str, index: int) -> Awaitable[None] | None:
+        """Judge `text`, which has just been added to the passage. Await what this returns, if any.
+
+        It is no coroutine, since most hooks are not, and making one for each delta shows.
+        """
         panel = self._panels.get(passage) or self._convene(passage)
         delta = Delta(passage.view, text, passage.buffer.length - len(text), index)
-        for impl, call in panel.calls:
+        return self._ask(iter(panel.calls), passage, delta)
+
+    def _ask(
+        self, calls: Iterator[_Call], passage: PassageState, delta: Delta
+    ) -> Awaitable[None] | None:
+        holds = passage.holds
+        for impl, function, others in calls:
             try:
-                answer = call(delta)
+                answer = function(delta, *others)
             except Exception as error:
                 answer = self._caller.raised(impl, error)
             if answer is None:
                 continue
             if type(answer) is Hold:  # by far the most common verdict
-                self._hold(impl, passage, answer.start)
-                continue
-            if isawaitable(answer):
-                answer = await self._caller.wait(impl, answer)
-            self._carry_out(impl, passage, answer)
+                start = answer.start
+                if type(start) is int and start >= passage.cleared and impl.plugin in holds:
+                    holds[impl.plugin] = start
+                else:
+                    self._hold(impl, passage, start)
+            elif isawaitable(answer):
+                return self._ask_on(impl, answer, calls, passage, delta)
+            else:
+                self._carry_out(impl, passage, answer)
         if not self.aborts:
             passage.clear()
+        return None
+
+    async def _ask_on(
+        self,
+        impl: Impl,
+        answer: Awaitable[object],
+        calls: Iterator[_Call],
+        passage: PassageState,
+        delta: Delta,
+    ) -> None:
+        self._carry_out(impl, passage, await self._caller.wait(impl, answer))
+        if rest := self._ask(calls, passage, delta):
+            await rest
 
     async def passage_end(self, passage: PassageState) -> None:
         panel = self._panels.get(passage) or self._convene(passage)
@@ -74,7 +103,7 @@ class Judging:
         panel = self._panels[passage] = _Panel(defaultdict(dict), [])
         for impl in self._caller.impls["stream_delta"]:
             values = self._caller.arguments(impl, delta=None, state=panel.states[impl.plugin])
-            panel.calls.append((impl, _bind(impl, values)))
+            panel.calls.append(_bind(impl, values))
         return panel
 
     def _carry_out(self, impl: Impl, passage: PassageState, answer: object) -> None:
@@ -136,15 +165,9 @@ def _released(passage: PassageState) -> str:
     return f"the text before {passage.cleared} is already released"
 
 
-def _bind(impl: Impl, values: list[object]) -> Callable[[Delta], object]:
+def _bind(impl: Impl, values: list[object]) -> _Call:
     function = impl.function
     if "delta" not in impl.arguments:
-        return lambda _: function(*values)
+        return impl, lambda _: function(*values), ()
     place = impl.arguments.index("delta")
-    before, after = values[:place], values[place + 1 :]
-    if not after:
-        return partial(function, *before)
-    if not before and len(after) == 1:
-        (other,) = after
-        return lambda delta: function(delta, other)
-    return lambda delta: function(*before, delta, *after)
+    return impl, partial(function, *values[:place]) if place else function, (*values[place + 1 :],)

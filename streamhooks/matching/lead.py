@@ -17,9 +17,12 @@ from streamhooks.matching.tree import Chars, Repeat, Series, Tree
 class Lead:
     run: re.Pattern[str]  # any number of the prefix's characters
     width: int
+    ascii: str  # those of them that are ASCII
 
     def reach(self, text: str) -> int:
         """How many of the last characters of `text` the prefix can take."""
+        if text.isascii():
+            return len(text) - len(text.rstrip(self.ascii))
         match = self.run.match(text[::-1])
         assert match is not None
         return match.end()
@@ -38,9 +41,14 @@ def split_lead(tree: Tree) -> tuple[Lead | None, Tree]:
                 break
     if chars is None:
         return None, tree
-    return Lead(re.compile(chars + "*"), width), Series(tree.items[count:])
+    in_ascii = "".join(re.findall(chars, "".join(map(chr, range(128)))))
+    return Lead(re.compile(chars + "*"), width, in_ascii), Series(tree.items[count:])
 
 
-def widest(leads: list[Lead]) -> tuple[Lead, ...]:
-    """One lead for each class of characters, which covers all the others of that class."""
-    return tuple({lead.run: lead for lead in sorted(leads, key=lambda lead: lead.width)}.values())
+def widest(leads: dict[int, Lead]) -> list[tuple[Lead, frozenset[int]]]:
+    """For each class of characters, the lead that covers all of that class, and their patterns."""
+    by_class = {lead.run: lead for lead in sorted(leads.values(), key=lambda lead: lead.width)}
+    return [
+        (lead, frozenset(pattern for pattern, own in leads.items() if own.run == run))
+        for run, lead in by_class.items()
+    ]

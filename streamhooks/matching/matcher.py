@@ -47,7 +47,7 @@ class Matcher:
                 raise ConfigError(f"pattern {_excerpt(pattern)} is nested too deeply") from None
             except ConfigError as error:
                 raise ConfigError(f"pattern {_excerpt(pattern)} {error}") from None
-        self._leads = widest(list(self._lead_of.values()))
+        self._leads = widest(self._lead_of)
         self._has_dollar = graph.has_dollar
         self._automaton = Automaton(graph)
 
@@ -141,10 +141,9 @@ class Scan:
         state, starts, position = self._state, self._starts, self._position
         for key in keys:
             state, pick, accepts = state.edges.get(key) or self._automaton.edge(state, key)
-            starts += (position,)
             if accepts:
-                self._note(accepts, starts, position)
-            starts = pick(starts)
+                self._note(accepts, (*starts, position), position)
+            starts = pick(starts + (position,))  # noqa: RUF005 (faster)
             position += 1
         self._state, self._starts, self._position = state, starts, position
 
@@ -152,8 +151,9 @@ class Scan:
         automaton, starts = self._automaton, (*self._starts, self._position)
         state, pick, accepts = automaton.edge(self._state, "\n")
         last_state, last_pick, last_accepts = automaton.edge(self._state, automaton.last_newline)
-        usual = state.groups, pick(starts), accepts
-        return usual != (last_state.groups, last_pick(starts), last_accepts)
+        usual = [group.threads for group in state.groups], pick(starts), accepts
+        last = [group.threads for group in last_state.groups], last_pick(starts), last_accepts
+        return usual != last
 
     def _note(self, accepts: tuple[Accept, ...], starts: Starts, position: int) -> None:
         for pattern, group, consumed in accepts:
@@ -171,7 +171,7 @@ class Scan:
         """Report the spans that begin before every live thread of their pattern."""
         matches: list[Match] = []
         for pattern, spans in list(self._spans.items()):
-            group = self._state.oldest.get(pattern)
+            group = self._state.oldest((pattern,))
             undecided = self._position if group is None else self._starts[group]
             while spans and spans[0][0] < undecided:
                 start, end = spans.popleft()
@@ -221,10 +221,6 @@ class Scan:
             self._next_trim = safe + _TRIM_EVERY
 
     def _find_leads(self) -> tuple[tuple[Lead, int | None], ...]:
-        state, lead_of = self._state, self._matcher._lead_of
-        oldest: dict[object, int] = {}
-        for pattern, group in state.oldest.items():
-            if pattern in lead_of:
-                oldest.setdefault(lead_of[pattern].run, group)
-        state.leads = tuple((lead, oldest.get(lead.run)) for lead in self._matcher._leads)
+        state = self._state
+        state.leads = tuple([(lead, state.oldest(users)) for lead, users in self._matcher._leads])
         return state.leads

@@ -92,6 +92,7 @@ class Graph:
         # Inner lookbehinds come before those that contain them.
         self.lookbehinds: list[Node] = []
         self.lookbehind_numbers: dict[Tree, int] = {}
+        self.peeks: set[int] = set()  # the tests that a lookahead makes
         self.has_dollar = False
 
     def add(self, tree: Tree, *, exact: bool) -> None:
@@ -134,6 +135,7 @@ class _Builder:
             case Backref(number, ignore_case):
                 return self.build(_any_text_of(self._groups[number], ignore_case), then)
             case Ahead(Chars() as chars, negative):
+                self._graph.peeks.add(self._test(chars))
                 return self.node(Op.PEEK, then, argument=self._test(chars), negative=negative)
             case Ahead(body):
                 return self._waiting_for(body, then)

@@ -12,6 +12,8 @@ from streamhooks.matching.matcher import Match, Matcher, Scan
 if TYPE_CHECKING:
     from streamhooks.hooks.arguments import Delta
 
+_NONE: Set[int] = frozenset()
+
 
 class PassageScan:
     """Like a `Scan`, but fed with deltas, and with `safe` ready to be passed to `Hold`.
@@ -38,7 +40,10 @@ class PassageScan:
     @property
     def pending(self) -> Set[int]:
         """The patterns sure to have a match that is not yet reported, or lies in `before`."""
-        ends = self._scan.pending if self._scan else {}
+        scan = self._scan
+        if not (self._seam or self._completed or (scan and (scan._spans or scan._state.sure))):
+            return _NONE
+        ends = scan.pending if scan else {}
         if self._completed:
             ends |= self._completed
         if self._seam:

@@ -38,7 +38,7 @@ class Decoder(ABC):
     needs_clean_end = False
 
     @abstractmethod
-    def event(self, data: Json) -> Iterator[Output]:
+    def event(self, data: Json) -> Iterable[Output]:
         """One object of a stream."""
 
     @abstractmethod
@@ -82,9 +82,9 @@ class Prose:
         return self._count - 1
 
     def text(self, text: str) -> list[Event]:
-        events = [] if self.kind == "text" else self._switch("text", None)
-        events.append(TextDelta(self._index, text))
-        return events
+        if self.kind == "text":
+            return [TextDelta(self._index, text)]
+        return [*self._switch("text", None), TextDelta(self._index, text)]
 
     def reasoning(self, text: str, key: object = None) -> list[Event]:
         same = self.kind == "reasoning" and self._key == key

@@ -50,6 +50,10 @@ class Lines:
         self._partial = bytearray()
         self._after_cr = False
 
+    @property
+    def in_mid_line(self) -> bool:
+        return self._after_cr or bool(self._partial)
+
     def feed(self, data: bytes) -> list[bytes]:
         if not data:
             return []
@@ -76,6 +80,21 @@ class ServerSentEvents:
         self._is_error = False
 
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
+        if b"\r" in data or len(data) > limits.EVENT_BYTES:
+            yield from self._by_line(data)
+            return
+        *events, rest = data.split(b"\n\n")
+        in_mid_event = bool(self._data or self._is_error or self._lines.in_mid_line)
+        for event in events:
+            if not in_mid_event and event.startswith(b"data: {") and b"\n" not in event:
+                yield parse_object(event[6:])  # nearly all are one line, and come whole
+            else:
+                yield from self._by_line(event + b"\n\n")
+                in_mid_event = False
+        if rest:
+            yield from self._by_line(rest)
+
+    def _by_line(self, data: bytes) -> Iterator[dict[str, Any]]:
         values = self._data
         for line in self._lines.feed(data):
             if not line:

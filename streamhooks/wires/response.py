@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from streamhooks.errors import ProviderError
 from streamhooks.providers.protocol import Output
@@ -54,10 +54,17 @@ class ResponseReader:
                 raise
             self._decoder.complete = self.survives_a_cut  # the body ended in mid-event
 
-    def decode(self, item: Json | None) -> Iterator[Output]:
+    def decode(self, item: Json | None) -> Iterable[Output]:
         """`None` is the end of the objects."""
         try:
-            yield from self._decoder.finish() if item is None else self._decode(item)
+            outputs = self._decoder.finish() if item is None else self._decode(item)
+        except WRONG_SHAPE as error:
+            raise not_valid(self._name, error) from None
+        return outputs if type(outputs) is list else self._lazily(outputs)
+
+    def _lazily(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        try:
+            yield from outputs
         except WRONG_SHAPE as error:
             raise not_valid(self._name, error) from None
 

@@ -1,6 +1,6 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,12 @@ from streamhooks.wires.codec import (
 
 NAME = "openai-chat"
 
+_ROUTINE_KEYS = frozenset(
+    [
+        *("id", "object", "created", "model", "choices", "usage"),
+        *("system_fingerprint", "service_tier", "obfuscation", "provider"),
+    ]
+)
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
 
@@ -51,6 +57,7 @@ class ChatDecoder(Decoder):
         self._cited_urls: list[str] = []
         self._identified = False
         self._has_choice = False
+        self._is_routine = False
 
     def done_marker(self) -> None:
         self.complete, self.closed = self._has_choice, True
@@ -61,10 +68,24 @@ class ChatDecoder(Decoder):
             calls = enumerate(choice["delta"].get("tool_calls") or ())
             numbered = [{**call, "index": index} for index, call in calls]
             choice["delta"] = {**choice["delta"], "tool_calls": numbered}
-        yield from self.event({**data, "choices": choices})
+        yield from self._any_event({**data, "choices": choices})
         self.complete = bool(choices)
 
-    def event(self, data: Json) -> Iterator[Output]:
+    def event(self, data: Json) -> Iterable[Output]:
+        # Nearly every chunk is more of the same text or call, and needs none of the rest.
+        choices = data.get("choices")
+        if choices and len(choices) == 1 and self._is_routine and data.keys() <= _ROUTINE_KEYS:
+            choice = choices[0]
+            delta = choice.get("delta")
+            is_news = data.get("usage") or choice.get("finish_reason") or choice.get("index")
+            if delta and len(delta) == 1 and not is_news:
+                if type(text := delta.get("content")) is str and text:
+                    return self._prose.text(text)
+                if calls := delta.get("tool_calls"):
+                    return [output for entry in calls for output in self._tool_call(entry)]
+        return self._any_event(data)
+
+    def _any_event(self, data: Json) -> Iterator[Output]:
         if not self._identified:
             self._identified = bool(data.get("model") and data.get("choices"))
             yield Report(model=data.get("model"), response_id=data.get("id"))
@@ -83,10 +104,7 @@ class ChatDecoder(Decoder):
             if delta:
                 if self.complete and (delta.get("content") or delta.get("tool_calls")):
                     self.complete = False  # the finish reason came too early
-                if len(delta) == 1 and type(content := delta.get("content")) is str:
-                    yield from self._prose.text(content) if content else ()
-                else:
-                    yield from self._delta(delta)
+                yield from self._delta(delta)
             if reason := choice.get("finish_reason"):
                 if reason == "error" and not data.get("error"):
                     raise reported_error(choice)
@@ -94,6 +112,7 @@ class ChatDecoder(Decoder):
                 yield Report(finish_reason=_FINISH_REASONS.get(reason, reason))
         if data.get("error") or data.get("object") == "error":
             raise reported_error(data)
+        self._is_routine = self._identified and not self.complete
 
     def last_events(self) -> Iterator[Output]:
         if citations := (*self._annotations, *({"url": url} for url in self._cited_urls)):
