@@ -26,6 +26,9 @@ RETRIES: Final = 10
 CAPTURE_BYTES: Final = 256 * 2**20
 """A file given to `streamhooks replay` or `check`."""
 
+ERROR_BODY_BYTES: Final = 2**20
+"""What is read of the body of an HTTP error. The rest is dropped."""
+
 REQUEST_BYTES: Final = 32 * 2**20
 """The body of a request to the proxy, unless it is given another limit."""
 

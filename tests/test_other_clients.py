@@ -20,7 +20,7 @@ from pydantic_ai.providers.openai import OpenAIProvider
 from streamhooks import Client, Guard, SyncClient
 from streamhooks.proxy import Proxy
 from tests.support.proxies import Tapped, serving
-from tests.support.server import PATIENCE, is_closed
+from tests.support.server import PATIENCE, Reply, is_closed
 from tests.support.shared import needs_program
 from tests.support.vendors import VENDORS
 from tests.support.wires import text, thought
@@ -177,3 +177,26 @@ def test_the_npm_package(server, proxy, tmp_path):
     command = ["node", "ask.mjs", f"{proxy}/v1"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
     assert done.stdout == "r1 I like a bun.\n" * 2, done.stderr
+
+
+@pytest.mark.parametrize(
+    ("then", "error"), [("hang", openai.APITimeoutError), ("drop", openai.APIConnectionError)]
+)
+def test_the_transport_fails_as_the_network_would(server, then, error):
+    server.play(Reply([], then=then))
+    with SyncClient() as guard, pytest.raises(error):
+        openai.OpenAI(
+            base_url=server.url, api_key="k", http_client=guard.http_client(), max_retries=0
+        ).chat.completions.create(**CHAT.request(stream=True), timeout=0.5)
+
+
+def test_closing_the_sdk_closes_its_streams(server):
+    server.play(CHAT.starts_saying(text("One")))
+    with SyncClient() as guard:
+        with openai.OpenAI(
+            base_url=server.url, api_key="k", http_client=guard.http_client()
+        ) as sdk:
+            next(stream := sdk.chat.completions.create(**CHAT.request(stream=True)))
+        assert is_closed(server.connections[0], PATIENCE)
+        with pytest.raises(Exception, match="closed|Connection"):  # noqa: RUF043
+            list(stream)

@@ -311,3 +311,53 @@ def test_a_custom_tool_call_is_checked_and_passed_on(vendor, server, front):
     way = front(RETRY)
     assert events_in(way.post(stream=True).text)[-1]["response"]["output"] == [patch("+ fix")[0]]
     assert "pine" not in way.received
+
+
+@pytest.mark.parametrize("vendor", ["messages"], indirect=True)
+def test_a_retry_keeps_a_paused_turn_whole(vendor, server, front):
+    paused = [{"type": "server_tool_use", "id": "s", "name": "n", "input": {}}]
+    body = vendor.request()
+    body["messages"].append({"role": "assistant", "content": paused})
+    server.play(vendor.says(text("pineapple")), vendor.says(text("Ok")))
+    assert front(RETRY).post(body).is_success
+    assert server.requests[1].json["messages"][-1] == body["messages"][-1]
+
+
+@streamed_or_not
+def test_rewritten_arguments_leave_no_copy(vendor, server, front, stream):
+    server.play(vendor.says(call("t", '{"a":"pineapple"}')))
+    way = front(plugin(tool_call=lambda call: call.model_copy(update={"arguments": {}})))
+    assert (way.ask(stream=stream).calls, "pine" in way.received) == ([("t", {})], False)
+
+
+@pytest.mark.parametrize("vendor", ["responses"], indirect=True)
+def test_every_kind_of_result_is_masked_and_orphans_are_dropped(vendor, server, front):
+    history = [
+        {"type": "reasoning", "encrypted_content": UNSIGNED},
+        {"type": "web_search_call", "id": "ws_1"},
+        {"type": "shell_call_output", "call_id": "a", "output": [{"stdout": "a@example.com"}]},
+        {"type": "apply_patch_call_output", "call_id": "b", "output": "a@example.com"},
+    ]
+    server.play(vendor.says(text("Ok")))
+    front(Pii(mask=True)).post(prompt=history)
+    assert server.requests[0].json["input"] == json.loads(
+        json.dumps(history[2:]).replace("a@example.com", "[EMAIL_1]")
+    )
+
+
+@pytest.mark.parametrize("vendor", ["chat"], indirect=True)
+@pytest.mark.parametrize("resumed", [False, True])
+def test_a_signature_never_stands_under_two_attempts_reasoning(vendor, server, front, resumed):
+    def reply(said):
+        details = [{"index": 0, "text": "Hm"}, {"index": 0, "signature": SIGNATURE}]
+        deltas = [*({"reasoning_details": [detail]} for detail in details), {"content": said}]
+        events = [*(vendor.chunk("r", {"delta": delta}) for delta in deltas), "[DONE]"]
+        return Reply(list(map(vendor.frame, events)), headers=HEADERS)
+
+    server.play(*[reply("pineapple")] * resumed, reply("Ok"))
+    assert (SIGNATURE in front(RETRY).post(stream=True).text) != resumed
+
+
+def test_an_error_in_a_whole_reply_keeps_its_code(vendor, server, front):
+    server.play(json_reply({"status": "failed", "error": {"code": 402, "message": "no credit"}}))
+    assert front().post().json()["error"] == {"code": 402, "message": "no credit"}

@@ -149,6 +149,7 @@ class Attempt:
                 self.judging.abort(impl, Abort(reason, correction=correction), "tool_call")
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
+                self.gate.replaced_any = True
 
     def _sort(self, output: Any) -> Iterable[Work]:
         rewriters = self._rewriters

@@ -53,21 +53,27 @@ def retry_request(
     """Only the text of a partial reply goes back: its calls have no answer, and its reasoning
     may have no signature."""
     history = list(request.messages)
-    # The caller's own prefill has to stay last.
-    begun = history.pop().text if history and history[-1].role == "assistant" else ""
+    # The caller's own prefill, or a turn that the provider paused, has to stay last.
+    begun = [history.pop()] if history and history[-1].role == "assistant" else []
     if context == "discard" or not released:
-        history = _with_user_text(history, corrections) + _assistant(begun)
+        history = _with_user_text(history, corrections) + begun
     elif context == "resume" and prefill:
-        history = _with_user_text(history, corrections) + _assistant(begun + released)
+        history = _with_user_text(history, corrections) + _continued(begun, released)
     else:
         notes = [*corrections, CONTINUE] if context == "resume" else corrections or [START_OVER]
-        history = _with_user_text(history + _assistant(begun + released), notes)
-        history += _assistant(begun) if context == "keep" else []
+        history = _with_user_text(history + _continued(begun, released), notes)
+        history += begun if context == "keep" and _is_only_text(begun) else []
     return request.model_copy(update={"messages": tuple(history)})
 
 
-def _assistant(text: str) -> list[Message]:
-    return [text_message("assistant", text)] if text else []
+def _continued(begun: list[Message], text: str) -> list[Message]:
+    if _is_only_text(begun):
+        return [text_message("assistant", "".join(message.text for message in begun) + text)]
+    return [Message(role="assistant", content=(*begun[0].content, TextPart(text=text)))]
+
+
+def _is_only_text(messages: list[Message]) -> bool:
+    return all(isinstance(p, TextPart) and p.text for message in messages for p in message.content)
 
 
 def _with_user_text(history: list[Message], notes: Sequence[str]) -> list[Message]:

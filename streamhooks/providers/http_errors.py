@@ -10,12 +10,12 @@ from contextlib import contextmanager, suppress
 import anyio
 import httpx
 
+from streamhooks import limits
 from streamhooks.errors import ProviderError
 from streamhooks.wires.codec import error_message
 
 _LONGEST_MESSAGE = 1000
-_SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
-_ERROR_BODY_BYTES = 64 * 1024
+SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
 _ERROR_BODY_SECONDS = 5
 
 
@@ -33,7 +33,7 @@ def scrubbed(secrets: Collection[str]) -> Iterator[None]:
     except ProviderError as error:
         message = error.message
         for secret in secrets:
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= SHORTEST_SECRET:
                 message = message.replace(secret, "[key]")
         raise ProviderError(message[:_LONGEST_MESSAGE], status=error.status) from None
 
@@ -52,7 +52,7 @@ async def error_body(response: httpx.Response) -> bytes:
     with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx.RequestError):
         async for chunk in response.aiter_bytes():
             body += chunk
-            if len(body) > _ERROR_BODY_BYTES:
+            if len(body) > limits.ERROR_BODY_BYTES:
                 break
     return body
 

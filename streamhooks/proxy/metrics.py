@@ -57,7 +57,7 @@ class Metrics:
                 self._aborts.labels(finding.plugin).inc()
 
     def _rule(self, finding: Finding) -> str:
-        """Only the bundled plugins' reasons are known to be few, and free of content."""
+        """From a reason as rules and `Guard` write it. Others may be of any number."""
         verb, _, name = finding.reason.partition(" ")
         is_new = name not in self._rule_names
         if verb not in ("rule", "matched") or (is_new and len(self._rule_names) >= _MOST_RULES):

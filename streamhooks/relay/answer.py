@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import anyio
 import httpx
 
-from streamhooks.errors import IncompleteStreamError, PluginError, StreamhooksError
+from streamhooks.errors import PluginError, StreamhooksError
 from streamhooks.hooks.caller import logger
 from streamhooks.loop.driver import Driver
-from streamhooks.providers.http_errors import describe
 from streamhooks.relay import headers
 from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
 from streamhooks.relay.routes import Route, find_route, speaks_anthropic
@@ -40,7 +40,7 @@ class Call:
     headers: Headers = field(repr=False)
     body: bytes = field(repr=False)
     destination: Destination | None
-    any_base: bool = False
+    in_process: bool = False
 
 
 def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> list[Piece]:
@@ -58,6 +58,7 @@ class Answer:
         self._call = call
         self._upstream: Upstream | None = None
         self._driver: Driver | None = None
+        self._writer: Writer | None = None
         self._streaming = False
         self._has_head = False
         self.wire: str | None = None
@@ -84,57 +85,57 @@ class Answer:
         return [Head(200, headers.with_values(theirs or [], ours))]
 
     async def pieces(self) -> AsyncGenerator[Piece, None]:
-        call, writer = self._call, None
+        call = self._call
         try:
-            route = find_route(call.method, call.path, any_base=call.any_base)
+            route = find_route(call.method, call.path, any_base=call.in_process)
             if headers.value_of(call.headers, b"content-encoding") not in (None, "identity"):
                 raise Refusal("streamhooks takes no compressed request", status=415)
-            if route is not None:
-                self._driver, writer = self._prepare(route)
-                async with Run(self._driver, self._driver.events()) as run:
-                    async for event in run:
-                        try:
-                            writer.write(event)
-                        except WRONG_SHAPE as error:
-                            raise not_valid(route.wire.name, error) from error
-                        if writer.out and self._streaming:
-                            if not self._has_head:
-                                yield self._head(EVENT_STREAM)[0]
-                            yield writer.frames()
-                for piece in self._ending(writer):
+            async with aclosing(self._guarded(route) if route else self._passed()) as pieces:
+                async for piece in pieces:
                     yield piece
-            elif call.destination is None:
-                for piece in [*self._head(_JSON), to_json(self._model_list()).encode()]:
-                    yield piece
-            else:
-                response = await call.destination.send(call.method, call.body)
-                try:
-                    self._has_head = True
-                    yield Head(response.status_code, headers.for_client(response.headers.raw))
-                    async for chunk in response.aiter_bytes():
-                        yield chunk
-                except httpx.RequestError as error:
-                    raise IncompleteStreamError(
-                        f"the response was cut: {describe(error)}"
-                    ) from None
-                finally:
-                    with anyio.CancelScope(shield=True):
-                        await response.aclose()
         except StreamhooksError as error:
-            if self._has_head and writer is None:
-                raise
-            for piece in self._failure(error, writer):
+            for piece in self._failure(error):
                 yield piece
+
+    async def _guarded(self, route: Route) -> AsyncGenerator[Piece, None]:
+        driver, writer = self._driver, self._writer = self._prepare(route)
+        try:
+            async with Run(driver, driver.events()) as run:
+                async for event in run:
+                    writer.write(event)
+                    if writer.out and self._streaming:
+                        if not self._has_head:
+                            yield self._head(EVENT_STREAM)[0]
+                        yield writer.frames()
+            last = writer.last_frame if self._streaming else to_json(writer.whole()).encode()
+        except WRONG_SHAPE as error:
+            raise not_valid(route.wire.name, error) from error
+        for piece in [*self._head(_JSON), last]:
+            yield piece
+
+    async def _passed(self) -> AsyncGenerator[Piece, None]:
+        call = self._call
+        if call.destination is None:
+            body = to_json(self._model_list()).encode()
+            yield self._head(_JSON)[0]
+            yield body
+            return
+        response = await call.destination.send(call.method, call.body)
+        try:
+            yield Head(response.status_code, call.destination.headers_of(response))
+            async for chunk in response.aiter_bytes():
+                yield chunk
+        finally:
+            with anyio.CancelScope(shield=True):
+                await response.aclose()
 
     def _prepare(self, route: Route) -> tuple[Driver, Writer]:
         call, self.wire = self._call, route.wire.name
         conversation = route.conversation(_parse(call.body))
         self._streaming = bool(conversation.body.get("stream"))
         writer = route.writer(conversation.body, lambda: driver.step.attempt)
-        # The `responses.stream` helper of this SDK raises if a response's id changes.
-        writer.keeps_first_id = "OpenAI/Python" in (
-            headers.value_of(call.headers, b"user-agent") or ""
-        )
+        # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
+        writer.keeps_first_id = headers.value_of(call.headers, b"x-stainless-lang") == "python"
         if call.destination is None:
             provider, request = self._client.provider, conversation.for_another_wire()
         else:
@@ -166,26 +167,35 @@ class Answer:
         model |= {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
         return {"object": "list", "data": [model], "has_more": False}
 
-    def _ending(self, writer: Writer) -> list[Piece]:
-        if self._streaming:
-            return [writer.last_frame]
-        return [*self._head(_JSON), to_json(writer.whole()).encode()]
-
-    def _failure(self, error: StreamhooksError, writer: Writer | None) -> list[Piece]:
+    def _failure(self, error: StreamhooksError) -> list[Piece]:
         if isinstance(error, PluginError):
             logger.error("%s", error)
-        upstream, destination = self._upstream, self._call.destination
-        if isinstance(error, UpstreamRefusal) and not self._has_head:
-            return [Head(error.status or 502, error.headers), error.body]
-        item = upstream.failed_item if upstream else None
-        if writer is not None and self._streaming:
-            writer.out.clear()
-            if item and destination and writer.pass_error(item):
-                return [*self._head(EVENT_STREAM), destination.scrub(writer.frames())]
-            if self._has_head:
-                writer.fail(refusal_for(error))
-                return [writer.frames()]
+        if not self._has_head:
+            if isinstance(error, UpstreamRefusal):
+                return [Head(error.status or 502, error.headers), error.body]
+            if self._call.in_process and isinstance(error.__context__, httpx.TransportError):
+                raise error.__context__  # so that the SDK raises what it would have without us
+        with suppress(*WRONG_SHAPE):
+            if pieces := self._upstreams_own_error():
+                return pieces
+        if self._writer and self._has_head:
+            self._writer.out.clear()
+            self._writer.fail(refusal_for(error))
+            return [self._writer.frames()]
         return refusal_pieces(refusal_for(error), self._call.path, self._call.headers)
+
+    def _upstreams_own_error(self) -> list[Piece]:
+        """One that came inside a response whose status was 200."""
+        upstream, writer, destination = self._upstream, self._writer, self._call.destination
+        if not (upstream and upstream.failed_item and writer and destination):
+            return []
+        writer.out.clear()
+        if not writer.pass_error(upstream.failed_item):
+            return []
+        if self._streaming:
+            return [*self._head(EVENT_STREAM), destination.scrub(writer.frames())]
+        whole = writer.out[-1].get("response", writer.out[-1])
+        return [*self._head(_JSON), destination.scrub(to_json(whole).encode())]
 
 
 def _parse(body: bytes) -> Json:

@@ -96,7 +96,9 @@ class Conversation(ABC):
     def _read(self) -> Request:
         placed = []
         for number, blocks in enumerate(self._blocks):
-            for position, (role, _, part) in enumerate(blocks):
+            for position, (role, block, part) in enumerate(blocks):
+                if not isinstance(block, dict):
+                    raise TypeError
                 part = part or TextPart(text="")
                 data = {**(part.provider_data or {}), PLACE: (number, position)}
                 part = self._parts[number, position] = part.model_copy(
@@ -212,11 +214,13 @@ def text_of(content: Any) -> str:
 
 
 def with_text(content: Any, text: str, kind: str) -> Any:
-    """The inverse of `text_of`. Blocks that are not text stay."""
-    others = (
-        [block for block in content if "text" not in block] if isinstance(content, list) else []
-    )
-    return [{"type": kind, "text": text}, *others] if others else text
+    """The inverse of `text_of`. The first block of text takes it all, and other blocks stay."""
+    if not isinstance(content, list):
+        return text
+    merged = {key: value for block in content if "text" in block for key, value in block.items()}
+    others = [block for block in content if "text" not in block]
+    place = next((place for place, block in enumerate(content) if "text" in block), 0)
+    return [*others[:place], {"type": kind} | merged | {"text": text}, *others[place:]]
 
 
 def simplest(blocks: list[Json]) -> Any:

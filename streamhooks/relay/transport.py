@@ -10,12 +10,14 @@ from importlib import import_module
 from importlib.metadata import PackageNotFoundError, requires
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
+from weakref import WeakSet
 
 import anyio
 import httpx
 
 from streamhooks.errors import ConfigError, IncompleteStreamError, require_known
 from streamhooks.providers.http import TIMEOUT
+from streamhooks.providers.http_errors import describe
 from streamhooks.relay import headers
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 Wait = Callable[[Callable[[], Awaitable[Any]]], Any]
 
+_CLOSED = "the response was closed"
 _LIBRARIES = ("httpx2", "httpx")
 
 
@@ -47,23 +50,28 @@ class _Relayed:
             headers=list(request.headers.raw),
             body=body,
             destination=destination,
-            any_base=True,
+            in_process=True,
         )
         self._pieces = Answer(client, call).pieces()
         self._scope: anyio.CancelScope | None = None
+        self.is_closed = False
 
     async def read(self) -> Any:
         """The next piece, or `None` after the last."""
         async with self._lock:
             with anyio.CancelScope() as self._scope:
+                if self.is_closed:  # which must not look like the end of the reply
+                    raise self._library.ReadError(_CLOSED)
                 try:
                     return await anext(self._pieces, None)
-                except IncompleteStreamError as error:
-                    raise self._library.ReadError(str(error)) from None
-        raise self._library.ReadError("the response was closed")
+                except httpx.RequestError as error:
+                    twin = getattr(self._library, type(error).__name__, self._library.ReadError)
+                    raise twin(describe(error)) from None
+        raise self._library.ReadError(_CLOSED)
 
     async def close(self) -> None:
         """Also from another task or thread, while one waits in `read`."""
+        self.is_closed = True
         if self._scope is not None:
             self._scope.cancel()
         with anyio.CancelScope(shield=True):
@@ -76,6 +84,7 @@ class _Relayed:
 
 def async_http_client(client: Client, name: str | None) -> Any:
     library = _library(name)
+    responses: WeakSet[_Relayed] = WeakSet()
 
     class Body(library.AsyncByteStream):  # type: ignore[name-defined, misc]
         def __init__(self, relayed: _Relayed) -> None:
@@ -95,13 +104,19 @@ def async_http_client(client: Client, name: str | None) -> Any:
     class Transport(library.AsyncBaseTransport):  # type: ignore[name-defined, misc]
         async def handle_async_request(self, request: Any) -> Any:
             relayed = _Relayed(client, library, request, await request.aread())
+            responses.add(relayed)
             return relayed.response(await relayed.read(), Body(relayed))
+
+        async def aclose(self) -> None:
+            for relayed in list(responses):
+                await relayed.close()
 
     return library.AsyncClient(transport=Transport(), **_options(library))
 
 
 def sync_http_client(client: Client, name: str | None, wait: Wait) -> Any:
     library = _library(name)
+    responses: WeakSet[_Relayed] = WeakSet()
 
     class Body(library.SyncByteStream):  # type: ignore[name-defined, misc]
         def __init__(self, relayed: _Relayed) -> None:
@@ -112,12 +127,18 @@ def sync_http_client(client: Client, name: str | None, wait: Wait) -> Any:
 
         def close(self) -> None:
             with suppress(RuntimeError, IncompleteStreamError):  # the client is closed already
-                wait(self._relayed.close)
+                if not self._relayed.is_closed:
+                    wait(self._relayed.close)
 
     class Transport(library.BaseTransport):  # type: ignore[name-defined, misc]
         def handle_request(self, request: Any) -> Any:
             relayed = _Relayed(client, library, request, request.read())
+            responses.add(relayed)
             return relayed.response(wait(relayed.read), Body(relayed))
+
+        def close(self) -> None:
+            for relayed in list(responses):
+                Body(relayed).close()
 
     return library.Client(transport=Transport(), **_options(library))
 

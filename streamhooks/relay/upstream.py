@@ -14,7 +14,13 @@ from streamhooks.errors import ConfigError, ProviderError
 from streamhooks.events import TextEnd
 from streamhooks.providers.exchange import Exchange
 from streamhooks.providers.http import TIMEOUT
-from streamhooks.providers.http_errors import error_body, message_in, scrubbed, transport_error
+from streamhooks.providers.http_errors import (
+    SHORTEST_SECRET,
+    error_body,
+    message_in,
+    scrubbed,
+    transport_error,
+)
 from streamhooks.providers.protocol import Output, Provider
 from streamhooks.relay import headers
 from streamhooks.relay.conversation import Conversation
@@ -61,11 +67,17 @@ class Destination:
                 await response.aclose()
         if response.status_code < 400:  # the client would follow it, and leave the guard behind
             raise ProviderError(f"the upstream answered with a redirect ({response.status_code})")
-        kept = headers.for_client(response.headers.raw)
+        kept = self.headers_of(response)
         raise UpstreamRefusal(message_in(body) or "refused", response.status_code, kept, body)
 
+    def headers_of(self, response: httpx.Response) -> Headers:
+        return [
+            (name, self.scrub(value)) for name, value in headers.for_client(response.headers.raw)
+        ]
+
     def scrub(self, data: bytes) -> bytes:
-        return data.replace(self.key.encode(), b"[key]") if self.key else data
+        is_secret = self.key and len(self.key) >= SHORTEST_SECRET
+        return data.replace(self.key.encode(), b"[key]") if self.key and is_secret else data
 
 
 class _Attempt(Exchange):
@@ -81,7 +93,7 @@ class _Attempt(Exchange):
 
     async def _send(self) -> httpx.Response:
         response = await self._destination.send("POST", self._body)
-        self.headers = headers.for_client(response.headers.raw)
+        self.headers = self._destination.headers_of(response)
         return response
 
 

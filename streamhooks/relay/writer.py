@@ -196,8 +196,7 @@ class Writer(ABC):
 
     def whole(self) -> Json:
         """The reply as one object, once the run is done."""
-        rewritten = any(block.rewritten for block in self._attempt.blocks.all.values())
-        if self._whole is None or self.touched or rewritten:
+        if self._whole is None or self.touched:
             return self._assembled()
         return self._without_logprobs(self._whole)
 

@@ -16,7 +16,7 @@ from streamhooks.wires.codec import Json, without, without_none
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _SOURCES = ("provider", "citations", "search_results")  # which the SDK reads in the first chunk
-_KNOWN = (*_ENVELOPE, *_SOURCES, "usage")
+_KNOWN = (*_ENVELOPE, "provider", "usage")
 _KNOWN_IN_CHOICE = ("finish_reason", "native_finish_reason")
 _REASONING = ("reasoning_content", "reasoning")
 _CALLS = ("tool_calls", "function_call")
@@ -28,6 +28,7 @@ class ChatWriter(Writer):
     last_frame = b"data: [DONE]\n\n"
 
     def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
+        self._wrote_reasoning = False
         super().__init__(body, current_attempt)
         self._texts: defaultdict[str, list[str]] = defaultdict(list)  # by field of the message
         self._calls: list[Json] = []
@@ -43,6 +44,7 @@ class ChatWriter(Writer):
         self._call_fields: dict[int, Json] = {}
         self._has_content = False
         self._is_legacy = False
+        self._joins_reasoning = self._wrote_reasoning
 
     def _note(self, item: Json, outputs: Sequence[Output], *, has_content: bool) -> None:
         choice, delta = _choice_and_delta(item)
@@ -53,7 +55,7 @@ class ChatWriter(Writer):
         if has_calls:
             self._note_calls(delta, outputs)
         self._has_content |= has_content or has_calls or bool(delta.get("reasoning_details"))
-        if not self._has_content and not choice.get("finish_reason"):
+        if not (self._has_content or choice.get("finish_reason") or delta.get("annotations")):
             self._opening.append(item)
         elif choice.get("finish_reason"):
             self._closing.append(item)
@@ -96,7 +98,7 @@ class ChatWriter(Writer):
             self._has_role = True
             first = chunk["choices"][0]
             first = first | {"delta": {"role": "assistant"} | first["delta"]}
-            chunk = self._sources_named | chunk | {"choices": [first]}
+            chunk = self.vouched(self._sources_named, _KNOWN) | chunk | {"choices": [first]}
         self.out.append(chunk)
 
     def _open(self, prose: Prose) -> None:
@@ -108,7 +110,7 @@ class ChatWriter(Writer):
             name = "refusal" if source.get("refusal") and not source.get("content") else "content"
             delta: Json = {name: text}
         else:
-            delta = _reasoning(text, source)
+            delta, self._wrote_reasoning = _reasoning(text, source), True
         for name in delta.keys() & {"content", "refusal", *_REASONING}:
             if delta[name] is text:
                 self._texts[name].append(text)
@@ -161,16 +163,20 @@ class ChatWriter(Writer):
         if not choice:
             return chunk | {"choices": []}
         delta = _unwritten(source)
-        if any(
-            block.edited and block.kind == "reasoning"
-            for block in self._attempt.blocks.all.values()
-        ):
-            delta.pop("reasoning_details", None)  # signatures are for the original text
+        if not self._signatures_hold():
+            delta.pop("reasoning_details", None)
         delta = self.vouched(delta, ("reasoning_details", "images"))
         delta |= {"content": ""} if source.get("content") == "" else {}
         fields = without(choice, "delta", *(() if "delta" in choice else ("message",)))
         choice = _without_logprobs(self.vouched(fields, _KNOWN_IN_CHOICE)) | {"delta": delta}
         return chunk | {"choices": [choice]}
+
+    def _signatures_hold(self) -> bool:
+        """A client joins all the reasoning that it gets, and a signature is for one original."""
+        blocks = self._attempt.blocks.all.values()
+        return not self._joins_reasoning and not any(
+            b.edited and b.kind == "reasoning" for b in blocks
+        )
 
     def _assembled(self) -> Json:
         message: Json = {"role": "assistant", "content": None}
@@ -180,10 +186,9 @@ class ChatWriter(Writer):
             whole |= chunk
             last |= without_none(without(choice, "delta"))
             message |= without(delta, "reasoning_details")
-        if "reasoning_details" in (source := _choice_and_delta(self._whole or {})[1]) and any(
-            "reasoning_details" in _choice_and_delta(chunk)[1] for chunk in self._last
-        ):
-            message["reasoning_details"] = source["reasoning_details"]
+        details = _choice_and_delta(self._whole or {})[1].get("reasoning_details")
+        if details and self._signatures_hold():
+            message["reasoning_details"] = details
         message |= {name: "".join(pieces) for name, pieces in self._texts.items()}
         if self._calls:
             legacy = {"function_call": self._calls[0]["function"]}

@@ -63,7 +63,10 @@ class ResponsesConversation(Conversation):
             else:
                 orphaned &= entry.get("role") != "user"
                 needs_no_id = entry.get("type", "message") == "message" or "call_id" in entry
-                kept.append(without(entry, "id") if orphaned and needs_no_id else entry)
+                if not orphaned or needs_no_id:
+                    kept.append(without(entry, "id") if orphaned else entry)
+                elif not str(entry["type"]).endswith("_call"):  # a hosted call is nothing without
+                    kept.append(entry)
         return kept
 
     def _read_entry(self, entry: Json) -> Iterator[tuple[str, Json, Part | None]]:
@@ -89,6 +92,10 @@ class ResponsesConversation(Conversation):
             case ToolCall():
                 call = {"name": part.name, "arguments": compact_json(part.arguments)}
                 return old | {"type": "function_call", "call_id": part.id} | call
+            case ToolResult() if old.get("type") == "shell_call_output":
+                if isinstance(part.output, list):
+                    return old | {"output": part.output}
+                return old | {"output": [old["output"][-1] | {"stdout": part.text, "stderr": ""}]}
             case ToolResult():
                 output = with_text(old.get("output"), part.text, "input_text")
                 new = {"type": "function_call_output", "call_id": part.call_id}
@@ -141,6 +148,8 @@ def _read_item(item: Json) -> Part | None:
         case {"type": "function_call", "call_id": call_id, "name": name}:
             if (arguments := arguments_of(item.get("arguments"))) is not None:
                 return ToolCall(id=call_id, name=name, arguments=arguments)
-        case {"type": "function_call_output" | "custom_tool_call_output", "call_id": call_id}:
-            return ToolResult(call_id=call_id, output=text_of(item.get("output")))
+        case {"type": "shell_call_output", "call_id": call_id, "output": output}:
+            return ToolResult(call_id=call_id, output=output)
+        case {"type": str(kind), "output": str() | list() as output} if kind.endswith("_output"):
+            return ToolResult(call_id=item.get("call_id") or item["id"], output=text_of(output))
     return None

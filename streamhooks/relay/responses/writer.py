@@ -274,9 +274,10 @@ class ResponsesWriter(Writer):
         self._pass_on(error, {"type": "error", "error": error})
 
     def pass_error(self, item: Json) -> bool:
-        if item.get("type") == "response.failed":
+        if item.get("type") == "response.failed" or item.get("status") == "failed":
             self._make_begun()
-            self._end_with(item, touched=True)
+            event = item if "response" in item else {"type": "response.failed", "response": item}
+            self._end_with(event, touched=True)
         elif item.get("type") == "error" or item.get("error"):
             self._pass_on(vouched(item, ("error", "code", "message", "param")), {"type": "error"})
         else:
