@@ -8,17 +8,28 @@ import tomllib
 from pathlib import Path
 from typing import Any
 
+from streamhooks import limits
 from streamhooks.errors import ConfigError, suggest
 
 FILE_NAME = "streamhooks.toml"
 
 
-def read_text_file(path: str | os.PathLike[str]) -> str:
-    """A file that a person saved: UTF-8, or UTF-16 with a BOM, with any line ends."""
+def read_bytes(path: str | os.PathLike[str]) -> bytes:
     try:
-        data = Path(path).read_bytes()
+        with open(path, "rb") as file:
+            data = file.read(limits.FILE_BYTES + 1)
     except OSError as error:
         raise ConfigError(f"{path}: {error.strerror}") from None
+    except ValueError:
+        raise ConfigError(f"{path!r} cannot be a file's name") from None
+    if len(data) > limits.FILE_BYTES:
+        raise ConfigError(f"{path} is larger than {limits.FILE_BYTES:,} bytes")
+    return data
+
+
+def read_text_file(path: str | os.PathLike[str]) -> str:
+    """A file that a person saved: UTF-8, or UTF-16 with a BOM, with any line ends."""
+    data = read_bytes(path)
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if utf16 else "utf-8-sig")

@@ -11,6 +11,15 @@ REPLY_CHARACTERS: Final = 64 * 2**20
 REPLY_BLOCKS: Final = 100_000
 """The blocks of one attempt."""
 
+OPEN_BLOCKS: Final = 10_000
+"""Those of them that are open at once."""
+
+HELD_CHARACTERS: Final = 32 * 2**20
+"""What plugins hold back of one passage."""
+
+FILE_BYTES: Final = 256 * 2**20
+"""A rule file, a word list, the settings, or a file for `streamhooks replay` or `check`."""
+
 JSON_DEPTH: Final = 128
 """Nesting in a tool call's input."""
 
@@ -20,11 +29,11 @@ PATTERN_SIZE: Final = 500_000
 BACKTRACKING_SECONDS: Final = 0.5
 """One check of a candidate match, for the patterns that the automaton cannot decide alone."""
 
+BACKTRACKING_SECONDS_A_CHARACTER: Final = 0.0001
+"""What all the checks in one text may take beyond that."""
+
 RETRIES: Final = 10
 """Retries of one step, whatever the plugins and the client ask for."""
-
-CAPTURE_BYTES: Final = 256 * 2**20
-"""A file given to `streamhooks replay` or `check`."""
 
 ERROR_BODY_BYTES: Final = 2**20
 """What is read of the body of an HTTP error. The rest is dropped."""

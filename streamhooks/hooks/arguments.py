@@ -56,13 +56,15 @@ class Passage:
     def tool(self) -> ToolInfo | None:
         return self._tool
 
-    def _strings_in(self, start: int, end: int) -> tuple[StringPiece, ...]:
+    def _strings_in(self, start: int, text: str) -> tuple[StringPiece, ...]:
+        """Of the delta `text`. Only the first plugin to ask makes the parser go on."""
+        end = start + len(text)
         if self._json is None or self._parsed != (start, end):
             if self._json is None or start < self._parsed[1]:  # the first delta, or an old one
                 self._json, self._parsed = JsonStrings(), (0, 0)
             if start > self._parsed[1]:
                 self._json.feed(self._buffer.slice(self._parsed[1], start))
-            self._last_strings = tuple(self._json.feed(self._buffer.slice(start, end)))
+            self._last_strings = tuple(self._json.feed(text))
             self._parsed = (start, end)
         return self._last_strings
 
@@ -118,7 +120,7 @@ class Delta:
         """The decoded pieces of JSON string values in this delta. Empty outside tool input."""
         if self._passage._tool is None:
             return ()
-        return self._passage._strings_in(self._offset, self._offset + len(self._text))
+        return self._passage._strings_in(self._offset, self._text)
 
     def raw_offset(self, path: Path, offset: int) -> int:
         """The passage offset of character `offset` of the decoded string at `path`."""

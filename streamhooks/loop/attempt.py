@@ -156,12 +156,12 @@ class Attempt:
         if isinstance(output, str):
             output = TextDelta(0, output)
         kind = type(output)
-        if kind in _DELTAS and type(output.text) is str:
+        if kind in _DELTAS and type(output.text) is str and type(output.index) is int:
             # The usual case, without the generators: more text for a block that is open.
             block = self.blocks.open.get((output.type, output.index))
             if block is not None and not (rewriters.active and kind is TextDelta):
                 return ((block, output.text),) if output.text else ()
-        elif kind in _DELTAS:
+        elif kind in _DELTAS and type(output.text) is not str:
             raise ProviderError(f"a {output.type} holds {type(output.text).__name__}, not text")
         elif kind is Report or kind is StepEndEvent:
             self.report = self.report.updated(output)

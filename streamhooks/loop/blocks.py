@@ -148,6 +148,8 @@ class Blocks:
         self._gate.add(start, about_tool=block.tool is not None)
         if kind in self._waiting:
             self._open_prose[kind] = key
+        if len(self.open) >= limits.OPEN_BLOCKS:
+            raise LimitError(f"the reply has more than {limits.OPEN_BLOCKS:,} blocks open at once")
         self.open[key] = block
         self.all[block.index] = block
 

@@ -6,6 +6,8 @@ from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from operator import attrgetter
 
+from streamhooks import limits
+from streamhooks.errors import LimitError
 from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
 from streamhooks.textbuffer import TextBuffer
 
@@ -48,6 +50,8 @@ class PassageState:
         for start in self.holds.values():
             if start < limit:
                 limit = start
+        if self.buffer.length - limit > limits.HELD_CHARACTERS:
+            raise LimitError(f"plugins hold back more than {limits.HELD_CHARACTERS:,} characters")
         if self._edits:
             # An edit that reaches into held text may yet merge with another, so it waits whole.
             first, last = self._edits_within(limit, limit)

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import re
 import sys
+import time
 from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -34,7 +36,21 @@ if TYPE_CHECKING:
 
 _ASCII = 128
 _UNICODE = sys.maxunicode + 1
+_LEAST_SECONDS = 1e-6
 _NEVER = "(?!)"
+
+
+@dataclass(slots=True)
+class Allowance:
+    """The time that one text may still cost. A limit for each check alone would add up."""
+
+    characters: int = 0
+    spent: float = 0
+
+    @property
+    def seconds(self) -> float:
+        debt = self.spent - self.characters * limits.BACKTRACKING_SECONDS_A_CHARACTER
+        return max(limits.BACKTRACKING_SECONDS - max(debt, 0), _LEAST_SECONDS)
 
 
 class Backtracker:
@@ -44,21 +60,23 @@ class Backtracker:
         # Classes over all of Unicode are slow to compile, so they wait for text that needs them.
         self._compiled: dict[int, regex.Pattern[str]] = {}
 
-    def spans(self, text: str, start: int) -> Iterator[tuple[int, int]]:
+    def spans(self, text: str, start: int, allowance: Allowance) -> Iterator[tuple[int, int]]:
         import regex  # most policies never get here
 
         alphabet = _ASCII if text.isascii() else _UNICODE
         if alphabet not in self._compiled:
             self._compiled[alphabet] = regex.compile(_spell(self._tree, alphabet), regex.VERSION0)
-        try:
-            for match in self._compiled[alphabet].finditer(
-                text, start, timeout=limits.BACKTRACKING_SECONDS
-            ):
-                yield match.span()
-        except TimeoutError:
-            raise LimitError(
-                f"pattern {self._pattern} backtracked for more than {limits.BACKTRACKING_SECONDS} s"
-            ) from None
+        matches = self._compiled[alphabet].finditer(text, start, timeout=allowance.seconds)
+        while True:
+            began = time.thread_time()
+            try:
+                match = next(matches, None)
+            except TimeoutError:
+                raise LimitError(f"pattern {self._pattern} backtracked for too long") from None
+            allowance.spent += time.thread_time() - began
+            if match is None:
+                return
+            yield match.span()
 
 
 def _spell(tree: Tree, alphabet: int) -> str:

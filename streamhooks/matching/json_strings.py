@@ -69,6 +69,13 @@ class JsonStrings:
         self._length = 0
 
     def feed(self, fragment: str) -> list[StringPiece]:
+        string = self._open
+        in_value = string is not None and not string.is_key and not self._carry
+        if string and in_value and '"' not in fragment and "\\" not in fragment:  # as most are
+            offset = string.length
+            string.length += len(fragment)
+            self._length += len(fragment)
+            return [StringPiece(string.path, fragment, offset, False)]
         text = self._carry + fragment
         base = self._length - len(self._carry)
         self._length += len(fragment)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from streamhooks.errors import ConfigError
 from streamhooks.matching.automaton import Accept, Automaton, Starts, Symbol
-from streamhooks.matching.backtracking import Backtracker
+from streamhooks.matching.backtracking import Allowance, Backtracker
 from streamhooks.matching.lead import Lead, split_lead, widest
 from streamhooks.matching.nfa import Graph, is_regular
 from streamhooks.matching.syntax import parse
@@ -86,6 +86,7 @@ class Scan:
         self._text = TextBuffer()
         self._next_trim = _TRIM_EVERY
         self._finished = False
+        self._allowance = Allowance()
         # By pattern: spans that a better match may still overrule, and the last reported end.
         self._spans: dict[int, deque[tuple[int, int]]] = {}
         self._reported_to: dict[int, int] = {}
@@ -191,7 +192,9 @@ class Scan:
         base = max(start - self._matcher._lookbehind, 0)
         text = self._text.slice(base, self._position)
         matches = []
-        for begin, end in self._matcher._backtrackers[pattern].spans(text, start - base):
+        self._allowance.characters = self._position
+        backtracker = self._matcher._backtrackers[pattern]
+        for begin, end in backtracker.spans(text, start - base, self._allowance):
             if base + begin >= undecided:
                 break
             matches.append(self._report(pattern, base + begin, base + end))

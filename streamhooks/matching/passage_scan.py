@@ -83,14 +83,15 @@ class PassageScan:
                 if self._skip and self._skip(piece.path):
                     continue
                 self._scan, self._path = self._matcher.scan(), piece.path
-            matches += self._in_string(self._scan.feed(piece.text))
+            if found := self._scan.feed(piece.text):
+                matches += self._in_string(found)
             if piece.final:
                 matches += self._in_string(self._scan.finish())
                 self._scan = None
         if self._scan is None or self._path is None:
             self.safe = delta.offset + len(delta.text)
-        else:
-            self.safe = max(self.safe, delta.raw_offset(self._path, self._scan.safe))
+        elif (safe := delta.raw_offset(self._path, self._scan.safe)) > self.safe:
+            self.safe = safe
         return matches
 
     def _in_string(self, matches: list[Match]) -> list[Match]:

@@ -6,8 +6,8 @@ from collections.abc import AsyncIterator
 from itertools import chain
 from pathlib import Path
 
-from streamhooks import limits
-from streamhooks.errors import ConfigError, IncompleteStreamError, LimitError, ProviderError
+from streamhooks.config import read_bytes
+from streamhooks.errors import ConfigError, IncompleteStreamError, ProviderError
 from streamhooks.providers.protocol import Output, Provider
 from streamhooks.request import Request
 from streamhooks.wires import load_wire
@@ -18,13 +18,7 @@ _PIECE = 64 * 1024
 
 
 def read_capture(path: Path) -> bytes:
-    try:
-        with path.open("rb") as file:
-            data = file.read(limits.CAPTURE_BYTES + 1).removeprefix(b"\xef\xbb\xbf")
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    if len(data) > limits.CAPTURE_BYTES:
-        raise LimitError(f"{path} is larger than {limits.CAPTURE_BYTES:,} bytes")
+    data = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
     if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's > saves it
         return data.decode("utf-16", "replace").encode()
     return data

@@ -33,6 +33,7 @@ _ROUTINE_KEYS = frozenset(
         *("system_fingerprint", "service_tier", "obfuscation", "provider"),
     ]
 )
+_FRAGMENT = frozenset(["index", "function"])
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
 
@@ -82,8 +83,18 @@ class ChatDecoder(Decoder):
                 if type(text := delta.get("content")) is str and text:
                     return self._prose.text(text)
                 if calls := delta.get("tool_calls"):
-                    return [output for entry in calls for output in self._tool_call(entry)]
+                    return self._more_arguments(calls) or self._any_event(data)
         return self._any_event(data)
+
+    def _more_arguments(self, entries: list[Json]) -> list[Output] | None:
+        entry = entries[0]
+        function, call = entry.get("function"), self._call_in_slot.get(entry.get("index"))
+        if len(entries) == 1 and entry.keys() == _FRAGMENT and call and call.name and function:
+            text = function.get("arguments")
+            if len(function) == 1 and type(text) is str and text:
+                call.ends_in_brace = text[-1] == "}"
+                return [ToolInputDelta(call.index, text)]
+        return None
 
     def _any_event(self, data: Json) -> Iterator[Output]:
         if not self._identified:

@@ -1,0 +1,90 @@
+"""Input without end meets each limit at its real size, in a process with capped memory and time."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from streamhooks import Guard, LimitError, limits
+from tests.support.runs import play
+from tests.support.shared import ROOT
+
+PRELUDE = """
+import itertools, resource, sys
+resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
+resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+import anyio, httpx
+from streamhooks import *
+from streamhooks.events import *
+from streamhooks.testing import *
+
+MEGA = "x" * 2**20
+
+def run(outputs, *plugins):
+    async def model(request):
+        for output in outputs:
+            yield output
+    anyio.run(Client(model, plugins=plugins).run, "Hi")
+
+def over_http(chunks, wire="openai-chat", **headers):
+    async def body():
+        for chunk in chunks:
+            yield chunk
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=body()))
+    http = httpx.AsyncClient(transport=transport)
+    anyio.run(Client(wire + ":m", base_url="http://127.0.0.1", http_client=http).run, "Hi")
+
+class HoldsAll:
+    stream_delta = hookimpl(lambda self: Hold(0))
+    stream_passage_end = hookimpl(lambda self: None)
+
+def calls(end):
+    for n in itertools.count():
+        yield from [ToolInputStart(n, "c", "t"), ToolInputEnd(n)][: 1 + end]
+
+try:
+    eval(sys.argv[1])
+except (LimitError, ConfigError) as error:
+    print(error)
+"""
+
+CASES = {
+    "over_http(itertools.repeat(MEGA.encode()))": "as one event",
+    "over_http(itertools.repeat(f'data: {MEGA}\\n'.encode()))": "as one event",
+    "over_http(itertools.repeat(MEGA.encode()), 'ollama')": "as one event",
+    "run(itertools.repeat(MEGA))": "the reply is longer",
+    "run(itertools.repeat(MEGA), HoldsAll())": "hold back more",
+    "run(calls(end=True))": "more than 100,000 blocks",
+    "run(calls(end=False))": "open at once",
+    "run([ToolInputStart(0, 'c', 't'), ToolInputDelta(0, '[' * 2**20)])": "nested",
+    "run([ToolInputStart(0, 'c', 't'), ToolInputDelta(0, '[' * 2**20)], Guard('a'))": "nested",
+    "Guard(MEGA)": "is longer than",
+    "Guard('((a{1000}){1000}){1000}')": "expands to more",
+    "Guard('(' * 5000 + 'a' + ')' * 5000)": "nested too deeply",
+    "Client(rules='/dev/zero')": "is larger than",
+    "run(['a' * 5000 + '!'], Guard(r'(a|aa)+(?=!!)'))": "backtracked",
+    "run(itertools.repeat('a' * 23 + '! '), Guard(r'(a|aa)+(?=!!)'))": "backtracked",
+}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+@pytest.mark.parametrize(("case", "cause"), CASES.items())
+def test_past_a_limit(case, cause):
+    done = subprocess.run([sys.executable, "-c", PRELUDE, case], capture_output=True, text=True)
+    assert (done.returncode, cause in done.stdout) == (0, True), done.stdout + done.stderr[-999:]
+
+
+@pytest.mark.parametrize(("end", "blocked"), [("", True), ("!", False)])
+async def test_a_pattern_that_would_hang_re_is_decided(end, blocked):
+    seen = await play(["a" * 100] * 500 + [end], Guard("(a+)+$", action="stop"))
+    assert not isinstance(seen.result.error, LimitError)
+    assert (seen.result.error is not None, len(seen.shown())) == (blocked, 0 if blocked else 50_001)
+
+
+def test_the_docs_state_every_limit():
+    page = (ROOT / "docs/promises.md").read_text().partition("## Size limits")[2]
+    for name, value in vars(limits).items():
+        if re.fullmatch("[A-Z_]+", name):
+            spellings = f"{value:,} ", f"{value:,};", f"{value / 2**20:g} Mi"
+            assert any(spelling in page for spelling in spellings), name
