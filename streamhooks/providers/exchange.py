@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import itertools
 import warnings
 from abc import ABC, abstractmethod
@@ -79,9 +80,29 @@ class Exchange(ABC):
                     raise
             finally:
                 if response is not None:
-                    with anyio.CancelScope(shield=True):
-                        await response.aclose()
+                    await close_response(response)
             await anyio.sleep(delay)
+
+
+async def close_response(response: httpx.Response) -> None:
+    """No shield keeps out asyncio's `Task.cancel()`, and httpcore never takes up a close again.
+
+    So on asyncio the close gets a task of its own, which is waited for either way.
+    """
+    with anyio.CancelScope(shield=True):
+        if not _is_on_asyncio():
+            await response.aclose()
+            return
+        closing = asyncio.ensure_future(response.aclose())
+        try:
+            await asyncio.shield(closing)
+        finally:
+            if not closing.done():
+                await asyncio.wait([closing])
+
+
+def _is_on_asyncio() -> bool:
+    return anyio.get_cancelled_exc_class() is asyncio.CancelledError
 
 
 def _is_stream(response: httpx.Response) -> bool:

@@ -8,12 +8,12 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
-import anyio
 import httpx
 
 from streamhooks.errors import PluginError, StreamhooksError
 from streamhooks.hooks.caller import logger
 from streamhooks.loop.driver import Driver
+from streamhooks.providers.exchange import close_response
 from streamhooks.relay import headers
 from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
 from streamhooks.relay.routes import Route, find_route, speaks_anthropic
@@ -126,8 +126,7 @@ class Answer:
             async for chunk in response.aiter_bytes():
                 yield chunk
         finally:
-            with anyio.CancelScope(shield=True):
-                await response.aclose()
+            await close_response(response)
 
     def _prepare(self, route: Route) -> tuple[Driver, Writer]:
         call, self.wire = self._call, route.wire.name

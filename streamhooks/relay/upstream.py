@@ -7,12 +7,11 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
-import anyio
 import httpx
 
 from streamhooks.errors import ConfigError, ProviderError
 from streamhooks.events import TextEnd
-from streamhooks.providers.exchange import Exchange
+from streamhooks.providers.exchange import Exchange, close_response
 from streamhooks.providers.http import TIMEOUT
 from streamhooks.providers.http_errors import (
     SHORTEST_SECRET,
@@ -63,8 +62,7 @@ class Destination:
         try:
             body = self.scrub(await error_body(response))
         finally:
-            with anyio.CancelScope(shield=True):
-                await response.aclose()
+            await close_response(response)
         if response.status_code < 400:  # the client would follow it, and leave the guard behind
             raise ProviderError(f"the upstream answered with a redirect ({response.status_code})")
         kept = self.headers_of(response)

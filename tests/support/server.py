@@ -1,8 +1,10 @@
 """An HTTP server on a real socket, which plays scripted replies and notices closes."""
 
 import json
+import os
 import select
 import socket
+import struct
 import threading
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,7 +14,7 @@ PATIENCE = 10  # seconds; only a failing test waits this long
 
 @dataclass
 class Reply:
-    """`then` is "end", "hang" (until the client closes), "cut" (close mid-body) or "drop"."""
+    """`then` is "end", "hang" (until the client closes), "cut", "reset" or "drop"."""
 
     chunks: list
     status: int = 200
@@ -41,6 +43,8 @@ def json_reply(body, status=200, **headers):
 
 
 def is_closed(connection, wait=0.0):
+    if connection.fileno() < 0:  # we have reset it
+        return True
     if not select.select([connection], [], [], wait)[0]:
         return False
     try:
@@ -119,5 +123,9 @@ class Server:
             connection.sendall(b"%x\r\n%s\r\n" % (len(chunk), chunk))
         if reply.then == "end":
             connection.sendall(b"0\r\n\r\n")
+        elif reply.then == "reset":
+            connection.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            os.close(connection.detach())
+            raise ConnectionResetError
         elif reply.then != "hang":
             connection.shutdown(socket.SHUT_RDWR)
