@@ -1,0 +1,1 @@
+"""Fuzz targets for the parsers that we wrote. Each raises if it finds a fault."""

@@ -1,0 +1,147 @@
+"""The wires' decoders, the loop and the relay, on real replies whose JSON is then damaged."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import httpx
+
+from fuzz.choices import Choices
+from streamhooks import Client, Guard, ProviderError, StreamhooksError, event_from_json
+from streamhooks.providers import Provider
+from streamhooks.relay.answer import Answer, Call
+from streamhooks.relay.upstream import Destination
+from streamhooks.wires import load_wire
+from streamhooks.wires.framing import DONE
+from streamhooks.wires.response import ResponseReader
+
+STREAMS = Path(__file__).parents[2] / "shared/streams"
+
+_MOST_EVENTS = 14
+_JUNK = ("null", "0", "-1", "1e999", "true", '""', '"x"', '"\\ud800"', "[]", "{}", "[{}]", '["x"]')
+_PATHS = {
+    "openai-chat": "chat/completions",
+    "openai-responses": "responses",
+    "anthropic": "messages",
+}
+_PLUGINS = [
+    Guard(r"(?i)\bthe\b", on=["text", "reasoning"], action="redact"),
+    Guard("x", on=["text", "tool_input"]),
+]
+
+
+@cache
+def _recorded(wire: str) -> list[tuple[bool, str, str]]:
+    """For each reply: whether it streams, its first and last objects, and its request."""
+    replies = []
+    for path in sorted(STREAMS.glob(f"{wire}/*/case.json")):
+        case, request = json.loads(path.read_text()), path.with_name("request.json")
+        if case["status"] == 200:
+            framing = load_wire(wire).framing()
+            body = path.with_name("body").read_bytes()
+            items = [*framing.feed(body)] if case["streaming"] else [json.loads(body)]
+            items = [item for item in items if item is not DONE]
+            del items[_MOST_EVENTS // 2 : -_MOST_EVENTS // 2]
+            asked = request.read_text() if request.exists() else '{"messages": []}'
+            replies.append((case["streaming"], json.dumps(items), asked))
+    return [reply for reply in replies if len(reply[1]) + len(reply[2]) < 40_000]
+
+
+def _damaged(source: str, choices: Choices) -> Any:
+    root = json.loads(source)
+    for _ in range(choices.below(5)):
+        holder = root
+        while isinstance(holder, dict | list) and holder:
+            key = choices.one_of(list(holder) if isinstance(holder, dict) else range(len(holder)))
+            action = choices.below(12)
+            if action > 2 and isinstance(holder[key], dict | list) and holder[key]:
+                holder = holder[key]
+                continue
+            if action == 0:
+                del holder[key]
+            elif action == 1 and isinstance(holder, list):
+                holder.insert(choices.below(len(holder)), json.loads(json.dumps(holder[key])))
+            else:
+                holder[key] = json.loads(choices.one_of(_JUNK))
+            break
+    return root
+
+
+class _Decoding(Provider):
+    def __init__(self, wire: str, streamed: bool, items: list[Any]) -> None:
+        self._reply = wire, streamed, items
+
+    async def stream(self, request: Any) -> Any:
+        wire, streamed, items = self._reply
+        reader = ResponseReader(load_wire(wire), streamed=streamed, request=request)
+        for item in [*(item for item in items if isinstance(item, dict)), None]:
+            for output in reader.decode(item):
+                yield output
+
+
+@cache
+def _client() -> Client:
+    return Client(plugins=_PLUGINS, autoload=False, max_retries=1)
+
+
+@cache
+def _runner() -> asyncio.Runner:
+    return asyncio.Runner()
+
+
+def close() -> None:
+    _runner().close()
+    _runner.cache_clear()
+
+
+def decoder(wire: str, data: bytes) -> None:
+    choices = Choices(data)
+    streamed, source, _ = choices.one_of(_recorded(wire))
+    client = _client()._with_provider(_Decoding(wire, streamed, _damaged(source, choices)))
+
+    async def play() -> None:
+        endings = 0
+        async with client.stream("Hi", append_only=bool(choices.below(2))) as run:
+            with suppress(StreamhooksError):
+                async for event in run:
+                    endings += event_from_json(event.to_json()).is_terminal
+        error = run.result.error
+        assert endings == 1
+        assert not (isinstance(error, ProviderError) and "the model raised" in str(error)), error
+
+    _runner().run(play())
+
+
+def relay(data: bytes) -> None:
+    choices = Choices(data)
+    wire = choices.one_of(list(_PATHS))
+    streamed, source, asked = choices.one_of(_recorded(wire))
+    items, request = _damaged(source, choices), _damaged(asked, choices)
+    request |= {"stream": bool(choices.below(2)) or streamed, "background": False}
+    body = "".join(
+        f"data: {json.dumps(item)}\n\n" if streamed else json.dumps(item) for item in items
+    )
+    kind = {"content-type": "text/event-stream" if streamed else "application/json"}
+    transport = httpx.MockTransport(lambda _: httpx.Response(200, headers=kind, content=body))
+
+    async def play() -> None:
+        async with httpx.AsyncClient(transport=transport, trust_env=False) as http:
+            url = httpx.URL("http://127.0.0.1")
+            call = Call(
+                method="POST",
+                path=f"/v1/{_PATHS[wire]}",
+                headers=[],
+                body=json.dumps(request).encode(),
+                destination=Destination(url=url, headers=[], get_http_client=lambda: http),
+            )
+            head, *rest = [piece async for piece in Answer(_client(), call).pieces()]
+        assert not isinstance(head, bytes)
+        assert all(isinstance(piece, bytes) for piece in rest)
+        assert b"the model raised" not in b"".join(p for p in rest if isinstance(p, bytes)), rest
+
+    _runner().run(play())

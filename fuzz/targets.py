@@ -1,0 +1,19 @@
+"""Every target by name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+
+from fuzz import matcher, replies, text_parsers
+from streamhooks.wires import WIRE_NAMES
+
+ON_RECORDINGS: dict[str, Callable[[bytes], None]] = {
+    **{wire: partial(replies.decoder, wire) for wire in WIRE_NAMES},
+    "relay": replies.relay,
+}
+TARGETS: dict[str, Callable[[bytes], None]] = {
+    **{name: getattr(text_parsers, name) for name in text_parsers.SEEDS},
+    "matcher": matcher.matcher,
+    **ON_RECORDINGS,
+}
