@@ -7,9 +7,12 @@ import pytest
 from fuzz import replies
 from fuzz.targets import ON_RECORDINGS, TARGETS
 from fuzz.text_parsers import SEEDS
+from streamhooks import Client, Guard
 from streamhooks.events import TextDelta
 from tests.support.runs import play
 from tests.support.shared import needs_shared
+from tests.support.vendors import VENDORS
+from tests.support.wires import text
 
 
 @pytest.mark.parametrize(
@@ -26,3 +29,11 @@ def test_no_fault_on_seeded_input(name):
 
 async def test_an_index_that_is_no_number():
     assert "a malformed text_delta" in str((await play([TextDelta([], "a")])).result.error)
+
+
+async def test_a_request_that_can_be_read_but_not_written_again(server):
+    server.play(VENDORS["responses"].says(text("a")))
+    prompt = [{"role": "user", "content": [{"type": 0, "text": "Hi"}]}]
+    async with Client(plugins=[Guard("a")]) as client, client.http_client() as http:
+        response = await http.post(f"{server.url}/v1/responses", json={"input": prompt})
+    assert (response.status_code, response.json()["error"]["code"]) == (400, "invalid_request")

@@ -124,10 +124,12 @@ class Delta:
 
     def raw_offset(self, path: Path, offset: int) -> int:
         """The passage offset of character `offset` of the decoded string at `path`."""
-        self.strings  # noqa: B018 (brings the parser up to this delta)
-        if self._passage._json is None:
+        passage = self._passage
+        if passage._tool and passage._parsed[1] != self._offset + len(self._text):
+            passage._strings_in(self._offset, self._text)  # brings the parser up to this delta
+        if passage._json is None:
             raise KeyError(path)
-        return self._passage._json.raw_offset(path, offset)
+        return passage._json.raw_offset(path, offset)
 
     def __repr__(self) -> str:
         return f"<Delta {self.type}, {len(self._text)} characters at {self._offset}>"

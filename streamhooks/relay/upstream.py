@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 
 import httpx
 
-from streamhooks.errors import ConfigError, ProviderError
+from streamhooks.errors import ProviderError
 from streamhooks.events import TextEnd
 from streamhooks.providers.exchange import Exchange, close_response
 from streamhooks.providers.http import TIMEOUT
@@ -23,7 +23,7 @@ from streamhooks.providers.http_errors import (
 from streamhooks.providers.protocol import Output, Provider
 from streamhooks.relay import headers
 from streamhooks.relay.conversation import Conversation
-from streamhooks.relay.failures import UpstreamRefusal
+from streamhooks.relay.failures import UpstreamRefusal, malformed
 from streamhooks.relay.writer import Writer
 from streamhooks.request import Request
 from streamhooks.sending import Headers
@@ -128,8 +128,8 @@ class Upstream(Provider):
         if request != conversation.request or not conversation.is_as_sent:
             try:
                 body = json.dumps(conversation.body_for(request), allow_nan=False).encode()
-            except (TypeError, ValueError) as error:
-                raise ConfigError(f"the request cannot be written as JSON: {error}") from None
+            except WRONG_SHAPE:
+                raise malformed("the request is not in this API's shape") from None
         streaming = bool(conversation.body.get("stream"))
         self._attempt = _Attempt(self._wire, destination, body, request, streaming)
         return self._attempt
