@@ -285,3 +285,11 @@ async def test_a_replacement_that_reaches_into_held_text_waits_for_a_better_one(
     first = answering(Hold(2), [Replace(2, 6, "A"), Release()], name="first")
     seen = await play(["abcd", "ef"], first, answering(Replace(1, 3, "B"), name="second"))
     assert seen.shown() == "aA"
+
+
+async def test_a_hold_cannot_be_moved_back_over_released_text():
+    holder = plugin(
+        stream_delta=lambda delta: Hold(0 if delta.offset else 1), stream_passage_end=lambda: None
+    )
+    seen = await play(["ab", "cd"], holder)
+    assert (seen.shown(), "already released" in str(seen.result.error)) == ("a", True)

@@ -361,3 +361,12 @@ def test_a_signature_never_stands_under_two_attempts_reasoning(vendor, server, f
 def test_an_error_in_a_whole_reply_keeps_its_code(vendor, server, front):
     server.play(json_reply({"status": "failed", "error": {"code": 402, "message": "no credit"}}))
     assert front().post().json()["error"] == {"code": 402, "message": "no credit"}
+
+
+def test_text_after_a_call_does_not_bring_that_call_out_early(vendor, server, front):
+    server.play(
+        vendor.says(call("early", "{}"), text("Then ", "pineapple")), vendor.says(text("No"))
+    )
+    way = front(RETRY)
+    said = way.ask(stream=True)
+    assert (said.text, said.calls, "early" in way.received) == ("No", [], False)
