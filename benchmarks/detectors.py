@@ -14,12 +14,12 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from benchmarks import positives
+from benchmarks.texts import SHARED
 from streamhooks import Guard
 from streamhooks_loops.repetition import Repetition, Thresholds
 from streamhooks_pii.detectors import detectors
 from streamhooks_secrets.detectors import DETECTORS
 
-SHARED = Path(__file__).parents[2] / "shared"
 SECRET_KINDS, PII_KINDS = list(DETECTORS), detectors("US")
 SECRETS, PII = Guard(SECRET_KINDS), Guard(PII_KINDS)
 

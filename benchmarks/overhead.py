@@ -10,107 +10,120 @@ import asyncio
 import gc
 import json
 import platform
-import re
 import statistics
 import time
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from functools import partial
-from pathlib import Path
-from pydoc_data.topics import topics
 
 import httpx
 import openai
 
+from benchmarks import texts
 from benchmarks.server import TEXT_PER_DELTA, events_for, serving
 from streamhooks import Client, Guard
+from streamhooks.events import TextDelta, ToolInputDelta
 
-Reader = Callable[[], Awaitable[str]]
+Reader = Callable[[], Awaitable[list[str]]]
 
-BARE, SDK = "httpx + json.loads", "openai SDK"
+_OURS = ("no plugin", "patterns", "cold")
 
 
-async def read_bare(http: httpx.AsyncClient, url: str) -> str:
+async def read_bare(http: httpx.AsyncClient, url: str) -> list[str]:
     pieces = []
     async with http.stream("POST", f"{url}/chat/completions", json={}) as response:
         async for line in response.aiter_lines():
             if line.startswith("data: {"):
-                pieces.append(json.loads(line[6:])["choices"][0]["delta"].get("content", ""))
-    return "".join(pieces)
+                delta = json.loads(line[6:])["choices"][0]["delta"]
+                calls = delta.get("tool_calls")
+                pieces.append(calls[0]["function"]["arguments"] if calls else delta.get("content"))
+    return pieces
 
 
-async def read_sdk(sdk: openai.AsyncOpenAI) -> str:
-    stream = await sdk.chat.completions.create(model="m", messages=[], stream=True)
-    return "".join([chunk.choices[0].delta.content or "" async for chunk in stream])
+async def read_sdk(sdk: openai.AsyncOpenAI) -> list[str]:
+    pieces = []
+    async for chunk in await sdk.chat.completions.create(model="m", messages=[], stream=True):
+        delta = chunk.choices[0].delta
+        function = delta.tool_calls[0].function if delta.tool_calls else None
+        pieces.append((function.arguments if function else delta.content) or "")
+    return pieces
 
 
-async def read_ours(client: Client) -> str:
-    async with client.stream_text("Hi") as run:
-        return "".join([text async for text in run])
+async def read_ours(client: Client) -> list[str]:
+    async with client.stream("Hi") as run:
+        return [e.text async for e in run if type(e) is TextDelta or type(e) is ToolInputDelta]
 
 
 async def cpu_seconds(read: Reader, expected: str) -> float:
     gc.collect()
     start = time.process_time()
-    text = await read()
+    pieces = await read()
     spent = time.process_time() - start
-    if text != expected:
+    if "".join(filter(None, pieces)) != expected:
         raise SystemExit("a reader did not return the reply unchanged")
     return spent
 
 
-async def measure(url: str, text: str, patterns: list[str], rounds: int) -> dict[str, float]:
-    """Median seconds for each reader. They take turns, so that drift affects all alike."""
+async def one_round(url: str, reply: str, warm: Guard, cold: Guard) -> dict[str, float]:
+    """The readers take turns, so that drift affects all alike."""
     async with (
         httpx.AsyncClient(trust_env=False) as http,
         openai.AsyncOpenAI(base_url=url, api_key="none") as sdk,
         Client("openai-chat:m", base_url=url, api_key="none", autoload=False) as plain,
     ):
-        guarded = plain.with_options(plugins=[Guard(patterns)])
-        times: dict[str, list[float]] = {}
-        for _ in range(rounds + 1):
-            cold = plain.with_options(plugins=[Guard(patterns)])
-            readers: dict[str, Reader] = {
-                BARE: partial(read_bare, http, url),
-                SDK: partial(read_sdk, sdk),
-                "Client, no plugin": partial(read_ours, plain),
-                f"Client, {len(patterns)} patterns": partial(read_ours, guarded),
-                "the same, cold matcher": partial(read_ours, cold),
-            }
-            for name, read in readers.items():
-                times.setdefault(name, []).append(await cpu_seconds(read, text))
-    return {name: statistics.median(spent[1:]) for name, spent in times.items()}
+        plain._pool.get()  # as the others have, so that no reader pays for loading certificates
+        readers: dict[str, Reader] = {
+            "floor": partial(read_bare, http, url),
+            "sdk": partial(read_sdk, sdk),
+            "no plugin": partial(read_ours, plain),
+            "patterns": partial(read_ours, plain.with_options(plugins=[warm])),
+            "cold": partial(read_ours, plain.with_options(plugins=[cold])),
+        }
+        return {name: await cpu_seconds(read, reply) for name, read in readers.items()}
 
 
-def clean_text(patterns: list[str], size: int) -> str:
-    """Python's own documentation, prose and code, with whatever the patterns match cut out."""
-    text = "".join(topics.values())[: size + size // 10]
-    for pattern in patterns:
-        text = re.sub(pattern, " ", text)
-    return text[:size]
+def row(replies: list[str], patterns: list[str], *, as_call: bool, chunked: bool) -> list[str]:
+    """Each round has a new reply, so the long-lived guard is warm but has not seen the text."""
+    figures: defaultdict[str, list[float]] = defaultdict(list)
+    warm = Guard(patterns)
+    for reply in replies:
+        with serving(events_for(reply, as_call=as_call), chunked=chunked) as url:
+            seconds = asyncio.run(one_round(url, reply, warm, Guard(patterns)))
+        for name in ("floor", "sdk"):
+            figures[name].append(seconds[name] / (len(reply) / TEXT_PER_DELTA) * 1e6)
+        for name in _OURS:
+            added = seconds[name] - seconds["floor"]
+            figures[name].append(added / (seconds["sdk"] - seconds["floor"]))
+    medians = {name: statistics.median(values[1:]) for name, values in figures.items()}
+    return [f"{value:.2f}" if name in _OURS else f"{value:.1f}" for name, value in medians.items()]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--patterns", type=Path, default=Path("../shared/patterns/gitleaks.json"))
+    texts.add_patterns_option(parser)
     parser.add_argument("--deltas", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=9)
     options = parser.parse_args()
-    if not options.patterns.is_file():
-        parser.error(
-            f'{options.patterns} is missing; give --patterns a JSON list of {{"pattern": ...}}'
-        )
-    patterns = [entry["pattern"] for entry in json.loads(options.patterns.read_text())]
-    text = clean_text(patterns, options.deltas * TEXT_PER_DELTA)
-    deltas = len(text) // TEXT_PER_DELTA
-    print(f"Python {platform.python_version()}, openai {openai.__version__}, {deltas} deltas")
-    for chunked in (False, True):
-        with serving(events_for(text), chunked=chunked) as url:
-            seconds = asyncio.run(measure(url, text, patterns, options.rounds))
-        title = "one HTTP chunk an event" if chunked else "the reply as one body"
-        print(f"\n{title:<26} us/delta   added, as a share of what the SDK adds")
-        for name, spent in seconds.items():
-            share = (spent - seconds[BARE]) / (seconds[SDK] - seconds[BARE])
-            print(f"{name:<26} {spent / deltas * 1e6:8.1f}   {share:5.2f}")
+    size, patterns = options.deltas * TEXT_PER_DELTA, options.patterns
+
+    def replies(text: str) -> list[str]:
+        starts = (size * number % (len(text) - size) for number in range(options.rounds + 1))
+        return [texts.without_matches(text[start : start + size], patterns) for start in starts]
+
+    code = replies(texts.code())
+    calls = [json.dumps({"path": "a.py", "content": reply}) for reply in code]
+    print(f"Python {platform.python_version()}, openai {openai.__version__}\n")
+    print(f"| Reply | Floor: µs | SDK: µs | No plugin | {len(patterns)} patterns | Cold |")
+    print("|---|---|---|---|---|---|")
+    for kind, workload in {
+        "prose": replies(texts.prose()),
+        "code": code,
+        "tool input": calls,
+    }.items():
+        for chunked in (False, True):
+            cells = row(workload, patterns, as_call=workload is calls, chunked=chunked)
+            framing = "a chunk an event" if chunked else "one body"
+            print(f"| {kind}, {framing} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":

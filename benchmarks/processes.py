@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import resource
 import socket
 import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
+
+
+def allow_many_files() -> None:
+    """For this process and those that it starts."""
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 16384) if most > 0 else 16384, most))
 
 
 def free_port() -> int:

@@ -9,7 +9,6 @@ import argparse
 import asyncio
 import json
 import re
-import resource
 import statistics
 import subprocess
 import sys
@@ -24,7 +23,7 @@ import httpx
 import psutil
 
 from benchmarks.paced_server import BLOCKED
-from benchmarks.processes import free_port, listening
+from benchmarks.processes import allow_many_files, free_port, listening
 
 _EXAMPLE = Path(__file__).parents[1] / "examples/nginx.conf"
 _DELTA = re.compile(rb"(\d+),(\d+),([\d.]+);")
@@ -120,10 +119,7 @@ def main() -> None:
     parser.add_argument("--pace", type=float, default=0.5, help="seconds between deltas")
     parser.add_argument("--nginx", default="nginx")
     options = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(
-        resource.RLIMIT_NOFILE, (min(most_files, 16384) if most_files > 0 else 16384, most_files)
-    )
+    allow_many_files()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (folder / "fruit.md").write_text(f"---\nwords: {BLOCKED}\n---\nNo fruit.")

@@ -8,10 +8,10 @@ import statistics
 import tempfile
 import time
 from pathlib import Path
-from pydoc_data.topics import topics
 
 import anyio
 
+from benchmarks import texts
 from streamhooks import Client
 from streamhooks.testing import ScriptedModel
 
@@ -37,7 +37,7 @@ def load(folder: Path, words: list[str], model: ScriptedModel) -> tuple[Client, 
 
 
 async def measure() -> None:
-    text = "".join(topics.values())
+    text = texts.prose()
     pieces = [text[at : at + 4] for at in range(0, 4 * _DELTAS * _ROUNDS, 4)]
     replies = [pieces[at : at + _DELTAS] for at in range(0, len(pieces), _DELTAS)]
     with tempfile.TemporaryDirectory() as folder:
