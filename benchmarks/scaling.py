@@ -63,9 +63,11 @@ def cost(job: Job) -> tuple[float, int]:
     return min(seconds), peak
 
 
-def print_growth(name: str, small: Job, large: Job) -> None:
-    (time_1, memory_1), (time_10, memory_10) = cost(small), cost(large)
-    print(f"| {name} | {time_10 / time_1:.1f} | {memory_10 / memory_1:.1f} |", flush=True)
+def print_growth(name: str, small: Job, large: Job, set_up: Job | None = None) -> None:
+    """What `set_up` costs is part of both jobs, and would flatter the ratio."""
+    costs = zip(cost(set_up) if set_up else (0, 0), cost(small), cost(large), strict=True)
+    ratios = (f"{(ten - fixed) / (one - fixed):.1f}" for fixed, one, ten in costs)
+    print(f"| {name} | {' | '.join(ratios)} |", flush=True)
 
 
 async def held_back(text: str, size: int) -> float:
@@ -113,7 +115,7 @@ def main() -> None:
     rule_sets = (partial(build_and_play, prose, some) for some in (patterns[::10], patterns))
     print_growth(f"patterns, to {len(patterns)}", *rule_sets)
     with listening(port := free_port(), sys.executable, "-m", "benchmarks.paced_server", port):
-        loads = (partial(many_streams, port, count, guard) for count in (100, 1000))
+        loads = (partial(many_streams, port, count, guard) for count in (100, 1000, 0))
         print_growth("concurrent streams, to 1,000", *loads)
 
     for name, text in (("prose", prose), ("code", code)):

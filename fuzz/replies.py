@@ -112,6 +112,7 @@ def decoder(wire: str, data: bytes) -> None:
                     endings += event_from_json(event.to_json()).is_terminal
         error = run.result.error
         assert endings == 1
+        assert "x" not in run.result.text
         assert not (isinstance(error, ProviderError) and "the model raised" in str(error)), error
 
     _runner().run(play())

@@ -89,7 +89,9 @@ def rule_files(data: bytes) -> None:
 
 
 SEEDS = {
-    "sse": [b'data: {"a":1}\n\n: note\r\nevent: error\ndata: {"b":\ndata: 2}\r\rdata: [DONE]\n\n'],
+    "sse": [
+        b'data: {"a":1}\x0c\n\n: note\r\nevent: error\ndata: {"b":\ndata: 2}\r\rdata: [DONE]\n\n'
+    ],
     "ndjson": [b'{"a":1}\n\n{"b":"\\ud800"}\r\n{"c":2}'],
     "json_strings": [b'{"a":["x\\n\\u00e9\\ud83d\\ude00",-1.5e3,true,{"b\\"":null}],"a":""}'],
     "rule_files": [

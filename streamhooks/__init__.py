@@ -5,7 +5,6 @@ The public API is the `__all__` of this package and of `streamhooks.events`,
 """
 
 from streamhooks.client import Client
-from streamhooks.config import read_text_file
 from streamhooks.errors import (
     ConfigError,
     IncompleteStreamError,
@@ -17,6 +16,7 @@ from streamhooks.errors import (
     ToolError,
 )
 from streamhooks.events import Event, event_from_json
+from streamhooks.files import read_text_file
 from streamhooks.guard import Detector, Guard
 from streamhooks.hooks.arguments import Aborted, Channel, Delta, Passage, RunInfo
 from streamhooks.hookspecs import hookimpl

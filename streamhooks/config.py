@@ -2,43 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
-from streamhooks import limits
 from streamhooks.errors import ConfigError, suggest
+from streamhooks.files import read_text_file
 
 FILE_NAME = "streamhooks.toml"
-
-
-def read_bytes(path: str | os.PathLike[str]) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
-    except OSError as error:
-        raise ConfigError(f"{path}: {error.strerror}") from None
-    except ValueError:
-        raise ConfigError(f"{path!r} cannot be a file's name") from None
-    if len(data) > limits.FILE_BYTES:
-        raise ConfigError(f"{path} is larger than {limits.FILE_BYTES:,} bytes")
-    return data
-
-
-def read_text_file(path: str | os.PathLike[str]) -> str:
-    """A file that a person saved: UTF-8, or UTF-16 with a BOM, with any line ends."""
-    data = read_bytes(path)
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ConfigError(f"{path}:{line}: not UTF-8; save the file as UTF-8") from None
-    if "\0" in text:
-        raise ConfigError(f"{path}: not UTF-8 text; save the file as UTF-8")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def config_path() -> Path | None:

@@ -5,6 +5,9 @@ from typing import Final
 EVENT_BYTES: Final = 32 * 2**20
 """One server-sent event, or one non-streaming response."""
 
+RESPONSE_BYTES: Final = 2**30
+"""All the events of one response, which bounds what a decoder keeps beside the deltas."""
+
 REPLY_CHARACTERS: Final = 64 * 2**20
 """All the deltas of one attempt."""
 
@@ -30,7 +33,7 @@ BACKTRACKING_SECONDS: Final = 0.5
 """One check of a candidate match, for the patterns that the automaton cannot decide alone."""
 
 BACKTRACKING_SECONDS_A_CHARACTER: Final = 0.0001
-"""What all the checks in one text may take beyond that."""
+"""What all the checks in one passage may take beyond that."""
 
 RETRIES: Final = 10
 """Retries of one step, whatever the plugins and the client ask for."""

@@ -67,6 +67,7 @@ class Scene:
             kept = "" if is_over or event.type == "retry" else kept
         assert self.ends == [result]
         assert result.text == kept
+        assert "Z" not in "".join(event.text for event in events if event.is_delta)
         assert "ZX" not in "".join(event.to_json() for event in events) + repr(result)
         assert self.ran in ([], ["passed"])
         assert all(is_closed(connection, PATIENCE) for connection in self.server.connections)

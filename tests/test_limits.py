@@ -1,17 +1,24 @@
 """Input without end meets each limit at its real size, in a process with capped memory and time."""
 
+import gzip
 import re
 import subprocess
 import sys
 
 import pytest
 
-from streamhooks import Guard, LimitError, limits
+from streamhooks import Guard, LimitError, collect, limits
+from streamhooks_judge.model import LONGEST_TEXT
+from streamhooks_rules.paths import LONGEST_PATH
+from streamhooks_rules.syntax_trees import LONGEST_SOURCE
+from streamhooks_secrets.plugin import LONGEST_VALUE
+from tests.support.chat import chat_client
 from tests.support.runs import play
+from tests.support.server import Reply
 from tests.support.shared import ROOT
 
 PRELUDE = """
-import itertools, resource, sys
+import itertools, json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
 import anyio, httpx
@@ -39,6 +46,9 @@ class HoldsAll:
     stream_delta = hookimpl(lambda self: Hold(0))
     stream_passage_end = hookimpl(lambda self: None)
 
+def strings(values):
+    return [ToolInputStart(0, "c", "t"), ToolInputDelta(0, json.dumps({"a": values}))]
+
 def calls(end):
     for n in itertools.count():
         yield from [ToolInputStart(n, "c", "t"), ToolInputEnd(n)][: 1 + end]
@@ -55,6 +65,8 @@ CASES = {
     "over_http(itertools.repeat(MEGA.encode()), 'ollama')": "as one event",
     "run(itertools.repeat(MEGA))": "the reply is longer",
     "run(itertools.repeat(MEGA), HoldsAll())": "hold back more",
+    "over_http(itertools.repeat(f': {MEGA}\\n\\n'.encode()))": "the response is larger",
+    "run(itertools.chain([TextStart(0)], (TextDelta(n, 'a') for n in itertools.count())))": "waits",
     "run(calls(end=True))": "more than 100,000 blocks",
     "run(calls(end=False))": "open at once",
     "run([ToolInputStart(0, 'c', 't'), ToolInputDelta(0, '[' * 2**20)])": "nested",
@@ -65,6 +77,7 @@ CASES = {
     "Client(rules='/dev/zero')": "is larger than",
     "run(['a' * 5000 + '!'], Guard(r'(a|aa)+(?=!!)'))": "backtracked",
     "run(itertools.repeat('a' * 23 + '! '), Guard(r'(a|aa)+(?=!!)'))": "backtracked",
+    "run(strings(['a' * 23 + '! '] * 10_000), Guard(r'(a|aa)+(?=!!)'))": "backtracked",
 }
 
 
@@ -82,9 +95,37 @@ async def test_a_pattern_that_would_hang_re_is_decided(end, blocked):
     assert (seen.result.error is not None, len(seen.shown())) == (blocked, 0 if blocked else 50_001)
 
 
-def test_the_docs_state_every_limit():
-    page = (ROOT / "docs/promises.md").read_text().partition("## Size limits")[2]
-    for name, value in vars(limits).items():
-        if re.fullmatch("[A-Z_]+", name):
-            spellings = f"{value:,} ", f"{value:,};", f"{value / 2**20:g} Mi"
-            assert any(spelling in page for spelling in spellings), name
+ROWS = {
+    "One event": [limits.EVENT_BYTES],
+    "All the events": [limits.RESPONSE_BYTES],
+    "The deltas": [limits.REPLY_CHARACTERS],
+    "What plugins hold": [limits.HELD_CHARACTERS],
+    "The blocks": [limits.REPLY_BLOCKS, limits.OPEN_BLOCKS],
+    "Nesting": [limits.JSON_DEPTH],
+    "Retries": [limits.RETRIES],
+    "One pattern": [limits.PATTERN_SIZE],
+    "Backtracking": [limits.BACKTRACKING_SECONDS, limits.BACKTRACKING_SECONDS_A_CHARACTER],
+    "The body of a request": [limits.REQUEST_BYTES],
+    "The body of an HTTP error": [limits.ERROR_BODY_BYTES],
+    "A rule file": [limits.FILE_BYTES],
+    "A text for `testing": [limits.CHECKED_CHARACTERS],
+    "A path": [LONGEST_PATH],
+    "What one call writes": [LONGEST_SOURCE],
+    "A text for a judge": [LONGEST_TEXT],
+    "The value of a variable": [LONGEST_VALUE],
+}
+
+
+@pytest.mark.parametrize("start", ROWS)
+def test_the_docs_state_each_limit(start):
+    page = (ROOT / "docs/promises.md").read_text()
+    cell = re.search(rf"^\| {start}.*\| (.*) \|$", page, re.MULTILINE)[1]
+    for value in ROWS[start]:
+        assert f"{value:,} " in cell or f"{value / 2**20:,g} Mi" in cell
+
+
+async def test_a_response_that_is_compressed_twice_is_refused(server):
+    body = gzip.compress(gzip.compress(b"data: [DONE]\n\n"))
+    server.play(Reply([body], headers={"content-encoding": "gzip, gzip"}))
+    async with chat_client(server) as client:
+        assert "more than once" in str((await collect(client.stream("Hi"))).error)

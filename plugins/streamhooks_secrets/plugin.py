@@ -11,7 +11,7 @@ from streamhooks import Channel, ConfigError, Detector, Guard
 from streamhooks_secrets.detectors import DETECTORS
 
 _SHORTEST_VALUE = 8
-_LONGEST_VALUE = 65_536
+LONGEST_VALUE = 65_536
 
 
 class Secrets(Guard):
@@ -56,8 +56,8 @@ def _from_environment(name: str) -> Detector:
     value = os.environ.get(name, "").strip()
     if not value:
         raise ConfigError(f"env: {name} is not set, so its value cannot be guarded")
-    if not _SHORTEST_VALUE <= len(value) <= _LONGEST_VALUE:
+    if not _SHORTEST_VALUE <= len(value) <= LONGEST_VALUE:
         raise ConfigError(
-            f"env: the value of {name} must have {_SHORTEST_VALUE} to {_LONGEST_VALUE:,} characters"
+            f"env: the value of {name} must have {_SHORTEST_VALUE} to {LONGEST_VALUE:,} characters"
         )
     return Detector(f"${name}", re.escape(value))

@@ -11,8 +11,9 @@ from pydantic import ValidationError
 
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.terminal import one_line
-from streamhooks.config import config_path, read_plugin_settings, read_text_file
+from streamhooks.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, StreamhooksError, describe_invalid
+from streamhooks.files import read_text_file
 from streamhooks.hooks.discovery import as_list, build_plugin
 from streamhooks.providers.captured import CapturedResponse, read_capture
 from streamhooks.providers.protocol import Provider

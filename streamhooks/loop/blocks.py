@@ -104,7 +104,8 @@ class Blocks:
     def _wait(self, kind: str, key: Key, event: Any) -> None:
         self._waiting[kind].setdefault(key, []).append(event)
         self._waiting_size += len(getattr(event, "text", "")) + _EVENT_WEIGHT
-        if self._waiting_size > limits.REPLY_CHARACTERS:
+        is_too_many = len(self._waiting[kind]) > limits.OPEN_BLOCKS
+        if is_too_many or self._waiting_size > limits.REPLY_CHARACTERS:
             raise LimitError("too much of the reply waits for a block that has not ended")
 
     def _take_waiting(self, kind: str) -> Iterator[Work]:

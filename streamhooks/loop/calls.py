@@ -58,7 +58,7 @@ def _parse(text: str) -> tuple[dict[str, Any], str | None]:
     try:
         value = json.loads(
             text.strip(" \t\r\n") or "{}",  # JSON's white space only: plugins read it as JSON too
-            object_pairs_hook=_without_duplicates,
+            object_pairs_hook=without_duplicates,
             parse_constant=_finite,
             parse_float=_finite,
         )
@@ -82,7 +82,7 @@ def _depth_exceeds(value: Any, depth: int) -> bool:
     return depth == 0 or any(_depth_exceeds(item, depth - 1) for item in items)
 
 
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     # Parsers differ on which duplicate wins, so a policy could read one and the tool the other.
     value = dict(pairs)
     if len(value) != len(pairs):

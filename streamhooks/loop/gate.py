@@ -76,7 +76,7 @@ class Gate:
         self._prose_line = self._deferred if options.withholds_all else self._line
         self._tool_line = self._prose_line if options.relayed else self._deferred
         self._keeps_order = options.relayed
-        self.replaced_any = False
+        self.replaced_any = False  # text, or the arguments of a relayed call
 
     def add(self, event: Event, *, about_tool: bool = False) -> None:
         if self._keeps_order and type(event) is ToolInputStart and not event.provider_executed:

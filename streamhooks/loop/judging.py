@@ -18,6 +18,7 @@ from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 
 # A hook that takes the delta first, and its other arguments.
 _Call = tuple[Impl, Callable[..., object], tuple[object, ...]]
+_Waiting = tuple[Impl, Awaitable[object]]
 
 
 @dataclass(slots=True)
@@ -44,11 +45,12 @@ class Judging:
         """
         panel = self._panels.get(passage) or self._convene(passage)
         delta = Delta(passage.view, text, passage.buffer.length - len(text), index)
-        return self._ask(iter(panel.calls), passage, delta)
+        calls = iter(panel.calls)
+        waiting = self._ask(calls, passage, delta)
+        return self._ask_on(waiting, calls, passage, delta) if waiting else None
 
-    def _ask(
-        self, calls: Iterator[_Call], passage: PassageState, delta: Delta
-    ) -> Awaitable[None] | None:
+    def _ask(self, calls: Iterator[_Call], passage: PassageState, delta: Delta) -> _Waiting | None:
+        """Up to the first hook whose answer has to be awaited."""
         holds = passage.holds
         for impl, function, others in calls:
             try:
@@ -64,7 +66,7 @@ class Judging:
                 else:
                     self._hold(impl, passage, start)
             elif isawaitable(answer):
-                return self._ask_on(impl, answer, calls, passage, delta)
+                return impl, answer
             else:
                 self._carry_out(impl, passage, answer)
         if not self.aborts:
@@ -72,16 +74,12 @@ class Judging:
         return None
 
     async def _ask_on(
-        self,
-        impl: Impl,
-        answer: Awaitable[object],
-        calls: Iterator[_Call],
-        passage: PassageState,
-        delta: Delta,
+        self, waiting: _Waiting | None, calls: Iterator[_Call], passage: PassageState, delta: Delta
     ) -> None:
-        self._carry_out(impl, passage, await self._caller.wait(impl, answer))
-        if rest := self._ask(calls, passage, delta):
-            await rest
+        while waiting:
+            impl, answer = waiting
+            self._carry_out(impl, passage, await self._caller.wait(impl, answer))
+            waiting = self._ask(calls, passage, delta)
 
     async def passage_end(self, passage: PassageState) -> None:
         panel = self._panels.get(passage) or self._convene(passage)

@@ -76,7 +76,7 @@ def _excerpt(pattern: object) -> str:
 class Scan:
     """The state of one text. No match that is still unreported can begin before `safe`."""
 
-    def __init__(self, matcher: Matcher) -> None:
+    def __init__(self, matcher: Matcher, allowance: Allowance | None = None) -> None:
         self.safe = 0
         self._matcher = matcher
         self._automaton = matcher._automaton
@@ -86,7 +86,8 @@ class Scan:
         self._text = TextBuffer()
         self._next_trim = _TRIM_EVERY
         self._finished = False
-        self._allowance = Allowance()
+        self._allowance = allowance or Allowance()
+        self._credited = 0
         # By pattern: spans that a better match may still overrule, and the last reported end.
         self._spans: dict[int, deque[tuple[int, int]]] = {}
         self._reported_to: dict[int, int] = {}
@@ -192,7 +193,8 @@ class Scan:
         base = max(start - self._matcher._lookbehind, 0)
         text = self._text.slice(base, self._position)
         matches = []
-        self._allowance.characters = self._position
+        self._allowance.characters += self._position - self._credited
+        self._credited = self._position
         backtracker = self._matcher._backtrackers[pattern]
         for begin, end in backtracker.spans(text, start - base, self._allowance):
             if base + begin >= undecided:

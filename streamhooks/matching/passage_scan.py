@@ -6,6 +6,7 @@ from collections.abc import Callable, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from streamhooks.matching.backtracking import Allowance
 from streamhooks.matching.json_strings import Path
 from streamhooks.matching.matcher import Match, Matcher, Scan
 
@@ -27,6 +28,7 @@ class PassageScan:
         self.safe = 0
         self._matcher = matcher
         self._skip = skip
+        self._allowance = Allowance()  # one for all the strings of a call
         self._scan: Scan | None = None
         self._path: Path | None = None  # of the string being scanned
         # A second scan that begins in `before`. One alone would not do: a reader sees "blue",
@@ -82,7 +84,7 @@ class PassageScan:
             if self._scan is None:
                 if self._skip and self._skip(piece.path):
                     continue
-                self._scan, self._path = self._matcher.scan(), piece.path
+                self._scan, self._path = Scan(self._matcher, self._allowance), piece.path
             if found := self._scan.feed(piece.text):
                 matches += self._in_string(found)
             if piece.final:

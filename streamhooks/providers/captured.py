@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import codecs
 from collections.abc import AsyncIterator
 from itertools import chain
 from pathlib import Path
 
-from streamhooks.config import read_bytes
 from streamhooks.errors import ConfigError, IncompleteStreamError, ProviderError
+from streamhooks.files import read_bytes
 from streamhooks.providers.protocol import Output, Provider
 from streamhooks.request import Request
 from streamhooks.wires import load_wire
@@ -18,8 +19,8 @@ _PIECE = 64 * 1024
 
 
 def read_capture(path: Path) -> bytes:
-    data = read_bytes(path).removeprefix(b"\xef\xbb\xbf")
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):  # as PowerShell's > saves it
+    data = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > saves it
         return data.decode("utf-16", "replace").encode()
     return data
 

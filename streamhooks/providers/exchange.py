@@ -14,7 +14,13 @@ import httpx
 
 from streamhooks.errors import IncompleteStreamError
 from streamhooks.providers.backoff import delay_before_retry
-from streamhooks.providers.http_errors import PassingError, describe, status_error, transport_error
+from streamhooks.providers.http_errors import (
+    PassingError,
+    decompressed,
+    describe,
+    status_error,
+    transport_error,
+)
 from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.response import ResponseReader
@@ -116,7 +122,7 @@ def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
     plain = "content-encoding" not in response.headers and not response.is_stream_consumed
     if plain and isinstance(response.stream, httpx.AsyncByteStream):
         return aiter(response.stream)
-    return response.aiter_bytes()
+    return decompressed(response)
 
 
 async def _linger(chunks: AsyncIterator[bytes]) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Collection, Iterator
+from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
@@ -47,10 +47,17 @@ def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:
     return kind(f"no answer from {address}: {describe(error)}")
 
 
+def decompressed(response: httpx.Response) -> AsyncIterator[bytes]:
+    """One layer makes a chunk a thousand times larger at most. A second would multiply that."""
+    if "," in response.headers.get("content-encoding", ""):
+        raise ProviderError("the response is compressed more than once")
+    return response.aiter_bytes()
+
+
 async def error_body(response: httpx.Response) -> bytes:
     body = b""
     with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx.RequestError):
-        async for chunk in response.aiter_bytes():
+        async for chunk in decompressed(response):
             body += chunk
             if len(body) > limits.ERROR_BODY_BYTES:
                 break

@@ -12,6 +12,7 @@ import httpx
 
 from streamhooks.errors import PluginError, StreamhooksError
 from streamhooks.hooks.caller import logger
+from streamhooks.loop.calls import without_duplicates
 from streamhooks.loop.driver import Driver
 from streamhooks.providers.exchange import close_response
 from streamhooks.relay import headers
@@ -199,15 +200,9 @@ class Answer:
 
 def _parse(body: bytes) -> Json:
     try:
-        value = json.loads(body, object_pairs_hook=_without_duplicates)
+        value = json.loads(body, object_pairs_hook=without_duplicates)
     except (ValueError, RecursionError):
-        raise malformed("the request's body is not JSON") from None
+        raise malformed("the request's body is not JSON, or has a key twice") from None
     if not isinstance(value, dict):
         raise malformed("the request's body is not a JSON object")
-    return value
-
-
-def _without_duplicates(pairs: list[tuple[str, object]]) -> Json:
-    if len(value := dict(pairs)) != len(pairs):  # the plugins might read one, the model the other
-        raise malformed("the request's body has a key twice")
     return value

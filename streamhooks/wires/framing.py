@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from codecs import BOM_UTF8
 from collections.abc import Iterator
 from typing import Any, Final, Protocol
 
@@ -14,8 +15,8 @@ from streamhooks.errors import LimitError, ProviderError
 DONE: Final[dict[str, Any]] = {}
 """Stands for `data: [DONE]`. Compare by identity."""
 
-_BOM = b"\xef\xbb\xbf"
-_DATA, _EVENT = (b"data", _BOM + b"data"), (b"event", _BOM + b"event")
+_BRACE, _LF = b"}\n"
+_DATA, _EVENT = (b"data", BOM_UTF8 + b"data"), (b"event", BOM_UTF8 + b"event")
 
 
 class Framing(Protocol):
@@ -51,7 +52,7 @@ class Lines:
         self._after_cr = False
 
     @property
-    def in_mid_line(self) -> bool:
+    def has_leftover(self) -> bool:
         return self._after_cr or bool(self._partial)
 
     def feed(self, data: bytes) -> list[bytes]:
@@ -84,9 +85,14 @@ class ServerSentEvents:
             yield from self._by_line(data)
             return
         *events, rest = data.split(b"\n\n")
-        in_mid_event = bool(self._data or self._is_error or self._lines.in_mid_line)
+        in_mid_event = bool(self._data or self._is_error or self._lines.has_leftover)
         for event in events:
-            if not in_mid_event and event.startswith(b"data: {") and b"\n" not in event:
+            if (
+                not in_mid_event
+                and event[:7] == b"data: {"
+                and event[-1] == _BRACE
+                and _LF not in event
+            ):
                 yield parse_object(event[6:])  # nearly all are one line, and come whole
             else:
                 yield from self._by_line(event + b"\n\n")
@@ -134,7 +140,7 @@ class JsonLines:
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
         for line in self._lines.feed(data):
             if line.strip():
-                yield parse_object(line.removeprefix(_BOM))
+                yield parse_object(line.removeprefix(BOM_UTF8))
 
     def finish(self) -> Iterator[dict[str, Any]]:
         return self.feed(b"\n\n")
@@ -152,4 +158,4 @@ class WholeBody:
         return iter(())
 
     def finish(self) -> Iterator[dict[str, Any]]:
-        yield parse_object(bytes(self._body).removeprefix(_BOM))
+        yield parse_object(bytes(self._body).removeprefix(BOM_UTF8))

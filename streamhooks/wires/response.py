@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 
-from streamhooks.errors import ProviderError
+from streamhooks import limits
+from streamhooks.errors import LimitError, ProviderError
 from streamhooks.providers.protocol import Output
 from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Wire
@@ -20,6 +21,7 @@ class ResponseReader:
     def __init__(self, wire: Wire, *, streamed: bool, request: Request | None = None) -> None:
         self.streamed = streamed
         self._name = wire.name
+        self._size = 0
         self._framing = wire.framing() if streamed else WholeBody()
         self._decoder = wire.decoder()
         self._decoder.request = request
@@ -38,6 +40,9 @@ class ResponseReader:
         """`None` is the end of the body."""
         if self._decoder.closed:
             return
+        self._size += len(data or b"")
+        if self._size > limits.RESPONSE_BYTES:
+            raise LimitError(f"the response is larger than {limits.RESPONSE_BYTES:,} bytes")
         for item in self._last_objects() if data is None else self._framing.feed(data):
             if item is DONE:
                 self._decoder.done_marker()

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from streamhooks.errors import ProviderError
@@ -27,12 +27,7 @@ from streamhooks.wires.codec import (
 
 NAME = "openai-chat"
 
-_ROUTINE_KEYS = frozenset(
-    [
-        *("id", "object", "created", "model", "choices", "usage"),
-        *("system_fingerprint", "service_tier", "obfuscation", "provider"),
-    ]
-)
+_RARE_KEYS = frozenset(["error", "x_groq", "citations"])
 _FRAGMENT = frozenset(["index", "function"])
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
@@ -42,7 +37,7 @@ class _Call:
     index: int
     id: str
     name: str = ""
-    early_arguments: str = ""  # fragments that came before the name
+    early_arguments: list[str] = field(default_factory=list)  # fragments that came before the name
     ends_in_brace: bool = False
     extra_content: Any = None  # where Google's endpoint puts a signature
 
@@ -75,14 +70,16 @@ class ChatDecoder(Decoder):
     def event(self, data: Json) -> Iterable[Output]:
         # Nearly every chunk is more of the same text or call, and needs none of the rest.
         choices = data.get("choices")
-        if choices and len(choices) == 1 and self._is_routine and data.keys() <= _ROUTINE_KEYS:
+        if choices and len(choices) == 1 and self._is_routine and _RARE_KEYS.isdisjoint(data):
             choice = choices[0]
             delta = choice.get("delta")
             is_news = data.get("usage") or choice.get("finish_reason") or choice.get("index")
-            if delta and len(delta) == 1 and not is_news:
-                if type(text := delta.get("content")) is str and text:
+            if delta and not is_news and data.get("object") != "error":
+                if len(delta) > 1:  # some servers repeat the role, and spell out their nulls
+                    delta = {key: value for key, value in delta.items() if value and key != "role"}
+                if len(delta) == 1 and type(text := delta.get("content")) is str and text:
                     return self._prose.text(text)
-                if calls := delta.get("tool_calls"):
+                if len(delta) == 1 and (calls := delta.get("tool_calls")):
                     return self._more_arguments(calls) or self._any_event(data)
         return self._any_event(data)
 
@@ -161,10 +158,10 @@ class ChatDecoder(Decoder):
         details = delta.get("reasoning_details") or ()
         texts = [detail.get("text") or detail.get("summary") or "" for detail in details]
         seen = {"".join(texts)}
-        for field in ("reasoning_content", "reasoning"):
-            if (text := delta.get(field)) and text not in seen:
+        for name in ("reasoning_content", "reasoning"):
+            if (text := delta.get(name)) and text not in seen:
                 seen.add(text)
-                yield from self._think(text, field)
+                yield from self._think(text, name)
         for detail, text in zip(details, texts, strict=True):
             # Encrypted details are whole, and several can share an index.
             key = (detail.get("type"), detail.get("index"), detail.get("data"))
@@ -174,9 +171,9 @@ class ChatDecoder(Decoder):
             rest = without(detail, "text", "summary", "signature")
             ends["provider_data"][NAME].setdefault("detail", {}).update(without_none(rest))
 
-    def _think(self, text: str, field: str, key: object = None) -> Iterator[Output]:
+    def _think(self, text: str, name: str, key: object = None) -> Iterator[Output]:
         yield from self._prose.reasoning(text, key)
-        self._prose.end_fields.setdefault("provider_data", {NAME: {"field": field}})
+        self._prose.end_fields.setdefault("provider_data", {NAME: {"field": name}})
 
     def _content_parts(self, parts: list[Json]) -> Iterator[Output]:
         for part in parts:
@@ -196,10 +193,10 @@ class ChatDecoder(Decoder):
         call = self._call_for(entry.get("index"), entry.get("id") or "", name, arguments)
         call.extra_content = entry.get("extra_content") or call.extra_content
         if not call.name:
-            call.early_arguments += arguments
+            call.early_arguments.append(arguments)
             if not name:
                 return
-            call.name, arguments = name, call.early_arguments
+            call.name, arguments = name, "".join(call.early_arguments)
             yield from self._prose.close()
             yield ToolInputStart(call.index, call.id, name)
         if arguments:
