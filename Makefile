@@ -10,7 +10,7 @@ demo: $(VENV)/.local
 	$(BIN)/streamhooks run "How do I download a web page in Python? Show code." -r examples/rules
 
 test: $(VENV)/.local $(VENV)/.dev
-	$(BIN)/python -m pytest $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/ruff check .

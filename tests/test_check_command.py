@@ -3,6 +3,7 @@ import pytest
 from streamhooks.matching import can_hold_without_bound
 from tests.support.chat import says
 from tests.support.command import assert_one_line, streamhooks
+from tests.support.shared import needs_ast_grep
 
 
 @pytest.fixture
@@ -16,6 +17,7 @@ def files(tmp_path, monkeypatch):
     return write
 
 
+@needs_ast_grep
 def test_sound_rules_with_examples_of_every_kind(files):
     files(
         prose="condition: \\bprint\\(\nexamples:\n  match: [print(1)]\n  clean: [blueprint(1)]",

@@ -13,7 +13,7 @@ from streamhooks.testing import ScriptedModel
 from streamhooks_rules import Rule, Rules
 from streamhooks_rules.trials import failed_examples
 from tests.support.pages import blocks
-from tests.support.shared import ROOT
+from tests.support.shared import ROOT, needs_ast_grep
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
@@ -36,6 +36,7 @@ def test_python_examples(page, tmp_path):
     assert (done.returncode, done.stdout) == (0, expected), done.stderr
 
 
+@needs_ast_grep
 @with_blocks("markdown")
 def test_rule_examples(page):
     def build(rules):

@@ -6,6 +6,7 @@ from streamhooks import Client, ConfigError
 from streamhooks_rules import Rule
 from streamhooks_rules.loading import load_rules
 from tests.support.rules import rule
+from tests.support.shared import needs_ast_grep
 
 
 @pytest.mark.parametrize(
@@ -114,9 +115,16 @@ def test_files_as_people_save_them(tmp_path, encoding, line_end):
         ("condition: a\ninterruptMode: sometimes", 3, "one of always"),
         ("condition: a\nshadow: maybe", 3, "one of true"),
         ("question:", 2, "empty"),
-        ("astCondition:\n  - f($A)\n  - a; b; c\nglobs: *.ts", 4, "cannot read"),
-        ("astCondition: f($A)\nglobs: *.sql", 2, "only files that end in"),
-        ("astCondition: f($A", 2, "cannot read"),
+        pytest.param(
+            "astCondition:\n  - f($A)\n  - a; b; c\nglobs: *.ts",
+            4,
+            "cannot read",
+            marks=needs_ast_grep,
+        ),
+        pytest.param(
+            "astCondition: f($A)\nglobs: *.sql", 2, "only files that end in", marks=needs_ast_grep
+        ),
+        pytest.param("astCondition: f($A", 2, "cannot read", marks=needs_ast_grep),
         ("astCondition: f($A)\nscope: text", 2, "scope has no tool"),
         ("condition: a\nexamples: [a]", 3, "keys of its own"),
         ("condition: a\nexamples:\n  matches: [a]", 4, "match and clean"),

@@ -10,6 +10,7 @@ from streamhooks_rules import Rules
 from tests.support.chat import says
 from tests.support.rules import rule
 from tests.support.runs import every_cut, play
+from tests.support.shared import needs_ast_grep
 
 
 async def findings(rules, *items, **settings):
@@ -125,6 +126,7 @@ async def test_a_rule_in_shadow_changes_nothing_beside_one_that_is_enforced():
         ({"content": "eval(y)"}, False),
     ],
 )
+@needs_ast_grep
 async def test_ast_conditions(arguments, fires):
     rules = rule("astCondition: ['eval($A)', 'fmt.Println($A)']")
     assert await findings(rules, "eval(y)", tool_input("write", arguments)) == ["abort"] * fires

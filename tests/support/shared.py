@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -19,3 +20,9 @@ needs_shared = pytest.mark.skipif(
 def needs_program(name):
     missing = not shutil.which(name) and not os.environ.get("STREAMHOOKS_REQUIRE_SHARED")
     return pytest.mark.skipif(missing, reason=f"needs {name}")
+
+
+needs_ast_grep = pytest.mark.skipif(
+    not find_spec("ast_grep_py") and not os.environ.get("STREAMHOOKS_REQUIRE_SHARED"),
+    reason="needs the ast extra",
+)
