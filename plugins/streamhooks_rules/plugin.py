@@ -56,20 +56,17 @@ class Rules:
         self._plans = Plans(enabled)
         self._paths = [source for source in sources if not isinstance(source, Rule)]
         self._word_files = [rule.word_file for rule in enabled if rule.word_file]
-        for rule in enabled:
-            if rule.question is None:
-                continue
+        questions = [f"{rule.origin}:{rule.question.number}" for rule in enabled if rule.question]
+        if questions:
             if judge_model is None:
                 advice = 'set judge_model = "PROVIDER:NAME" in [plugins.rules] of streamhooks.toml'
-                place = f"{rule.origin}:{rule.question.number}"
-                raise ConfigError(f"{place}: a question needs a judge; {advice}")
+                raise ConfigError(f"{questions[0]}: a question needs a judge; {advice}")
             self._judge = JudgeModel(
                 judge_model,
                 base_url=judge_base_url,
                 api_key_env=judge_api_key_env,
                 timeout=judge_timeout,
             )
-            break
 
     @hookimpl
     def stream_delta(

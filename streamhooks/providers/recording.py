@@ -89,7 +89,7 @@ class Recording(Provider):
                     self._read_header(path, json.loads(line))
                 else:
                     self._read(line)
-            except (ValueError, LookupError, TypeError, RecursionError, _NotAnEvent):
+            except (ValueError, LookupError, TypeError, RecursionError):
                 if number == lines[0][0] or number != lines[-1][0] or data.endswith(b"\n"):
                     raise ConfigError(f"{path}:{number}: not a line of a recording") from None
         if not self.responses:
@@ -119,10 +119,6 @@ class Recording(Provider):
             yield item
 
 
-class _NotAnEvent(Exception):
-    pass
-
-
 _REPORT = TypeAdapter(Report)
 
 
@@ -131,5 +127,5 @@ def _output(fields: dict[str, Any], line: bytes) -> Output:
         return _REPORT.validate_python(fields)
     try:
         return event_from_json(line)
-    except ConfigError:
-        raise _NotAnEvent from None
+    except ConfigError as error:
+        raise ValueError from error  # like any other bad line, to be reported with its number

@@ -47,7 +47,7 @@ class Call:
 def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> list[Piece]:
     anthropic = speaks_anthropic(path, request_headers)
     advice = {} if refusal.may_pass else {b"x-should-retry": b"false"}
-    head = Head(refusal.status, headers.with_values([], _JSON | advice))
+    head = Head(refusal.status, list((_JSON | advice).items()))
     return [head, to_json(refusal.body(anthropic=anthropic)).encode()]
 
 
