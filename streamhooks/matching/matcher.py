@@ -8,11 +8,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from streamhooks.errors import ConfigError
-from streamhooks.matching.automaton import Accept, Automaton, Starts, Symbol
+from streamhooks.matching.automaton import END, Accept, Automaton, Starts
 from streamhooks.matching.backtracking import Allowance, Backtracker
 from streamhooks.matching.lead import Lead, split_lead, widest
-from streamhooks.matching.nfa import Graph, is_regular
+from streamhooks.matching.nfa import DOLLAR, Graph, is_regular
 from streamhooks.matching.syntax import parse
+from streamhooks.matching.threads import Facts
 from streamhooks.matching.tree import Behind, walk
 from streamhooks.textbuffer import TextBuffer
 
@@ -48,7 +49,7 @@ class Matcher:
             except ConfigError as error:
                 raise ConfigError(f"pattern {_excerpt(pattern)} {error}") from None
         self._leads = widest(self._lead_of)
-        self._has_dollar = graph.has_dollar
+        self._has_dollar = DOLLAR in graph.conditions
         self._automaton = Automaton(graph)
 
     def _add(self, graph: Graph, number: int, pattern: str | re.Pattern[str]) -> None:
@@ -133,13 +134,13 @@ class Scan:
         self._finished = True
         if self._text.length > self._position:
             self._advance([self._automaton.last_newline])
-        self._advance([self._automaton.end])
+        self._advance([END])
         self._position = self._text.length
         matches = self._settle()
         self.safe = self._position
         return matches
 
-    def _advance(self, keys: Iterable[str | Symbol]) -> None:
+    def _advance(self, keys: Iterable[str | Facts]) -> None:
         state, starts, position = self._state, self._starts, self._position
         for key in keys:
             state, pick, accepts = state.edges.get(key) or self._automaton.edge(state, key)

@@ -36,13 +36,13 @@ from streamhooks.matching.tree import (
 LONGEST_COUNT = 1024
 _COUNT_BEFORE_LOOP = 64
 
+DOLLAR = 0  # the number of that fact
+
 
 class Op(Enum):
-    CHAR = auto()  # consume a character that passes test `argument`
+    CHAR = auto()  # consume a character, if fact `argument` holds
+    IF = auto()  # go on if it holds, or with `negative` if it does not
     FORK = auto()  # try each of `next`, in order
-    PEEK = auto()  # go on if the next character passes test `argument`
-    BEHIND = auto()  # go on if lookbehind `argument` ends here
-    DOLLAR = auto()
     ENTER = auto()  # begin a round of loop `argument`
     LEAVE = auto()  # end the round: `next[0]` if it consumed text, else `next[1]`
     ACCEPT = auto()
@@ -85,15 +85,17 @@ def _can_be_empty(tree: Tree) -> bool:
 
 
 class Graph:
+    """A *fact* is true or false at a place in the text, and has a number.
+
+    It says that the next character passes a test, that a lookbehind ends here, or that `$` holds.
+    """
+
     def __init__(self) -> None:
         self.entries: list[Node] = []
         self.exact: list[bool] = []
-        self.tests: dict[str, int] = {}
-        # Inner lookbehinds come before those that contain them.
-        self.lookbehinds: list[Node] = []
-        self.lookbehind_numbers: dict[Tree, int] = {}
-        self.peeks: set[int] = set()  # the tests that a lookahead makes
-        self.has_dollar = False
+        self.facts: dict[str | Tree, int] = {Dollar(): DOLLAR}  # a test is the source of a class
+        self.lookbehinds: dict[int, Node] = {}  # by fact; inner ones before those around them
+        self.conditions: set[int] = set()  # the facts that an `IF` asks about
 
     def add(self, tree: Tree, *, exact: bool) -> None:
         builder = _Builder(self, len(self.entries), tree, exact)
@@ -121,7 +123,7 @@ class _Builder:
     def build(self, tree: Tree, then: Node) -> Node:
         match tree:
             case Chars():
-                return self.node(Op.CHAR, then, argument=self._test(tree))
+                return self.node(Op.CHAR, then, argument=self._fact(tree.source))
             case Series(items):
                 for item in reversed(items):
                     then = self.build(item, then)
@@ -135,20 +137,22 @@ class _Builder:
             case Backref(number, ignore_case):
                 return self.build(_any_text_of(self._groups[number], ignore_case), then)
             case Ahead(Chars() as chars, negative):
-                self._graph.peeks.add(self._test(chars))
-                return self.node(Op.PEEK, then, argument=self._test(chars), negative=negative)
+                return self._if(self._fact(chars.source), then, negative=negative)
             case Ahead(body):
                 return self._waiting_for(body, then)
             case Behind():
                 return self._lookbehind(tree, then)
             case Dollar():
-                self._graph.has_dollar = True
-                dollar = self.node(Op.DOLLAR, then)
+                dollar = self._if(DOLLAR, then)
                 return dollar if self._exact else self._waiting_for(Series((NEWLINE, ANY)), dollar)
         raise AssertionError(tree)
 
-    def _test(self, chars: Chars) -> int:
-        return self._graph.tests.setdefault(chars.source, len(self._graph.tests))
+    def _fact(self, subject: str | Tree) -> int:
+        return self._graph.facts.setdefault(subject, len(self._graph.facts))
+
+    def _if(self, fact: int, then: Node, *, negative: bool = False) -> Node:
+        self._graph.conditions.add(fact)
+        return self.node(Op.IF, then, argument=fact, negative=negative)
 
     def _waiting_for(self, tree: Tree, then: Node) -> Node:
         """Go on to `then`, while a second thread keeps the match unsettled across `tree`."""
@@ -160,11 +164,10 @@ class _Builder:
                 isinstance(node, Ahead) and not isinstance(node.body, Chars) for node in walk(tree)
             )
             return self._waiting_for(Repeat(ANY, 0, None if sees_far else 2), then)
-        numbers = self._graph.lookbehind_numbers
-        if tree.body not in numbers:
-            self._graph.lookbehinds.append(self.build(tree.body, self.node(Op.ACCEPT)))
-            numbers[tree.body] = len(numbers)
-        return self.node(Op.BEHIND, then, argument=numbers[tree.body], negative=tree.negative)
+        fact = self._fact(tree.body)
+        if fact not in self._graph.lookbehinds:
+            self._graph.lookbehinds[fact] = self.build(tree.body, self.node(Op.ACCEPT))
+        return self._if(fact, then, negative=tree.negative)
 
     def _repeat(self, tree: Repeat, then: Node) -> Node:
         low, high = tree.low, tree.high
