@@ -24,7 +24,7 @@ from streamhooks.hooks.caller import HookCaller, logger
 from streamhooks.loop.calls import NATURAL_ENDS
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.sources import close_source
-from streamhooks.loop.step import StepState
+from streamhooks.loop.step import StepState, Stretch
 from streamhooks.loop.tool_round import ToolRound
 from streamhooks.messages import Message, ToolResult
 from streamhooks.request import Request
@@ -55,12 +55,14 @@ class Driver:
         observed = bool(caller.impls["stream_event"])
         failure = None
         try:
-            async with aclosing(self._steps()) as events:
-                async for event in events:
-                    if observed:
-                        await caller.notify("stream_event", event=event)
-                    self.step.reply.add(event)
-                    yield event
+            async with aclosing(self._steps()) as stretches:
+                async for stretch in stretches:
+                    async with aclosing(_events_of(stretch)) as events:
+                        async for event in events:
+                            if observed:
+                                await caller.notify("stream_event", event=event)
+                            self.step.reply.add(event)
+                            yield event
         except StreamhooksError as error:
             failure = error
         result = await self._end(failure, announce=True)
@@ -74,16 +76,16 @@ class Driver:
             error = IncompleteStreamError("the run was left before it ended")
             await self._end(error, announce=False)
 
-    async def _steps(self) -> AsyncGenerator[Event, None]:
+    async def _steps(self) -> AsyncGenerator[Stretch, None]:
         options, caller = self._options, self._caller
         yield StartEvent(options.provider.name, options.provider.model)
         for number in range(1, options.max_steps + 1):
             if number > 1:
                 self._begin_step(number)
             step = self.step
-            async with aclosing(step.events()) as events:
-                async for event in events:
-                    yield event
+            async with aclosing(step.stretches()) as stretches:
+                async for stretch in stretches:
+                    yield stretch
             # A reply that was cut short may have meant to say more before its calls run.
             may_run = options.runs_tools and step.finish_reason in NATURAL_ENDS
             tools = self._tools = ToolRound(step.calls, caller, may_run=may_run)
@@ -167,6 +169,13 @@ class Driver:
         if error is not None:
             error.result = result
         return result
+
+
+def _events_of(stretch: Stretch) -> AsyncGenerator[Event, None]:
+    async def only(event: Event) -> AsyncGenerator[Event, None]:
+        yield event
+
+    return only(stretch) if isinstance(stretch, Event) else stretch
 
 
 def _new_message_id() -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Container
 
 from streamhooks import events
-from streamhooks.events import Event
+from streamhooks.events import Event, ReasoningDelta, TextDelta, ToolInputDelta
 from streamhooks.messages import (
     ImagePart,
     Message,
@@ -22,12 +22,13 @@ class Reply:
         self._open: dict[int, tuple[str, list[str]]] = {}
 
     def add(self, event: Event) -> None:
-        if type(event) is events.TextDelta or type(event) is events.ReasoningDelta:
+        if type(event) is TextDelta or type(event) is ReasoningDelta:
             self._open[event.index][1].append(event.text)
-            return
+        elif type(event) is not ToolInputDelta:
+            self._add_other(event)
+
+    def _add_other(self, event: Event) -> None:
         match event:
-            case events.ToolInputDelta():
-                pass
             case events.TextStart(index):
                 self._open[index] = ("text", [])
             case events.ReasoningStart(index):

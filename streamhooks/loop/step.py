@@ -9,9 +9,9 @@ request hooks ─► attempt ─► passed
 from __future__ import annotations
 
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
+from typing import TypeAlias
 
 from streamhooks.errors import StreamAbortedError
 from streamhooks.events import AbortedEvent, Event, RetryEvent
@@ -30,6 +30,10 @@ from streamhooks.providers.protocol import Report
 from streamhooks.request import Request
 from streamhooks.result import Usage
 from streamhooks.verdicts import Abort, Deadline, Retry
+
+# An event, or all those of an attempt, to be read to their end before the next stretch is asked
+# for. Handing the attempt over spares each delta the way through two more generators.
+Stretch: TypeAlias = Event | AsyncGenerator[Event, None]
 
 
 class StepState:
@@ -75,7 +79,7 @@ class StepState:
         text = self.reply.message().text
         return Message(role="assistant", content=(TextPart(text=text),) if text else ())
 
-    async def events(self) -> AsyncGenerator[Event, None]:
+    async def stretches(self) -> AsyncGenerator[Stretch, None]:
         options, caller, request = self._options, self._caller, self._request
         if options.relayed and caller.impls["tool_result"]:
             request = self._request = await review_history(caller, request)
@@ -85,10 +89,7 @@ class StepState:
             attempt = self._new_attempt()
             await self._ask_about_request(attempt)
             if not attempt.judging.aborts:
-                generate = partial(options.generate, caller.run.request)
-                async with aclosing(attempt.events(generate)) as events:
-                    async for event in events:
-                        yield event
+                yield attempt.events(partial(options.generate, caller.run.request))
             if not attempt.judging.aborts:
                 self._pass(attempt)
                 return

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import codecs
 from collections.abc import AsyncIterator
-from itertools import chain
 from pathlib import Path
 
 from streamhooks.errors import ConfigError, IncompleteStreamError, ProviderError
@@ -39,9 +38,8 @@ class CapturedResponse(Provider):
         body = self._body
         reader = ResponseReader(self._wire, streamed=not _is_one_object(body))
         pieces = (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
-        items = (item for piece in chain(pieces, [None]) for item in reader.objects(piece))
         try:
-            for item in chain(items, [None]):
+            for item in reader.all_objects(pieces):
                 for output in reader.decode(item):
                     yield output
         except IncompleteStreamError:

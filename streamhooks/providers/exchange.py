@@ -6,8 +6,9 @@ import asyncio
 import itertools
 import warnings
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import TypeVar
 
 import anyio
 import httpx
@@ -24,6 +25,8 @@ from streamhooks.providers.http_errors import (
 from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.response import ResponseReader
+
+T = TypeVar("T")
 
 # After the wire's last event, how long to wait for the body's end so as to reuse the connection.
 _LINGER_SECONDS = 0.1
@@ -48,46 +51,65 @@ class Exchange(ABC):
     async def _send(self) -> httpx.Response:
         """The response, with its body unread."""
 
-    async def objects(self) -> AsyncGenerator[tuple[ResponseReader, Json | None], None]:
-        """The vendor's objects and then `None`, each with the reader that can decode it."""
-        for failures in itertools.count():
-            response = None
-            try:
-                response = await self._send()
-                if response.http_version == "HTTP/2":
-                    warnings.warn(_HTTP2_WARNING, RuntimeWarning, stacklevel=1)
-                if not response.is_success:
-                    raise await status_error(response)
-                streamed = self._streaming and _is_stream(response)
-                reader = ResponseReader(self._wire, streamed=streamed, request=self._request)
-                chunks = _chunks_of(response)
-                begun, cut = False, None
+    def _public_errors(self) -> AbstractContextManager[None]:
+        """Wraps the whole exchange, to change what it raises."""
+        return nullcontext()
+
+    async def read(
+        self, convert: Callable[[ResponseReader, Json | None], Iterable[T]]
+    ) -> AsyncGenerator[T, None]:
+        """What `convert` makes of each of the vendor's objects, and at their end of `None`.
+
+        It is passed in, since one more generator around this one would cost each delta more.
+        """
+        with self._public_errors():
+            for failures in itertools.count():
+                response = None
                 try:
-                    async for chunk in chunks:
-                        for item in reader.objects(chunk):
-                            begun = True
-                            yield reader, item
-                        if reader.closed:
-                            await _linger(chunks)
-                            break
-                except httpx.RequestError as error:
-                    if not begun:
-                        raise transport_error(error, self._url) from None
-                    cut = error
-                for item in reader.objects(None):
-                    yield reader, item
-                if cut is not None and not reader.survives_a_cut:
-                    raise IncompleteStreamError(f"the response was cut: {describe(cut)}")
-                yield reader, None
-                return
-            except PassingError as error:
-                delay = delay_before_retry(failures, error.retry_after)
-                if delay is None or not self.resends:
-                    raise
-            finally:
-                if response is not None:
-                    await close_response(response)
-            await anyio.sleep(delay)
+                    response = await self._send()
+                    reader = await self._reader_for(response)
+                    chunks = _chunks_of(response)
+                    begun, cut = False, None
+                    try:
+                        async for chunk in chunks:
+                            for item in reader.objects(chunk):
+                                begun = True
+                                for output in convert(reader, item):
+                                    yield output
+                            if reader.closed:
+                                await _linger(chunks)
+                                break
+                    except httpx.RequestError as error:
+                        if not begun:
+                            raise transport_error(error, self._url) from None
+                        cut = error
+                    for last in _last_objects(reader, cut):
+                        for output in convert(reader, last):
+                            yield output
+                    return
+                except PassingError as error:
+                    delay = delay_before_retry(failures, error.retry_after)
+                    if delay is None or not self.resends:
+                        raise
+                finally:
+                    if response is not None:
+                        await close_response(response)
+                await anyio.sleep(delay)
+
+    async def _reader_for(self, response: httpx.Response) -> ResponseReader:
+        if response.http_version == "HTTP/2":
+            warnings.warn(_HTTP2_WARNING, RuntimeWarning, stacklevel=1)
+        if not response.is_success:
+            raise await status_error(response)
+        streamed = self._streaming and _is_stream(response)
+        return ResponseReader(self._wire, streamed=streamed, request=self._request)
+
+
+def _last_objects(reader: ResponseReader, cut: httpx.RequestError | None) -> Iterator[Json | None]:
+    yield from reader.last_objects()
+    if cut is not None and not reader.survives_a_cut:
+        raise IncompleteStreamError(f"the response was cut: {describe(cut)}")
+    yield None
 
 
 async def close_response(response: httpx.Response) -> None:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
-from contextlib import aclosing
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 
 import httpx
@@ -14,14 +14,12 @@ from streamhooks.events import TextDelta
 from streamhooks.messages import text_message
 from streamhooks.providers.auth import Authorize
 from streamhooks.providers.exchange import Exchange
-from streamhooks.providers.http_errors import (
-    scrubbed,
-    transport_error,
-)
+from streamhooks.providers.http_errors import scrubbed, transport_error
 from streamhooks.providers.prefill import TrailingSpace
 from streamhooks.providers.protocol import Capabilities, Output, Provider
 from streamhooks.request import Request
 from streamhooks.wires.codec import Json, Target, Wire
+from streamhooks.wires.response import ResponseReader
 
 TIMEOUT = httpx.Timeout(600, connect=10)  # some models think for minutes in silence
 
@@ -73,28 +71,24 @@ class HttpProvider(Provider):
         (response,) = [item async for item in self._raw(request, streaming=False)]
         return response
 
-    async def _raw(self, request: Request, *, streaming: bool) -> AsyncGenerator[Json, None]:
+    def _raw(self, request: Request, *, streaming: bool) -> AsyncGenerator[Json, None]:
         exchange = _Exchange(self._endpoint, request, streaming)
-        with scrubbed(exchange.secrets):
-            async with aclosing(exchange.objects()) as objects:
-                async for _, item in objects:
-                    if item is not None:
-                        yield item
+        return exchange.read(lambda _, item: () if item is None else (item,))
 
-    async def _outputs(self, request: Request, *, streaming: bool) -> AsyncGenerator[Output, None]:
-        space = None
-        if self.capabilities.prefill and request.prefill and request.prefill[-1].isspace():
-            space = TrailingSpace(request.prefill)
-            messages = (*request.messages[:-1], text_message("assistant", space.trimmed))
-            request = request.model_copy(update={"messages": messages})
-        exchange = _Exchange(self._endpoint, request, streaming)
-        with scrubbed(exchange.secrets):
-            async with aclosing(exchange.objects()) as objects:
-                async for reader, item in objects:
-                    for output in reader.decode(item):
-                        if space and type(output) is TextDelta and type(output.text) is str:
-                            output = replace(output, text=space.skip(output.text))
-                        yield output
+    def _outputs(self, request: Request, *, streaming: bool) -> AsyncGenerator[Output, None]:
+        if not (self.capabilities.prefill and request.prefill and request.prefill[-1].isspace()):
+            return _Exchange(self._endpoint, request, streaming).read(ResponseReader.decode)
+        space = TrailingSpace(request.prefill)
+        messages = (*request.messages[:-1], text_message("assistant", space.trimmed))
+        request = request.model_copy(update={"messages": messages})
+
+        def without_space(reader: ResponseReader, item: Json | None) -> Iterator[Output]:
+            for output in reader.decode(item):
+                if type(output) is TextDelta and type(output.text) is str:
+                    output = replace(output, text=space.skip(output.text))
+                yield output
+
+        return _Exchange(self._endpoint, request, streaming).read(without_space)
 
 
 class _Exchange(Exchange):
@@ -108,7 +102,10 @@ class _Exchange(Exchange):
             self._body = json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
         except (TypeError, ValueError) as error:
             raise ConfigError(f"the request cannot be written as JSON: {error}") from None
-        self.secrets: set[str] = set()
+        self._secrets: set[str] = set()
+
+    def _public_errors(self) -> AbstractContextManager[None]:
+        return scrubbed(self._secrets)
 
     async def _send(self) -> httpx.Response:
         endpoint, client = self._endpoint, self._endpoint.get_http_client()
@@ -125,7 +122,7 @@ class _Exchange(Exchange):
             timeout=TIMEOUT if client.timeout == httpx.Timeout(5) else client.timeout,
         )
         if endpoint.authorize is not None:
-            self.secrets.update(await endpoint.authorize(outgoing))
+            self._secrets.update(await endpoint.authorize(outgoing))
         try:
             # A redirect would take the key to an address that the user did not configure.
             return await client.send(outgoing, stream=True, follow_redirects=False)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import AsyncGenerator, Callable
-from contextlib import aclosing
 from dataclasses import dataclass, field, replace
 
 import httpx
@@ -28,7 +27,7 @@ from streamhooks.relay.writer import Writer
 from streamhooks.request import Request
 from streamhooks.sending import Headers
 from streamhooks.wires.codec import Json, Wire
-from streamhooks.wires.response import WRONG_SHAPE, not_valid
+from streamhooks.wires.response import WRONG_SHAPE, ResponseReader, not_valid
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -134,24 +133,24 @@ class Upstream(Provider):
         self._attempt = _Attempt(self._wire, destination, body, request, streaming)
         return self._attempt
 
-    async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
-        async with aclosing(self._begin(request).objects()) as objects:
-            async for reader, item in objects:
-                try:
-                    # With data, even an empty block of text is kept.
-                    outputs = [
-                        replace(o, provider_data={})
-                        if type(o) is TextEnd and o.provider_data is None
-                        else o
-                        for o in reader.decode(item)
-                    ]
-                    if item is not None:
-                        self._writer.observe(item, outputs, whole=not reader.streamed)
-                except WRONG_SHAPE as error:
-                    raise not_valid(self.name, error) from None
-                except ProviderError:
-                    self.failed_item = item
-                    with scrubbed([self._destination.key or ""]):
-                        raise
-                for output in outputs:
-                    yield output
+    def stream(self, request: Request) -> AsyncGenerator[Output, None]:
+        return self._begin(request).read(self._decode)
+
+    def _decode(self, reader: ResponseReader, item: Json | None) -> list[Output]:
+        try:
+            # With data, even an empty block of text is kept.
+            outputs = [
+                replace(o, provider_data={})
+                if type(o) is TextEnd and o.provider_data is None
+                else o
+                for o in reader.decode(item)
+            ]
+            if item is not None:
+                self._writer.observe(item, outputs, whole=not reader.streamed)
+        except WRONG_SHAPE as error:
+            raise not_valid(self.name, error) from None
+        except ProviderError:
+            self.failed_item = item
+            with scrubbed([self._destination.key or ""]):
+                raise
+        return outputs

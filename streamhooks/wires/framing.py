@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from codecs import BOM_UTF8
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Final, Protocol
 
 from pydantic_core import from_json
@@ -15,12 +16,14 @@ from streamhooks.errors import LimitError, ProviderError
 DONE: Final[dict[str, Any]] = {}
 """Stands for `data: [DONE]`. Compare by identity."""
 
-_BRACE, _LF = b"}\n"
+_BRACE, _LF, _CR = b"}\n\r"
+_NAME_LINE = re.compile(rb"event: (?!error\n)[\w.-]+\n(?=data: \{)")
 _DATA, _EVENT = (b"data", BOM_UTF8 + b"data"), (b"event", BOM_UTF8 + b"event")
 
 
 class Framing(Protocol):
-    def feed(self, data: bytes) -> Iterator[dict[str, Any]]: ...
+    def feed(self, data: bytes) -> Iterable[dict[str, Any]]:
+        """Lazily, so that objects come before a later error. A tuple is one object, not `DONE`."""
 
     def finish(self) -> Iterator[dict[str, Any]]:
         """What the end of the body completes. An object that it cuts is a `ProviderError`."""
@@ -79,24 +82,25 @@ class ServerSentEvents:
         self._data: list[bytes] = []
         self._size = 0
         self._is_error = False
+        self._is_between_events = True
 
-    def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
-        if b"\r" in data or len(data) > limits.EVENT_BYTES:
+    def feed(self, data: bytes) -> Iterable[dict[str, Any]]:
+        # A server that sends as it generates gives one event at a time.
+        may_be_one = self._is_between_events and data[-2:] == b"\n\n"
+        if may_be_one and len(data) <= limits.EVENT_BYTES and (one := _usual_payload(data[:-2])):
+            return (parse_object(one),)
+        return self._by_event(data)
+
+    def _by_event(self, data: bytes) -> Iterator[dict[str, Any]]:
+        if _CR in data or len(data) > limits.EVENT_BYTES:
             yield from self._by_line(data)
             return
         *events, rest = data.split(b"\n\n")
-        in_mid_event = bool(self._data or self._is_error or self._lines.has_leftover)
         for event in events:
-            if (
-                not in_mid_event
-                and event[:7] == b"data: {"
-                and event[-1] == _BRACE
-                and _LF not in event
-            ):
-                yield parse_object(event[6:])  # nearly all are one line, and come whole
+            if self._is_between_events and (payload := _usual_payload(event)):
+                yield parse_object(payload)
             else:
                 yield from self._by_line(event + b"\n\n")
-                in_mid_event = False
         if rest:
             yield from self._by_line(rest)
 
@@ -119,9 +123,21 @@ class ServerSentEvents:
                 check_size(self._size)
             elif name in _EVENT:
                 self._is_error = value.strip() == b"error"
+        self._is_between_events = not (values or self._is_error or self._lines.has_leftover)
 
     def finish(self) -> Iterator[dict[str, Any]]:
-        return self.feed(b"\n\n\n")
+        return self._by_line(b"\n\n\n")
+
+
+def _usual_payload(event: bytes) -> bytes | None:
+    """Nearly every event is one line with an object, perhaps after one with a name."""
+    if event[:7] != b"data: {":
+        name = _NAME_LINE.match(event)
+        if name is None:
+            return None
+        event = event[name.end() :]
+    is_one_line = _LF not in event and _CR not in event
+    return event[6:] if is_one_line and event[-1] == _BRACE else None
 
 
 def _error_object(payload: bytes) -> dict[str, Any]:

@@ -36,19 +36,35 @@ class ResponseReader:
         """Whether the reply is whole even if the connection breaks now."""
         return self._decoder.complete and not self._decoder.needs_clean_end
 
-    def objects(self, data: bytes | None) -> Iterator[Json]:
-        """`None` is the end of the body."""
+    def objects(self, data: bytes) -> Iterable[Json]:
+        """Each must be decoded before the next is asked for."""
         if self._decoder.closed:
-            return
-        self._size += len(data or b"")
+            return ()
+        self._size += len(data)
         if self._size > limits.RESPONSE_BYTES:
             raise LimitError(f"the response is larger than {limits.RESPONSE_BYTES:,} bytes")
-        for item in self._last_objects() if data is None else self._framing.feed(data):
+        items = self._framing.feed(data)
+        return items if type(items) is tuple else self._until_closed(items)
+
+    def last_objects(self) -> Iterable[Json]:
+        """Those that the end of the body completes."""
+        return () if self._decoder.closed else self._until_closed(self._last_objects())
+
+    def all_objects(self, pieces: Iterable[bytes]) -> Iterator[Json | None]:
+        """Those of a whole body, and then `None`."""
+        for piece in pieces:
+            yield from self.objects(piece)
+        yield from self.last_objects()
+        yield None
+
+    def _until_closed(self, items: Iterable[Json]) -> Iterator[Json]:
+        decoder = self._decoder
+        for item in items:
             if item is DONE:
-                self._decoder.done_marker()
+                decoder.done_marker()
             else:
                 yield item
-            if self._decoder.closed:
+            if decoder.closed:
                 return
 
     def _last_objects(self) -> Iterator[Json]:

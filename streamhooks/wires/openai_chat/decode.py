@@ -6,6 +6,7 @@ from typing import Any
 
 from streamhooks.errors import ProviderError
 from streamhooks.events import (
+    Event,
     ImageEnd,
     ToolInputDelta,
     ToolInputEnd,
@@ -28,7 +29,7 @@ from streamhooks.wires.codec import (
 NAME = "openai-chat"
 
 _RARE_KEYS = frozenset(["error", "x_groq", "citations"])
-_FRAGMENT = frozenset(["index", "function"])
+_REASONING_FIELDS = ("reasoning_content", "reasoning")
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
 
@@ -38,7 +39,7 @@ class _Call:
     id: str
     name: str = ""
     early_arguments: list[str] = field(default_factory=list)  # fragments that came before the name
-    ends_in_brace: bool = False
+    last_fragment: str = ""
     extra_content: Any = None  # where Google's endpoint puts a signature
 
 
@@ -68,7 +69,7 @@ class ChatDecoder(Decoder):
         self.complete = bool(choices)
 
     def event(self, data: Json) -> Iterable[Output]:
-        # Nearly every chunk is more of the same text or call, and needs none of the rest.
+        # Nearly every chunk is more of the same text, thought or call, and needs none of the rest.
         choices = data.get("choices")
         if choices and len(choices) == 1 and self._is_routine and _RARE_KEYS.isdisjoint(data):
             choice = choices[0]
@@ -77,20 +78,26 @@ class ChatDecoder(Decoder):
             if delta and not is_news and data.get("object") != "error":
                 if len(delta) > 1:  # some servers repeat the role, and spell out their nulls
                     delta = {key: value for key, value in delta.items() if value and key != "role"}
-                if len(delta) == 1 and type(text := delta.get("content")) is str and text:
-                    return self._prose.text(text)
-                if len(delta) == 1 and (calls := delta.get("tool_calls")):
-                    return self._more_arguments(calls) or self._any_event(data)
+                if len(delta) == 1:
+                    ((name, value),) = delta.items()
+                    if name == "tool_calls":
+                        return (value and self._more_arguments(value)) or self._any_event(data)
+                    if type(value) is str and value:
+                        if name == "content":
+                            return self._prose.text(value)
+                        if name in _REASONING_FIELDS:
+                            return self._think(value, name)
         return self._any_event(data)
 
     def _more_arguments(self, entries: list[Json]) -> list[Output] | None:
         entry = entries[0]
-        function, call = entry.get("function"), self._call_in_slot.get(entry.get("index"))
-        if len(entries) == 1 and entry.keys() == _FRAGMENT and call and call.name and function:
-            text = function.get("arguments")
-            if len(function) == 1 and type(text) is str and text:
-                call.ends_in_brace = text[-1] == "}"
-                return [ToolInputDelta(call.index, text)]
+        if len(entries) == 1 and len(entry) == 2 and "index" in entry:
+            function, call = entry.get("function"), self._call_in_slot.get(entry["index"])
+            if function and len(function) == 1 and call and call.name:
+                text = function.get("arguments")
+                if type(text) is str and text:
+                    call.last_fragment = text
+                    return [ToolInputDelta(call.index, text)]
         return None
 
     def _any_event(self, data: Json) -> Iterator[Output]:
@@ -158,7 +165,7 @@ class ChatDecoder(Decoder):
         details = delta.get("reasoning_details") or ()
         texts = [detail.get("text") or detail.get("summary") or "" for detail in details]
         seen = {"".join(texts)}
-        for name in ("reasoning_content", "reasoning"):
+        for name in _REASONING_FIELDS:
             if (text := delta.get(name)) and text not in seen:
                 seen.add(text)
                 yield from self._think(text, name)
@@ -171,9 +178,11 @@ class ChatDecoder(Decoder):
             rest = without(detail, "text", "summary", "signature")
             ends["provider_data"][NAME].setdefault("detail", {}).update(without_none(rest))
 
-    def _think(self, text: str, name: str, key: object = None) -> Iterator[Output]:
-        yield from self._prose.reasoning(text, key)
-        self._prose.end_fields.setdefault("provider_data", {NAME: {"field": name}})
+    def _think(self, text: str, name: str, key: object = None) -> list[Event]:
+        events = self._prose.reasoning(text, key)
+        if "provider_data" not in self._prose.end_fields:
+            self._prose.end_fields["provider_data"] = {NAME: {"field": name}}
+        return events
 
     def _content_parts(self, parts: list[Json]) -> Iterator[Output]:
         for part in parts:
@@ -200,7 +209,7 @@ class ChatDecoder(Decoder):
             yield from self._prose.close()
             yield ToolInputStart(call.index, call.id, name)
         if arguments:
-            call.ends_in_brace = arguments.endswith("}")
+            call.last_fragment = arguments
             yield ToolInputDelta(call.index, arguments)
 
     def _call_for(self, slot: object, call_id: str, name: str, arguments: str) -> _Call:
@@ -212,7 +221,7 @@ class ChatDecoder(Decoder):
             call.id = call.id or call_id
             return call
         if call is not None and name == call.name and call_id in ("", call.id):
-            starts_anew = not call_id and call.ends_in_brace and arguments.startswith("{")
+            starts_anew = not call_id and call.last_fragment[-1:] + arguments[:1] == "}{"
             if not starts_anew:
                 return call
         call = self._call_in_slot[slot] = _Call(self._prose.new_index(), call_id)
