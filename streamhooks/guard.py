@@ -82,15 +82,10 @@ class Guard:
             if delta.type not in self._channels:
                 return None
             scan = state["scan"] = PassageScan(self._matcher)
-            state["hasty"] = self._aborts(delta.type) and self._unchecked
         matches = scan.feed(delta)
-        verdicts = self._judge(matches, delta.type) if matches else []
-        hasty = state["hasty"]
-        if hasty and not verdicts and (pending := scan.pending) and (sure := hasty & pending):
-            return self._verdict(min(sure), delta.type)
-        if self._action == "warn":
-            return verdicts or None
-        return [*verdicts, Hold(scan.safe)] if verdicts else Hold(scan.safe)
+        if matches or scan.pending:
+            return self._answer(scan, matches, delta.type)
+        return None if self._action == "warn" else Hold(scan.safe)
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: dict[str, Any]) -> list[Verdict] | None:
@@ -102,6 +97,16 @@ class Guard:
         scan = self._matcher.scan()
         found = self._confirmed(scan.feed(text) + scan.finish())
         return sorted(found, key=lambda match: (match.start, -match.end))
+
+    def _answer(
+        self, scan: PassageScan, matches: list[Match], channel: Channel
+    ) -> Verdict | list[Verdict] | None:
+        verdicts = self._judge(matches, channel)
+        if not verdicts and self._aborts(channel) and (sure := self._unchecked & scan.pending):
+            return self._verdict(min(sure), channel)
+        if self._action == "warn":
+            return verdicts or None
+        return [*verdicts, Hold(scan.safe)] if verdicts else Hold(scan.safe)
 
     def _aborts(self, channel: Channel) -> bool:
         return self._action != "warn" and (self._action != "redact" or channel == "tool_input")

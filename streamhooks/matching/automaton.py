@@ -17,7 +17,6 @@ from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
-from streamhooks.matching.lead import Lead
 from streamhooks.matching.nfa import DOLLAR, Graph, Node, Op
 from streamhooks.matching.threads import Ending, Facts, Mover, Threads, as_bits, relevant_facts
 
@@ -68,7 +67,7 @@ class _Lookbehinds:
 
 
 class State:
-    __slots__ = ("behind", "edges", "groups", "leads", "sure")
+    __slots__ = ("behind", "edges", "groups", "oldest_by_lead", "sure")
 
     def __init__(self, groups: tuple[Group, ...], behind: _Lookbehinds) -> None:
         self.groups = groups
@@ -78,7 +77,7 @@ class State:
         for group in groups:
             if group.sure:
                 self.sure += group.sure
-        self.leads: tuple[tuple[Lead, int | None], ...] = ()  # `oldest` by lead; the scan's memo
+        self.oldest_by_lead: tuple[int | None, ...] = ()  # a memo for `Leads`
 
     def oldest(self, patterns: Iterable[int]) -> int | None:
         """The first group that has a thread of any of `patterns`."""
@@ -103,26 +102,48 @@ class Automaton:
         self._groups: dict[Threads, Group] = {}
         self._behinds: dict[tuple[Threads, ...], _Lookbehinds] = {}
         self._states: dict[tuple[object, ...], State] = {}
-        self._weight = 0
-        self.last_newline = self._facts_of("\n") | END
+        self.weight = 0
+        self.on_emptying: Callable[[], None] = lambda: None
+        self.last_newline = self.facts_of("\n") | END
 
     def initial(self) -> State:
         return self._state((), self._behind(((),) * len(self._graph.lookbehinds)))
 
     def edge(self, state: State, key: str | Facts) -> Edge:
         """For a character, or the facts of one. Callers in a hurry look in `state.edges` first."""
-        if self._weight + self._mover.weight > CACHE_CAPACITY:
+        if self.weight + self._mover.weight > CACHE_CAPACITY:
             self._empty_cache()
-        facts = key if isinstance(key, int) else self._characters.get(key) or self._facts_of(key)
+        facts = key if isinstance(key, int) else self.facts_of(key)
         edges = state.edges
         edge = edges.get(facts)
         if edge is None:
             edge = edges[facts] = self._build_edge(state, facts)
-            self._weight += 2
+            self.weight += 2
         if key not in edges:
             edges[key] = edge
-            self._weight += 1
+            self.weight += 1
         return edge
+
+    def facts_of(self, character: str) -> Facts:
+        facts = self._characters.get(character)
+        if facts is None:
+            passed = [fact for fact, test in self._tests if test(character)]
+            facts = self._characters[character] = as_bits(passed)
+            self.weight += 2 + self._facts_weight
+        return facts
+
+    def minds_last_newline(self, state: State) -> bool:
+        """Whether it matters that a newline comes last, since `$` holds before such a one."""
+        if DOLLAR not in self._graph.conditions:
+            return False
+        numbers = tuple(range(len(state.groups) + 1))
+        usual, last = (
+            ([group.threads for group in following.groups], pick(numbers), accepts)
+            for following, pick, accepts in [
+                self.edge(state, key) for key in ("\n", self.last_newline)
+            ]
+        )
+        return usual != last
 
     def _empty_cache(self) -> None:
         """The links go too, or a scan that holds one state would keep them all."""
@@ -135,7 +156,8 @@ class Automaton:
         for behind in list(behinds.values()):
             behind.steps.clear()
         self._mover.forget()
-        self._weight = 0
+        self.on_emptying()
+        self.weight = 0
 
     def _build_edge(self, state: State, facts: Facts) -> Edge:
         facts, behind = state.behind.steps.get(facts) or self._step_behind(state.behind, facts)
@@ -164,7 +186,7 @@ class Automaton:
         step = self._group(threads), endings
         if not cuts:
             group.steps[facts & group.relevant] = step
-            self._weight += 3 + self._facts_weight
+            self.weight += 3 + self._facts_weight
         return step
 
     def _step_behind(self, behind: _Lookbehinds, facts: Facts) -> tuple[Facts, _Lookbehinds]:
@@ -174,23 +196,15 @@ class Automaton:
             advanced.append(threads)
             known |= ended << fact
         step = behind.steps[facts] = known, self._behind(tuple(advanced))
-        self._weight += 2 + self._facts_weight
+        self.weight += 2 + self._facts_weight
         return step
-
-    def _facts_of(self, character: str) -> Facts:
-        facts = self._characters.get(character)
-        if facts is None:
-            passed = [fact for fact, test in self._tests if test(character)]
-            facts = self._characters[character] = as_bits(passed)
-            self._weight += 2 + self._facts_weight
-        return facts
 
     def _state(self, groups: tuple[Group, ...], behind: _Lookbehinds) -> State:
         key = groups, behind
         state = self._states.get(key)
         if state is None:
             state = self._states[key] = State(groups, behind)
-            self._weight += 6 + len(groups) // 8
+            self.weight += 6 + len(groups) // 8
         return state
 
     def _group(self, threads: Threads) -> Group | None:
@@ -199,14 +213,14 @@ class Automaton:
         group = self._groups.get(threads)
         if group is None:
             group = self._groups[threads] = Group(threads, self._mover.sure(threads))
-            self._weight += 10 + len(threads) + self._facts_weight
+            self.weight += 10 + len(threads) + self._facts_weight
         return group
 
     def _behind(self, threads: tuple[Threads, ...]) -> _Lookbehinds:
         behind = self._behinds.get(threads)
         if behind is None:
             behind = self._behinds[threads] = _Lookbehinds(threads)
-            self._weight += 4 + len(threads) + sum(map(len, threads)) // 8
+            self.weight += 4 + len(threads) + sum(map(len, threads)) // 8
         return behind
 
 

@@ -9,7 +9,10 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from operator import attrgetter
+from typing import TypeAlias
 
+from streamhooks.matching.automaton import Starts, State
 from streamhooks.matching.tree import Chars, Repeat, Series, Tree
 
 
@@ -19,13 +22,17 @@ class Lead:
     width: int
     ascii: str  # those of them that are ASCII
 
-    def reach(self, text: str) -> int:
-        """How many of the last characters of `text` the prefix can take."""
+    def start_in(self, text: str) -> int:
+        """The earliest place from which the prefix can take all the rest of `text`."""
         if text.isascii():
-            return len(text) - len(text.rstrip(self.ascii))
+            return len(text.rstrip(self.ascii))
         match = self.run.match(text[::-1])
         assert match is not None
-        return match.end()
+        return len(text) - match.end()
+
+
+# Each lead, and how far from the end of the text the first pattern that it may lead up to begins.
+Anchors: TypeAlias = tuple[tuple[Lead, int], ...]
 
 
 def split_lead(tree: Tree) -> tuple[Lead | None, Tree]:
@@ -45,10 +52,22 @@ def split_lead(tree: Tree) -> tuple[Lead | None, Tree]:
     return Lead(re.compile(chars + "*"), width, in_ascii), Series(tree.items[count:])
 
 
-def widest(leads: dict[int, Lead]) -> list[tuple[Lead, frozenset[int]]]:
-    """For each class of characters, the lead that covers all of that class, and their patterns."""
-    by_class = {lead.run: lead for lead in sorted(leads.values(), key=lambda lead: lead.width)}
-    return [
-        (lead, frozenset(pattern for pattern, own in leads.items() if own.run == run))
-        for run, lead in by_class.items()
-    ]
+class Leads:
+    """For each class of characters, the widest lead stands for all."""
+
+    def __init__(self, by_pattern: dict[int, Lead]) -> None:
+        self.by_pattern = by_pattern
+        widest = {lead.run: lead for lead in sorted(by_pattern.values(), key=attrgetter("width"))}
+        self._users = {
+            lead: frozenset(pattern for pattern, own in by_pattern.items() if own.run == run)
+            for run, lead in widest.items()
+        }
+        self._leads = list(self._users)
+
+    def anchors(self, state: State, starts: Starts, position: int) -> Anchors:
+        if not self._leads:
+            return ()
+        if not state.oldest_by_lead:
+            state.oldest_by_lead = tuple(map(state.oldest, self._users.values()))
+        ages = [0 if group is None else position - starts[group] for group in state.oldest_by_lead]
+        return tuple(zip(self._leads, ages, strict=True))

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field
 from streamhooks.errors import ConfigError
 from streamhooks.matching.automaton import END, Accept, Automaton, Starts
 from streamhooks.matching.backtracking import Allowance, Backtracker
-from streamhooks.matching.lead import Lead, split_lead, widest
-from streamhooks.matching.nfa import DOLLAR, Graph, is_regular
+from streamhooks.matching.lead import Anchors, Lead, Leads, split_lead
+from streamhooks.matching.nfa import Graph, is_regular
+from streamhooks.matching.shortcuts import Shortcuts
 from streamhooks.matching.syntax import parse
 from streamhooks.matching.threads import Facts
 from streamhooks.matching.tree import Behind, walk
@@ -37,22 +38,24 @@ class Matcher:
     def __init__(self, patterns: str | re.Pattern[str] | Iterable[str | re.Pattern[str]]) -> None:
         graph = Graph()
         self._backtrackers: dict[int, Backtracker] = {}
-        self._lead_of: dict[int, Lead] = {}
+        leads: dict[int, Lead] = {}
         self._lookbehind = 0
         for number, pattern in enumerate(
             [patterns] if isinstance(patterns, str | bytes | re.Pattern) else patterns
         ):
             try:
-                self._add(graph, number, pattern)
+                self._add(graph, leads, number, pattern)
             except RecursionError:
                 raise ConfigError(f"pattern {_excerpt(pattern)} is nested too deeply") from None
             except ConfigError as error:
                 raise ConfigError(f"pattern {_excerpt(pattern)} {error}") from None
-        self._leads = widest(self._lead_of)
-        self._has_dollar = DOLLAR in graph.conditions
+        self._leads = Leads(leads)
         self._automaton = Automaton(graph)
+        self._shortcuts = Shortcuts(self._automaton, self._leads)
 
-    def _add(self, graph: Graph, number: int, pattern: str | re.Pattern[str]) -> None:
+    def _add(
+        self, graph: Graph, leads: dict[int, Lead], number: int, pattern: str | re.Pattern[str]
+    ) -> None:
         tree = parse(pattern)
         behind = sum(node.width for node in walk(tree) if isinstance(node, Behind))
         self._lookbehind = max(self._lookbehind, behind)
@@ -60,7 +63,7 @@ class Matcher:
         if exact:
             lead, tree = split_lead(tree)
             if lead:
-                self._lead_of[number] = lead
+                leads[number] = lead
         else:
             self._backtrackers[number] = Backtracker(tree, number)
         graph.add(tree, exact=exact)
@@ -84,6 +87,8 @@ class Scan:
         self._state = self._automaton.initial()
         self._starts: Starts = ()
         self._position = 0
+        # While there is a shortcut, it stands for the three above.
+        self._shortcut = matcher._shortcuts.at(self._state, (), 0)
         self._text = TextBuffer()
         self._next_trim = _TRIM_EVERY
         self._finished = False
@@ -109,29 +114,14 @@ class Scan:
 
     def feed(self, text: str) -> list[Match]:
         """Take the next piece, and return the matches whose spans are now final."""
-        if self._finished:
-            raise ValueError("this scan is finished")
-        if not text:
-            return []
-        newline_waits = self._text.length > self._position
-        self._text.append(text)
-        if newline_waits:
-            text = "\n" + text
-        if text[-1] == "\n" and self._matcher._has_dollar:
-            self._advance(text[:-1])
-            if not self._matters_if_newline_is_last():
-                self._advance("\n")
-        else:
-            self._advance(text)
-        matches = self._settle() if self._spans else []
-        self._update_safe()
-        return matches
+        return [] if self._glide(text) else self._walk(text)
 
     def finish(self) -> list[Match]:
         """End the text, and return the remaining matches."""
         if self._finished:
             return []
         self._finished = True
+        self._leave_shortcut()
         if self._text.length > self._position:
             self._advance([self._automaton.last_newline])
         self._advance([END])
@@ -139,6 +129,48 @@ class Scan:
         matches = self._settle()
         self.safe = self._position
         return matches
+
+    def _glide(self, text: str) -> bool:
+        """Take `text` if there are shortcuts all the way. Then nothing matches, or is pending."""
+        shortcut = self._shortcut
+        if shortcut is None:
+            return False
+        for character in text:
+            shortcut = shortcut[character]
+            if shortcut is None:
+                return False
+        self._shortcut = shortcut
+        self._text.append(text)
+        self._update_safe(self._text.length, shortcut.held, shortcut.anchors)
+        return True
+
+    def _walk(self, text: str) -> list[Match]:
+        if self._finished:
+            raise ValueError("this scan is finished")
+        if not text:
+            return []
+        self._leave_shortcut()
+        newline_waits = self._text.length > self._position
+        self._text.append(text)
+        if newline_waits:
+            text = "\n" + text
+        self._advance(text.removesuffix("\n"))
+        if text[-1] == "\n" and not self._automaton.minds_last_newline(self._state):
+            self._advance("\n")
+        matches = self._settle() if self._spans else []
+        state, starts, position = self._state, self._starts, self._position
+        held = position - starts[0] if starts else 0
+        self._update_safe(position, held, self._matcher._leads.anchors(state, starts, position))
+        if not self._spans and position == self._text.length:
+            self._shortcut = self._matcher._shortcuts.at(state, starts, position)
+        return matches
+
+    def _leave_shortcut(self) -> None:
+        shortcut, self._shortcut = self._shortcut, None
+        if shortcut is not None:
+            position = self._position = self._text.length
+            self._state = shortcut.state
+            self._starts = tuple([position + start for start in shortcut.starts])
 
     def _advance(self, keys: Iterable[str | Facts]) -> None:
         state, starts, position = self._state, self._starts, self._position
@@ -149,14 +181,6 @@ class Scan:
             starts = pick(starts + (position,))  # noqa: RUF005 (faster)
             position += 1
         self._state, self._starts, self._position = state, starts, position
-
-    def _matters_if_newline_is_last(self) -> bool:
-        automaton, starts = self._automaton, (*self._starts, self._position)
-        state, pick, accepts = automaton.edge(self._state, "\n")
-        last_state, last_pick, last_accepts = automaton.edge(self._state, automaton.last_newline)
-        usual = [group.threads for group in state.groups], pick(starts), accepts
-        last = [group.threads for group in last_state.groups], last_pick(starts), last_accepts
-        return usual != last
 
     def _note(self, accepts: tuple[Accept, ...], starts: Starts, position: int) -> None:
         for pattern, group, consumed in accepts:
@@ -204,29 +228,23 @@ class Scan:
         return matches
 
     def _report(self, pattern: int, start: int, end: int) -> Match:
-        if lead := self._matcher._lead_of.get(pattern):
+        if lead := self._matcher._leads.by_pattern.get(pattern):
             floor = max(start - lead.width, self._reported_to.get(pattern, 0), self.safe)
-            start -= lead.reach(self._text.slice(floor, start))
+            start = floor + lead.start_in(self._text.slice(floor, start))
         self._reported_to[pattern] = end
         return Match(pattern, start, end, self._text.slice(start, end))
 
-    def _update_safe(self) -> None:
-        starts, floor = self._starts, self.safe
-        safe = starts[0] if starts else self._position
-        if self._matcher._leads:
-            for lead, group in self._state.leads or self._find_leads():
-                anchor = self._position if group is None else starts[group]
-                earliest = anchor - lead.width
-                if floor < safe > earliest:
-                    text = self._text.slice(floor if floor > earliest else earliest, anchor)
-                    if (start := anchor - lead.reach(text)) < safe:
-                        safe = start
+    def _update_safe(self, position: int, held: int, anchors: Anchors) -> None:
+        safe = position - held
+        for lead, age in anchors:
+            start = position - age - lead.width
+            if start < self.safe:
+                start = self.safe
+            if start < safe:
+                start += lead.start_in(self._text.slice(start, position - age))
+                if start < safe:
+                    safe = start
         self.safe = safe
         if safe > self._next_trim:
             self._text.forget_before(safe - self._matcher._lookbehind)
             self._next_trim = safe + _TRIM_EVERY
-
-    def _find_leads(self) -> tuple[tuple[Lead, int | None], ...]:
-        state = self._state
-        state.leads = tuple([(lead, state.oldest(users)) for lead, users in self._matcher._leads])
-        return state.leads

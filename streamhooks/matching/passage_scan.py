@@ -13,8 +13,6 @@ from streamhooks.matching.matcher import Match, Matcher, Scan
 if TYPE_CHECKING:
     from streamhooks.hooks.arguments import Delta
 
-_NONE: Set[int] = frozenset()
-
 
 class PassageScan:
     """Like a `Scan`, but fed with deltas, and with `safe` ready to be passed to `Hold`.
@@ -26,11 +24,16 @@ class PassageScan:
 
     def __init__(self, matcher: Matcher, *, skip: Callable[[Path], bool] | None = None) -> None:
         self.safe = 0
+        #: The patterns sure to have a match that is not yet reported, or lies in `before`.
+        self.pending: Set[int] = frozenset()
         self._matcher = matcher
         self._skip = skip
         self._allowance = Allowance()  # one for all the strings of a call
         self._scan: Scan | None = None
         self._path: Path | None = None  # of the string being scanned
+        # What to add to the scan's offsets from its `safe` on to get the passage's, if that is all
+        # there is to do: there is no seam, and in tool input no escape from there on.
+        self._shift: int | None = None
         # A second scan that begins in `before`. One alone would not do: a reader sees "blue",
         # a tool call and "print(" both as one word and as two.
         self._seam: Scan | None = None
@@ -39,22 +42,28 @@ class PassageScan:
         self._completed: dict[int, int] = {}
         self._seen: set[Match] = set()
 
-    @property
-    def pending(self) -> Set[int]:
-        """The patterns sure to have a match that is not yet reported, or lies in `before`."""
-        scan = self._scan
-        if not (self._seam or self._completed or (scan and (scan._spans or scan._state.sure))):
-            return _NONE
-        ends = scan.pending if scan else {}
+    def feed(self, delta: Delta) -> list[Match]:
+        scan, shift = self._scan, self._shift
+        if scan is not None and shift is not None:
+            text = delta.text
+            is_literal = self._path is None or not ('"' in text or "\\" in text)
+            if is_literal and scan._glide(text):
+                self.safe = scan.safe + shift
+                return []
+        self._shift = None
+        matches = self._feed_prose(delta) if delta.tool is None else self._feed_strings(delta)
+        self.pending = self._pending()
+        return matches
+
+    def _pending(self) -> Set[int]:
+        ends = self._scan.pending if self._scan else {}
         if self._completed:
             ends |= self._completed
         if self._seam:
             ends |= {n: end for n, end in self._seam.pending.items() if end > self._seam_length}
         return ends.keys()
 
-    def feed(self, delta: Delta) -> list[Match]:
-        if delta.tool is not None:
-            return self._feed_strings(delta)
+    def _feed_prose(self, delta: Delta) -> list[Match]:
         if self._scan is None:
             self._scan = self._matcher.scan()
             if delta.before:
@@ -68,14 +77,17 @@ class PassageScan:
             self.safe = max(min(self.safe, seam_safe), 0)
             if seam_safe >= self._matcher._lookbehind:
                 self._seam = None  # from here on, `before` is out of every pattern's sight
-        elif matches and self._seen:
-            matches = self._without_repeats(matches)
+        else:
+            self._shift = 0
+            if matches and self._seen:
+                matches = self._without_repeats(matches)
         return matches
 
     def finish(self) -> list[Match]:
         matches = self._in_string(self._scan.finish()) if self._scan else []
         if self._seam is not None:
             matches = self._from_seam(self._seam.finish()) + matches
+        self.pending = self._pending()
         return self._without_repeats(matches)
 
     def _feed_strings(self, delta: Delta) -> list[Match]:
@@ -90,10 +102,14 @@ class PassageScan:
             if piece.final:
                 matches += self._in_string(self._scan.finish())
                 self._scan = None
-        if self._scan is None or self._path is None:
-            self.safe = delta.offset + len(delta.text)
-        elif (safe := delta.raw_offset(self._path, self._scan.safe)) > self.safe:
-            self.safe = safe
+        scan, end = self._scan, delta.offset + len(delta.text)
+        if scan is None or self._path is None:
+            self.safe = end
+        else:
+            safe = delta.raw_offset(self._path, scan.safe)
+            self.safe = max(self.safe, safe)
+            if end - safe == scan._text.length - scan.safe:
+                self._shift = safe - scan.safe
         return matches
 
     def _in_string(self, matches: list[Match]) -> list[Match]:
