@@ -42,6 +42,7 @@ from streamhooks.loop.deadlines import Deadlines, TimeIsUp
 from streamhooks.loop.gate import Gate
 from streamhooks.loop.judging import Judging
 from streamhooks.loop.options import RunOptions
+from streamhooks.loop.passages import Passages
 from streamhooks.loop.rewriters import Rewriters
 from streamhooks.loop.sources import close_source
 from streamhooks.loop.tool_hooks import review_call
@@ -68,7 +69,8 @@ class Attempt:
         self.gate = Gate(options)
         self._caller = caller
         self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
-        self.blocks = Blocks(self.gate, indices, before, judged=judged)
+        passages = Passages(before, judged=judged, defers_calls=options.append_only)
+        self.blocks = Blocks(self.gate, passages, indices)
         self.judging = Judging(caller)
         self.deadlines = Deadlines(self.judging)
         self.report = Report()
@@ -103,12 +105,14 @@ class Attempt:
                         if room < 0:
                             limit = limits.REPLY_CHARACTERS
                             raise LimitError(f"the reply is longer than {limit:,} characters")
-                        if block.half_pair or "\ud800" <= text[-1:] <= "\udbff":
+                        if block.half_pair or not (text.isascii() or _ends_whole(text)):
                             text = block.rejoin_surrogates(text)
                         block.has_content = True
                         gate.add_content(block, text)
                         passage = block.passage
-                        if passage and (rest := judging.delta(passage, text, block.index)):
+                        if passage is not None and (
+                            rest := judging.delta(passage, text, block.index)
+                        ):
                             await rest
                     else:
                         assert not isinstance(work, tuple)
@@ -152,26 +156,24 @@ class Attempt:
                 self.gate.replaced_any = True
 
     def _sort(self, output: Any) -> Iterable[Work]:
-        rewriters = self._rewriters
-        if isinstance(output, str):
+        if type(output) is str:
             output = TextDelta(0, output)
         kind = type(output)
-        if kind in _DELTAS and type(output.text) is str and type(output.index) is int:
+        if kind in _DELTAS and type(text := output.text) is str:
             # The usual case, without the generators: more text for a block that is open.
-            block = self.blocks.open.get((output.type, output.index))
-            if block is not None and not (rewriters.active and kind is TextDelta):
-                return ((block, output.text),) if output.text else ()
-        elif kind in _DELTAS and type(output.text) is not str:
-            raise ProviderError(f"a {output.type} holds {type(output.text).__name__}, not text")
-        elif kind is Report or kind is StepEndEvent:
+            block = self.blocks.open.get((kind, output.index))
+            if block is not None and not (self._rewriters.active and kind is TextDelta):
+                return ((block, text),) if text else ()
+        return self._sort_any(TextDelta(0, output) if isinstance(output, str) else output)
+
+    def _sort_any(self, output: Any) -> Iterable[Work]:
+        kind, rewriters = type(output), self._rewriters
+        if kind is Report or kind is StepEndEvent:
             self.report = self.report.updated(output)
             return ()
-        elif kind is StartEvent:
+        if kind is StartEvent:
             return ()
-        elif not isinstance(output, Event):
-            raise ProviderError(f"the model yielded {kind.__name__}, not a string or an event")
-        else:
-            _check_fields(output)
+        _check_event(output)
         if kind is TextEnd and output.index in rewriters.seen:
             output = replace(output, text="")
         return self._take(rewriters.take(output) if rewriters.active else [output])
@@ -181,11 +183,21 @@ class Attempt:
             yield from self.blocks.take(event)
 
 
-def _check_fields(event: Event) -> None:
+def _ends_whole(text: str) -> bool:
+    return not "\ud800" <= text[-1] <= "\udbff"
+
+
+def _check_event(event: Any) -> None:
+    if not isinstance(event, Event):
+        raise ProviderError(f"the model yielded {type(event).__name__}, not a string or an event")
+    values = {f.name: getattr(event, f.name) for f in fields(cast(Any, event))}
+    if type(event) in _DELTAS:
+        if type(values["text"]) is not str:
+            raise ProviderError(f"a {event.type} holds {type(values['text']).__name__}, not text")
+        if type(values["index"]) is int:
+            return
     try:
-        validate_fields(
-            event.type, {f.name: getattr(event, f.name) for f in fields(cast(Any, event))}
-        )
+        validate_fields(event.type, values)
     except ValidationError as error:
         raise ProviderError(f"a malformed {event.type}: {describe_invalid(error)}") from None
 

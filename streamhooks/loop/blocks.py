@@ -1,25 +1,26 @@
-"""Sorts a provider's events into blocks and passages, and says what the hooks must judge."""
+"""Sorts a provider's events into blocks, and says what the hooks must judge."""
 
 from __future__ import annotations
 
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias
 
 from streamhooks import events, limits
 from streamhooks.errors import LimitError, ProviderError
 from streamhooks.events import Event
-from streamhooks.hooks.arguments import Channel, ToolInfo
-from streamhooks.loop.gate import Block, End, Gate
+from streamhooks.hooks.arguments import ToolInfo
+from streamhooks.loop.block import Block, End
+from streamhooks.loop.gate import Gate
 from streamhooks.loop.passage import PassageState
+from streamhooks.loop.passages import Passages
+from streamhooks.loop.waiting import WaitingBlocks
 from streamhooks.messages import compact_json
 
-Key: TypeAlias = tuple[str, int]  # the type of a block's deltas, and the provider's index
+Key: TypeAlias = tuple[type, int]  # the class of a block's deltas, and the provider's index
 # Content for a block, or a passage that has ended.
 Work: TypeAlias = tuple[Block, str] | PassageState
-
-_EVENT_WEIGHT = 16  # so that a flood of empty events meets the limit too
 
 _CLASSES: dict[str, tuple[Any, Any, Any]] = {
     "text": (events.TextStart, events.TextDelta, events.TextEnd),
@@ -37,18 +38,13 @@ class Blocks:
     or the hooks would judge the text in one order and the result would have it in another.
     """
 
-    def __init__(
-        self, gate: Gate, indices: Iterator[int], before: Mapping[str, str], *, judged: bool
-    ) -> None:
+    def __init__(self, gate: Gate, passages: Passages, indices: Iterator[int]) -> None:
         self._gate = gate
+        self._passages = passages
         self._indices = indices
-        self._before = dict(before)
-        self._judged = judged
         self._announced: set[Key] = set()
-        self._passages: dict[str, PassageState] = {}  # the current ones of text and reasoning
         self._open_prose: dict[str, Key] = {}
-        self._waiting: dict[str, dict[Key, list[Event]]] = {"text": {}, "reasoning": {}}
-        self._waiting_size = 0
+        self._waiting = {"text": WaitingBlocks(), "reasoning": WaitingBlocks()}
         self._replaying = False
         self._unannounced: dict[Key, None] = {}
         self._ended_by_us: set[Key] = set()
@@ -67,9 +63,9 @@ class Blocks:
             return
         if kind not in _CLASSES:
             raise ProviderError(f"a provider cannot yield a {event.type} event")
-        key = (f"{kind}_delta", event.index)
+        key = (_CLASSES[kind][1], event.index)
         if (first := self._open_prose.get(kind, key)) != key and first not in self._unannounced:
-            self._wait(kind, key, event)
+            self._waiting[kind].add(event.index, event)
         elif phase == "start":
             if key in self.open:
                 yield from self._close(key, None)
@@ -98,22 +94,14 @@ class Blocks:
         while self.open:
             for key in list(self.open):
                 yield from self._close(key, None)
-        for channel in list(self._passages):
-            yield self._passages.pop(channel)
-
-    def _wait(self, kind: str, key: Key, event: Any) -> None:
-        self._waiting[kind].setdefault(key, []).append(event)
-        self._waiting_size += len(getattr(event, "text", "")) + _EVENT_WEIGHT
-        is_too_many = len(self._waiting[kind]) > limits.OPEN_BLOCKS
-        if is_too_many or self._waiting_size > limits.REPLY_CHARACTERS:
-            raise LimitError("too much of the reply waits for a block that has not ended")
+        yield from self._passages.end_all_but(())
 
     def _take_waiting(self, kind: str) -> Iterator[Work]:
         # Taken out meanwhile, so that each block's end does not come back here by recursion.
-        waiting, self._waiting[kind] = self._waiting[kind], {}
+        waiting, self._waiting[kind] = self._waiting[kind], WaitingBlocks()
         self._replaying = True
         while waiting and kind not in self._open_prose:
-            for event in waiting.pop(next(iter(waiting))):
+            for event in waiting.pop_first():
                 yield from self.take(event)
         self._waiting[kind], self._replaying = waiting, False
 
@@ -134,16 +122,13 @@ class Blocks:
                 raise ProviderError("tool input arrived for a call that had not started")
             call_id = event.id or f"call_{uuid.uuid4().hex[:24]}"
             block.tool = ToolInfo(call_id, event.name, event.provider_executed)
-            block.passage = PassageState("tool_input", tool=block.tool)
+            block.passage = self._passages.for_call(block.tool)
             start = start_class(block.index, call_id, event.name, event.provider_executed)
         else:
             if key not in self._announced and not self._replaying:
                 self._unannounced[key] = None
-            if self._judged and kind != "image":
-                if kind not in self._passages:
-                    before = self._before.get(kind, "")
-                    self._passages[kind] = PassageState(cast(Channel, kind), before)
-                block.passage = self._passages[kind]
+            if kind != "image":
+                block.passage = self._passages.for_prose(kind)
             start = start_class(block.index)
         self._announced.discard(key)
         self._gate.add(start, about_tool=block.tool is not None)
@@ -162,11 +147,7 @@ class Blocks:
         yield from self._end_passages_left_behind()
 
     def _end_passages_left_behind(self) -> Iterator[Work]:
-        for channel in list(self._passages):
-            if channel != self._last_kind and channel not in self._open_prose:
-                passage = self._passages.pop(channel)
-                yield passage
-                self._before[channel] = passage.before_next()
+        return self._passages.end_all_but({self._last_kind, *self._open_prose})
 
     def _close(self, key: Key, end: End | None) -> Iterator[Work]:
         block = self.open.pop(key)

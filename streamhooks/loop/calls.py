@@ -12,7 +12,7 @@ from typing import Any
 from streamhooks import limits
 from streamhooks.errors import LimitError
 from streamhooks.events import ToolInputEnd
-from streamhooks.loop.gate import Block
+from streamhooks.loop.block import Block
 from streamhooks.messages import ToolCall
 
 # Any other finish reason may mean a cut, and vendors keep adding words for one.
@@ -42,9 +42,9 @@ class FinishedCall:
 def finished_calls(blocks: list[Block], finish_reason: str | None) -> Iterator[FinishedCall]:
     """The calls in start order, without those that the end of the reply cut. None is repaired."""
     for block in blocks:
-        if block.tool is None or block.passage is None:
+        if block.tool is None:
             continue
-        text = block.passage.view.text
+        text = block.arguments
         arguments, problem = _parse(text)
         if finish_reason not in NATURAL_ENDS and (problem or (not text and block is blocks[-1])):
             continue

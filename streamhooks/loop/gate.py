@@ -2,54 +2,16 @@
 
 from __future__ import annotations
 
+import sys
 from collections import deque
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-from streamhooks.events import (
-    Event,
-    ImageDelta,
-    ImageEnd,
-    ReasoningDelta,
-    ReasoningEnd,
-    TextDelta,
-    TextEnd,
-    ToolInputDelta,
-    ToolInputEnd,
-    ToolInputStart,
-)
-from streamhooks.hooks.arguments import ToolInfo
+from streamhooks.events import Event, ImageEnd, ReasoningEnd, TextEnd, ToolInputStart
+from streamhooks.loop.block import Block
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.passage import PassageState
 
-DeltaClass = type[TextDelta] | type[ReasoningDelta] | type[ToolInputDelta] | type[ImageDelta]
-End = TextEnd | ReasoningEnd | ToolInputEnd | ImageEnd
-
-
-@dataclass(slots=True, eq=False)
-class Block:
-    index: int  # as the consumer knows it
-    origin: int  # as the provider does
-    kind: str
-    delta_class: DeltaClass
-    passage: PassageState | None = None  # None if no hook will look at it
-    tool: ToolInfo | None = None
-    has_content: bool = False
-    edited: bool = False
-    end: End | None = None  # as the provider sent it
-    released: list[str] = field(default_factory=list)
-    half_pair: str = ""
-    rewritten: str | None = None  # the arguments of a relayed call, if a plugin changed them
-
-    def rejoin_surrogates(self, text: str) -> str:
-        """A server that thinks in UTF-16 may cut a character in two. Its first half waits."""
-        text = (
-            (self.half_pair + text)
-            .encode("utf-16", "surrogatepass")
-            .decode("utf-16", "surrogatepass")
-        )
-        waits = self.end is None and "\ud800" <= text[-1] <= "\udbff"
-        self.half_pair = text[-1] if waits else ""
-        return text[:-1] if waits else text
+_OPEN_END = sys.maxsize
 
 
 @dataclass(slots=True)
@@ -59,7 +21,11 @@ class _Span:
     block: Block
     passage: PassageState
     start: int
-    end: int
+    end: int = _OPEN_END  # while it is the latest span, and grows with its passage
+
+
+# A block in a line stands for its end event, which is built from what was released.
+_Line = deque[Event | _Span | Block]
 
 
 class Gate:
@@ -70,37 +36,41 @@ class Gate:
     """
 
     def __init__(self, options: RunOptions) -> None:
-        # A block in the line stands for its end event, which is built from what was released.
-        self._line: deque[Event | _Span | Block] = deque()
-        self._deferred = deque[Event | _Span | Block]() if options.append_only else self._line
+        self._line = _Line()
+        self._deferred = _Line() if options.append_only else self._line
         self._prose_line = self._deferred if options.withholds_all else self._line
         self._tool_line = self._prose_line if options.relayed else self._deferred
         self._keeps_order = options.relayed
+        self._growing: _Span | None = None
         self.replaced_any = False  # text, or the arguments of a relayed call
 
     def add(self, event: Event, *, about_tool: bool = False) -> None:
+        self._stop_growing()
         if self._keeps_order and type(event) is ToolInputStart and not event.provider_executed:
             self._prose_line = self._tool_line = self._deferred
         (self._tool_line if about_tool else self._prose_line).append(event)
 
     def add_content(self, block: Block, text: str) -> None:
+        span = self._growing
+        if span is not None:
+            if span.block is block:
+                span.passage.buffer.append(text)
+                return
+            self._stop_growing()
         line = self._prose_line if block.tool is None else self._tool_line
-        passage = block.passage
-        if passage is None:
+        if block.passage is not None:
+            self._grow(line, block, block.passage)
+            block.passage.buffer.append(text)
+        elif text:
             block.released.append(text)
             line.append(block.delta_class(block.index, text))
-            return
-        start = passage.buffer.length
-        passage.buffer.append(text)
-        if line and type(last := line[-1]) is _Span and last.block is block:
-            last.end += len(text)
-        elif text:
-            line.append(_Span(block, passage, start, start + len(text)))
 
     def add_end(self, block: Block) -> None:
+        self._stop_growing()
         self._prose_line.append(block)
 
     def passed(self) -> None:
+        self._stop_growing()
         if self._deferred is not self._line:
             self._line.extend(self._deferred)
 
@@ -110,19 +80,18 @@ class Gate:
         while line:
             head = line[0]
             if type(head) is _Span:
-                limit = head.passage.cleared
-                if limit > head.start:
-                    block = head.block
-                    text, edited = head.passage.render(
-                        head.start, limit if limit < head.end else head.end
-                    )
-                    head.start = limit
-                    if edited:
-                        block.edited = self.replaced_any = True
+                passage, start = head.passage, head.start
+                end = passage.cleared if passage.cleared < head.end else head.end
+                if end > start:
+                    block, head.start = head.block, end
+                    if passage.edits:
+                        text = self._edited(block, passage, start, end)
+                    else:
+                        text = passage.buffer.slice(start, end)
                     if text:
                         block.released.append(text)
                         events.append(block.delta_class(block.index, text))
-                if limit < head.end:
+                if head.start < head.end:
                     break
             elif type(head) is Block:
                 events.append(self._end_of(head))
@@ -131,6 +100,24 @@ class Gate:
                 events.append(head)
             line.popleft()
         return events
+
+    def _grow(self, line: _Line, block: Block, passage: PassageState) -> None:
+        if line and type(last := line[-1]) is _Span and last.block is block:
+            last.end, self._growing = _OPEN_END, last
+        else:
+            self._growing = _Span(block, passage, passage.buffer.length)
+            line.append(self._growing)
+
+    def _stop_growing(self) -> None:
+        span, self._growing = self._growing, None
+        if span is not None:
+            span.end = span.passage.buffer.length
+
+    def _edited(self, block: Block, passage: PassageState, start: int, end: int) -> str:
+        text, edited = passage.render(start, end)
+        if edited:
+            block.edited = self.replaced_any = True
+        return text
 
     def _end_of(self, block: Block) -> Event:
         content, end = "".join(block.released), block.end

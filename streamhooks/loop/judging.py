@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from inspect import isawaitable
-from typing import Any
+from typing import Any, TypeAlias
 
 from streamhooks.hooks.arguments import Delta
 from streamhooks.hooks.caller import HookCaller
@@ -16,16 +15,15 @@ from streamhooks.loop.passage import PassageState
 from streamhooks.result import Finding
 from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 
-# A hook that takes the delta first, and its other arguments.
-_Call = tuple[Impl, Callable[..., object], tuple[object, ...]]
-_Waiting = tuple[Impl, Awaitable[object]]
+_State: TypeAlias = dict[str, Any]
+_Call: TypeAlias = tuple[Impl, Callable[[Delta, _State], object], _State]
 
 
 @dataclass(slots=True)
 class _Panel:
     """Each plugin's state for one passage, and its `stream_delta` ready to call."""
 
-    states: defaultdict[str, dict[str, Any]]
+    states: defaultdict[str, _State]
     calls: list[_Call]
 
 
@@ -45,41 +43,43 @@ class Judging:
         """
         panel = self._panels.get(passage) or self._convene(passage)
         delta = Delta(passage.view, text, passage.buffer.length - len(text), index)
-        calls = iter(panel.calls)
-        waiting = self._ask(calls, passage, delta)
-        return self._ask_on(waiting, calls, passage, delta) if waiting else None
+        return self._ask(iter(panel.calls), passage, delta)
 
-    def _ask(self, calls: Iterator[_Call], passage: PassageState, delta: Delta) -> _Waiting | None:
-        """Up to the first hook whose answer has to be awaited."""
-        holds = passage.holds
-        for impl, function, others in calls:
+    def _ask(
+        self, calls: Iterator[_Call], passage: PassageState, delta: Delta
+    ) -> Awaitable[None] | None:
+        for impl, function, state in calls:
             try:
-                answer = function(delta, *others)
+                answer = function(delta, state)
             except Exception as error:
                 answer = self._caller.raised(impl, error)
-            if answer is None:
-                continue
             if type(answer) is Hold:  # by far the most common verdict
-                start = answer.start
+                start, holds = answer.start, passage.holds
                 if type(start) is int and start >= passage.cleared and impl.plugin in holds:
                     holds[impl.plugin] = start
                 else:
                     self._hold(impl, passage, start)
+            elif answer is None:
+                continue
             elif isawaitable(answer):
-                return impl, answer
+                return self._ask_after(impl, answer, calls, passage, delta)
             else:
                 self._carry_out(impl, passage, answer)
         if not self.aborts:
             passage.clear()
         return None
 
-    async def _ask_on(
-        self, waiting: _Waiting | None, calls: Iterator[_Call], passage: PassageState, delta: Delta
+    async def _ask_after(
+        self,
+        impl: Impl,
+        answer: Awaitable[object],
+        calls: Iterator[_Call],
+        passage: PassageState,
+        delta: Delta,
     ) -> None:
-        while waiting:
-            impl, answer = waiting
-            self._carry_out(impl, passage, await self._caller.wait(impl, answer))
-            waiting = self._ask(calls, passage, delta)
+        self._carry_out(impl, passage, await self._caller.wait(impl, answer))
+        if rest := self._ask(calls, passage, delta):
+            await rest
 
     async def passage_end(self, passage: PassageState) -> None:
         panel = self._panels.get(passage) or self._convene(passage)
@@ -100,8 +100,9 @@ class Judging:
     def _convene(self, passage: PassageState) -> _Panel:
         panel = self._panels[passage] = _Panel(defaultdict(dict), [])
         for impl in self._caller.impls["stream_delta"]:
-            values = self._caller.arguments(impl, delta=None, state=panel.states[impl.plugin])
-            panel.calls.append(_bind(impl, values))
+            state = panel.states[impl.plugin]
+            values = self._caller.arguments(impl, delta=None, state=state)
+            panel.calls.append((impl, _bind(impl, values), state))
         return panel
 
     def _carry_out(self, impl: Impl, passage: PassageState, answer: object) -> None:
@@ -163,9 +164,13 @@ def _released(passage: PassageState) -> str:
     return f"the text before {passage.cleared} is already released"
 
 
-def _bind(impl: Impl, values: list[object]) -> _Call:
+def _bind(impl: Impl, values: list[object]) -> Callable[[Delta, _State], object]:
+    """As a function of the delta and the state, which is what most hooks are as they stand."""
     function = impl.function
+    if impl.arguments == ("delta", "state"):
+        return function
     if "delta" not in impl.arguments:
-        return impl, lambda _: function(*values), ()
+        return lambda _delta, _state: function(*values)
     place = impl.arguments.index("delta")
-    return impl, partial(function, *values[:place]) if place else function, (*values[place + 1 :],)
+    before, after = values[:place], values[place + 1 :]
+    return lambda delta, _state: function(*before, delta, *after)

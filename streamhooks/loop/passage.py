@@ -28,44 +28,42 @@ class _Edit:
 class PassageState:
     """Text before `cleared` is past every hold, and can no longer be held or replaced."""
 
-    __slots__ = ("_edits", "buffer", "cleared", "holds", "view")
+    __slots__ = ("buffer", "cleared", "edits", "holds", "view")
 
     def __init__(self, channel: Channel, before: str = "", tool: ToolInfo | None = None) -> None:
         self.buffer = TextBuffer()
         self.view = Passage(channel, self.buffer, before, tool)
         self.holds: dict[str, int] = {}
         self.cleared = 0
-        self._edits: list[_Edit] = []  # sorted, and not overlapping
+        self.edits: list[_Edit] = []  # sorted, and not overlapping
 
     def replace(self, start: int, end: int, text: str, rank: int) -> None:
         first, last = self._edits_within(start, end)
-        merged = [*self._edits[first:last], _Edit(start, end, text, (rank, start, -end))]
+        merged = [*self.edits[first:last], _Edit(start, end, text, (rank, start, -end))]
         winner = min(merged, key=attrgetter("precedence"))
         start, end = min(map(_START, merged)), max(map(_END, merged))
-        self._edits[first:last] = [_Edit(start, end, winner.text, winner.precedence)]
+        self.edits[first:last] = [_Edit(start, end, winner.text, winner.precedence)]
 
     def clear(self) -> None:
         """Move `cleared` up to the earliest hold."""
-        limit = self.buffer.length
+        limit = length = self.buffer.length
         for start in self.holds.values():
             if start < limit:
                 limit = start
-        if self.buffer.length - limit > limits.HELD_CHARACTERS:
+        if length - limit > limits.HELD_CHARACTERS:
             raise LimitError(f"plugins hold back more than {limits.HELD_CHARACTERS:,} characters")
-        if self._edits:
+        if self.edits:
             # An edit that reaches into held text may yet merge with another, so it waits whole.
             first, last = self._edits_within(limit, limit)
             if first < last:
-                limit = self._edits[first].start
+                limit = self.edits[first].start
         self.cleared = limit
 
     def render(self, start: int, end: int) -> tuple[str, bool]:
         """The text to release for a span, and whether it was edited."""
-        if not self._edits:
-            return self.buffer.slice(start, end), False
         first, last = self._edits_within(start, end)
         pieces = []
-        for edit in self._edits[first:last]:
+        for edit in self.edits[first:last]:
             if edit.start >= start:
                 pieces += [self.buffer.slice(start, edit.start), edit.text]
             start = min(edit.end, end)
@@ -77,4 +75,4 @@ class PassageState:
         return (self.view.before + self.render(0, self.cleared)[0])[-BEFORE_LENGTH:]
 
     def _edits_within(self, start: int, end: int) -> tuple[int, int]:
-        return bisect_right(self._edits, start, key=_END), bisect_left(self._edits, end, key=_START)
+        return bisect_right(self.edits, start, key=_END), bisect_left(self.edits, end, key=_START)

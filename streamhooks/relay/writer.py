@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 from streamhooks import events
 from streamhooks.events import Event
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.gate import Block
+from streamhooks.loop.block import Block
 from streamhooks.messages import ToolResult
 from streamhooks.providers.protocol import Output
 from streamhooks.relay.failures import Refusal
@@ -180,8 +180,7 @@ class Writer(ABC):
                 case Block(end=None):
                     return  # a call of the provider's that is still being written
                 case Block():
-                    assert head.passage is not None
-                    self._call(head, head.rewritten or head.passage.view.text)
+                    self._call(head, head.rewritten or head.arguments)
                 case ToolResult():
                     self._result(head)
                 case _:

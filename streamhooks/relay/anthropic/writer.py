@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from streamhooks import events
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.gate import Block
+from streamhooks.loop.block import Block
 from streamhooks.messages import ToolResult
 from streamhooks.providers.protocol import Output
 from streamhooks.relay.conversation import UNSIGNED, arguments_of

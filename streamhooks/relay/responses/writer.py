@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from streamhooks import events
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.gate import Block
+from streamhooks.loop.block import Block
 from streamhooks.messages import ToolResult
 from streamhooks.providers.protocol import Output
 from streamhooks.relay.conversation import UNSIGNED, arguments_of

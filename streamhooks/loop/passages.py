@@ -1,0 +1,35 @@
+"""Says which passage a block belongs to, and when a passage of text or reasoning has ended."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping
+from typing import cast
+
+from streamhooks.hooks.arguments import Channel, ToolInfo
+from streamhooks.loop.passage import PassageState
+
+
+class Passages:
+    """If no hook judges, a block needs a passage only to wait in."""
+
+    def __init__(self, before: Mapping[str, str], *, judged: bool, defers_calls: bool) -> None:
+        self._before = dict(before)
+        self._judged = judged
+        self._defers_calls = defers_calls
+        self._current: dict[str, PassageState] = {}
+
+    def for_call(self, tool: ToolInfo) -> PassageState | None:
+        is_needed = self._judged or self._defers_calls
+        return PassageState("tool_input", tool=tool) if is_needed else None
+
+    def for_prose(self, kind: str) -> PassageState | None:
+        if self._judged and kind not in self._current:
+            self._current[kind] = PassageState(cast(Channel, kind), self._before.get(kind, ""))
+        return self._current.get(kind)
+
+    def end_all_but(self, kinds: Container[str]) -> Iterator[PassageState]:
+        """Each must have been judged before the next is asked for."""
+        for kind in [kind for kind in self._current if kind not in kinds]:
+            passage = self._current.pop(kind)
+            yield passage
+            self._before[kind] = passage.before_next()
