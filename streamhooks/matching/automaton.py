@@ -12,7 +12,7 @@ characters apart. So steps are cached by group, and an edge mostly just puts the
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
@@ -49,27 +49,27 @@ class Group:
         self.patterns = frozenset([node.pattern for node in threads])
         self.sure = sure  # the patterns that have matched
         self.relevant = relevant_facts(threads)
-        self.steps: dict[Facts, _Step] = {}  # by the relevant facts
+        self.steps: dict[Facts, Step] = {}  # by the relevant facts
 
 
-_Step: TypeAlias = tuple[Group | None, list[Ending]]  # what is left of a group, and its matches
+Step: TypeAlias = tuple[Group | None, list[Ending]]  # what is left of a group, and its matches
 
 
-class _Lookbehinds:
+class Lookbehinds:
     """The threads of each lookbehind."""
 
     __slots__ = ("steps", "threads")
 
     def __init__(self, threads: tuple[Threads, ...]) -> None:
         self.threads = threads
-        # By a character's facts: those with the lookbehinds' own, and the threads after it.
-        self.steps: dict[Facts, tuple[Facts, _Lookbehinds]] = {}
+        # For a character: its facts with those of the lookbehinds, and the threads after it.
+        self.steps: dict[str | Facts, tuple[Facts, Lookbehinds]] = {}
 
 
 class State:
     __slots__ = ("behind", "edges", "groups", "oldest_by_lead", "sure")
 
-    def __init__(self, groups: tuple[Group, ...], behind: _Lookbehinds) -> None:
+    def __init__(self, groups: tuple[Group, ...], behind: Lookbehinds) -> None:
         self.groups = groups
         self.behind = behind
         self.edges: dict[str | Facts, Edge] = {}
@@ -97,23 +97,31 @@ class Automaton:
             if isinstance(subject, str)
         ]
         self._facts_weight = len(graph.facts) // 800
-        self._root = Group((Node(Op.FORK, -1, tuple(graph.entries)),))
+        self.root = Group((Node(Op.FORK, -1, tuple(graph.entries)),))
         self._characters: dict[str, Facts] = {}
         self._groups: dict[Threads, Group] = {}
-        self._behinds: dict[tuple[Threads, ...], _Lookbehinds] = {}
+        self._behinds: dict[tuple[Threads, ...], Lookbehinds] = {}
         self._states: dict[tuple[object, ...], State] = {}
         self.weight = 0
         self.on_emptying: Callable[[], None] = lambda: None
-        self.last_newline = self.facts_of("\n") | END
+        self.last_newline = self._facts_of("\n") | END
 
     def initial(self) -> State:
-        return self._state((), self._behind(((),) * len(self._graph.lookbehinds)))
+        return self.state((), self._behind(((),) * len(self._graph.lookbehinds)))
+
+    def state(self, groups: tuple[Group, ...], behind: Lookbehinds) -> State:
+        key = groups, behind
+        state = self._states.get(key)
+        if state is None:
+            state = self._states[key] = State(groups, behind)
+            self.weight += 6 + len(groups) // 8
+        return state
 
     def edge(self, state: State, key: str | Facts) -> Edge:
         """For a character, or the facts of one. Callers in a hurry look in `state.edges` first."""
         if self.weight + self._mover.weight > CACHE_CAPACITY:
             self._empty_cache()
-        facts = key if isinstance(key, int) else self.facts_of(key)
+        facts = key if isinstance(key, int) else self._facts_of(key)
         edges = state.edges
         edge = edges.get(facts)
         if edge is None:
@@ -124,13 +132,15 @@ class Automaton:
             self.weight += 1
         return edge
 
-    def facts_of(self, character: str) -> Facts:
-        facts = self._characters.get(character)
-        if facts is None:
-            passed = [fact for fact, test in self._tests if test(character)]
-            facts = self._characters[character] = as_bits(passed)
-            self.weight += 2 + self._facts_weight
-        return facts
+    def step(self, group: Group, behind: Lookbehinds, key: str | Facts) -> tuple[Step, Lookbehinds]:
+        """What `edge` does with one group, if no older one has matched."""
+        if self.weight + self._mover.weight > CACHE_CAPACITY:
+            self._empty_cache()
+        facts, behind = behind.steps.get(key) or self._step_behind(behind, key)
+        return group.steps.get(facts & group.relevant) or self._step(group, facts, {}), behind
+
+    def without(self, group: Group, threads: Set[Node]) -> Group | None:
+        return self._group(tuple([node for node in group.threads if node not in threads]))
 
     def minds_last_newline(self, state: State) -> bool:
         """Whether it matters that a newline comes last, since `$` holds before such a one."""
@@ -151,7 +161,7 @@ class Automaton:
         self._states, self._groups, self._behinds, self._characters = {}, {}, {}, {}
         for state in list(states.values()):
             state.edges.clear()
-        for group in [self._root, *list(groups.values())]:
+        for group in [self.root, *list(groups.values())]:
             group.steps.clear()
         for behind in list(behinds.values()):
             behind.steps.clear()
@@ -166,22 +176,22 @@ class Automaton:
         survivors: list[int] = []
         seen: set[Node] = set()
         cuts: dict[int, int] = {}  # the endings of the exact patterns that have matched
-        for number, old in enumerate((*state.groups, self._root)):
+        for number, old in enumerate((*state.groups, self.root)):
             step = None if cuts else old.steps.get(facts & old.relevant)
             group, endings = step or self._step(old, facts, cuts)
             if endings:
                 accepts += tuple([Accept(pattern, number, end) for pattern, end in endings])
                 cuts.update([ending for ending in endings if self._graph.exact[ending[0]]])
             if group is not None and not seen.isdisjoint(group.members):
-                group = self._group(tuple([node for node in group.threads if node not in seen]))
+                group = self.without(group, seen)
             if group is not None:
-                if old is not self._root:
+                if old is not self.root:
                     seen |= group.members
                 groups.append(group)
                 survivors.append(number)
-        return self._state(tuple(groups), behind), _picker(tuple(survivors)), accepts
+        return self.state(tuple(groups), behind), _picker(tuple(survivors)), accepts
 
-    def _step(self, group: Group, facts: Facts, cuts: dict[int, int]) -> _Step:
+    def _step(self, group: Group, facts: Facts, cuts: dict[int, int]) -> Step:
         threads, endings = self._mover.step(group.threads, facts, dict(cuts))
         step = self._group(threads), endings
         if not cuts:
@@ -189,23 +199,23 @@ class Automaton:
             self.weight += 3 + self._facts_weight
         return step
 
-    def _step_behind(self, behind: _Lookbehinds, facts: Facts) -> tuple[Facts, _Lookbehinds]:
-        known, advanced = facts, []
+    def _step_behind(self, behind: Lookbehinds, key: str | Facts) -> tuple[Facts, Lookbehinds]:
+        known, advanced = self._facts_of(key) if isinstance(key, str) else key, []
         for (fact, entry), old in zip(self._graph.lookbehinds.items(), behind.threads, strict=True):
             threads, ended = self._mover.step_lookbehind((*old, entry), known)
             advanced.append(threads)
             known |= ended << fact
-        step = behind.steps[facts] = known, self._behind(tuple(advanced))
+        step = behind.steps[key] = known, self._behind(tuple(advanced))
         self.weight += 2 + self._facts_weight
         return step
 
-    def _state(self, groups: tuple[Group, ...], behind: _Lookbehinds) -> State:
-        key = groups, behind
-        state = self._states.get(key)
-        if state is None:
-            state = self._states[key] = State(groups, behind)
-            self.weight += 6 + len(groups) // 8
-        return state
+    def _facts_of(self, character: str) -> Facts:
+        facts = self._characters.get(character)
+        if facts is None:
+            passed = [fact for fact, test in self._tests if test(character)]
+            facts = self._characters[character] = as_bits(passed)
+            self.weight += 2 + self._facts_weight
+        return facts
 
     def _group(self, threads: Threads) -> Group | None:
         if not threads:
@@ -216,10 +226,10 @@ class Automaton:
             self.weight += 10 + len(threads) + self._facts_weight
         return group
 
-    def _behind(self, threads: tuple[Threads, ...]) -> _Lookbehinds:
+    def _behind(self, threads: tuple[Threads, ...]) -> Lookbehinds:
         behind = self._behinds.get(threads)
         if behind is None:
-            behind = self._behinds[threads] = _Lookbehinds(threads)
+            behind = self._behinds[threads] = Lookbehinds(threads)
             self.weight += 4 + len(threads) + sum(map(len, threads)) // 8
         return behind
 

@@ -17,9 +17,8 @@ _NO_BACKSLASH = re.compile(r"[^\\]+")
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
-_ESCAPE = re.compile(
-    r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})"
-    r'|\\u([0-9a-fA-F]{4})|\\(["\\/bfnrt])'
+_UNICODE_ESCAPE = re.compile(
+    r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})"
 )
 # The start of an escape, or the first half of a surrogate pair, at the end of the input.
 _UNFINISHED_ESCAPE = re.compile(
@@ -153,14 +152,14 @@ class JsonStrings:
                 self._open = None
                 position += 1
                 break
+            elif escape := _escape_at(text, position):
+                character, position = escape
+                decoded += character
+                string.decoded_marks.append(offset + len(decoded))
+                string.raw_marks.append(base + position)
             elif _UNFINISHED_ESCAPE.match(text, position):
                 self._carry = text[position:]
                 position = len(text)
-            elif escape := _ESCAPE.match(text, position):
-                decoded += _unescape(escape)
-                position = escape.end()
-                string.decoded_marks.append(offset + len(decoded))
-                string.raw_marks.append(base + position)
             else:
                 decoded += "\\"
                 position += 1
@@ -175,10 +174,14 @@ class JsonStrings:
         return position
 
 
-def _unescape(escape: re.Match[str]) -> str:
-    high, low, single, short = escape.groups()
-    if short:
-        return _SHORT_ESCAPES[short]
+def _escape_at(text: str, position: int) -> tuple[str, int] | None:
+    """The character, and where its escape ends. None if that is unfinished, or is no escape."""
+    if short := _SHORT_ESCAPES.get(text[position + 1 : position + 2]):
+        return short, position + 2
+    escape = _UNICODE_ESCAPE.match(text, position)
+    if escape is None or _UNFINISHED_ESCAPE.match(text, position):
+        return None
+    high, low, single = escape.groups()
     if single:
-        return chr(int(single, 16))
-    return chr(0x10000 + (int(high, 16) - 0xD800 << 10) + int(low, 16) - 0xDC00)
+        return chr(int(single, 16)), escape.end()
+    return chr(0x10000 + (int(high, 16) - 0xD800 << 10) + int(low, 16) - 0xDC00), escape.end()

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeAlias
 
-from streamhooks.matching.automaton import Starts, State
+from streamhooks.matching.automaton import Group, Starts, State
 from streamhooks.matching.tree import Chars, Repeat, Series, Tree
 
 
@@ -62,12 +62,18 @@ class Leads:
             lead: frozenset(pattern for pattern, own in by_pattern.items() if own.run == run)
             for run, lead in widest.items()
         }
-        self._leads = list(self._users)
+        self.idle: Anchors = tuple((lead, 0) for lead in self._users)
+
+    def with_older(self, group: Group, age: int, anchors: Anchors) -> Anchors:
+        for number, (lead, users) in enumerate(self._users.items()):
+            if not users.isdisjoint(group.patterns):
+                anchors = (*anchors[:number], (lead, age), *anchors[number + 1 :])
+        return anchors
 
     def anchors(self, state: State, starts: Starts, position: int) -> Anchors:
-        if not self._leads:
+        if not self._users:
             return ()
         if not state.oldest_by_lead:
             state.oldest_by_lead = tuple(map(state.oldest, self._users.values()))
         ages = [0 if group is None else position - starts[group] for group in state.oldest_by_lead]
-        return tuple(zip(self._leads, ages, strict=True))
+        return tuple(zip(self._users, ages, strict=True))

@@ -88,7 +88,7 @@ class Scan:
         self._starts: Starts = ()
         self._position = 0
         # While there is a shortcut, it stands for the three above.
-        self._shortcut = matcher._shortcuts.at(self._state, (), 0)
+        self._shortcut = matcher._shortcuts.enter(self._state, (), 0)
         self._text = TextBuffer()
         self._next_trim = _TRIM_EVERY
         self._finished = False
@@ -141,7 +141,7 @@ class Scan:
                 return False
         self._shortcut = shortcut
         self._text.append(text)
-        self._update_safe(self._text.length, shortcut.held, shortcut.anchors)
+        self._update_safe(self._text.length, shortcut.age, shortcut.anchors)
         return True
 
     def _walk(self, text: str) -> list[Match]:
@@ -162,15 +162,14 @@ class Scan:
         held = position - starts[0] if starts else 0
         self._update_safe(position, held, self._matcher._leads.anchors(state, starts, position))
         if not self._spans and position == self._text.length:
-            self._shortcut = self._matcher._shortcuts.at(state, starts, position)
+            self._shortcut = self._matcher._shortcuts.enter(state, starts, position)
         return matches
 
     def _leave_shortcut(self) -> None:
         shortcut, self._shortcut = self._shortcut, None
         if shortcut is not None:
-            position = self._position = self._text.length
-            self._state = shortcut.state
-            self._starts = tuple([position + start for start in shortcut.starts])
+            self._position = self._text.length
+            self._state, self._starts = self._matcher._shortcuts.leave(shortcut, self._position)
 
     def _advance(self, keys: Iterable[str | Facts]) -> None:
         state, starts, position = self._state, self._starts, self._position
