@@ -33,7 +33,7 @@ BACKTRACKING_SECONDS: Final = 0.5
 """One check of a candidate match, for the patterns that the automaton cannot decide alone."""
 
 BACKTRACKING_SECONDS_A_CHARACTER: Final = 0.0001
-"""What all the checks in one passage may take beyond that."""
+"""What all the checks of one matcher in one attempt may take beyond that."""
 
 RETRIES: Final = 10
 """Retries of one step, whatever the plugins and the client ask for."""

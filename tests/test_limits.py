@@ -78,6 +78,9 @@ CASES = {
     "run(['a' * 5000 + '!'], Guard(r'(a|aa)+(?=!!)'))": "backtracked",
     "run(itertools.repeat('a' * 23 + '! '), Guard(r'(a|aa)+(?=!!)'))": "backtracked",
     "run(strings(['a' * 23 + '! '] * 10_000), Guard(r'(a|aa)+(?=!!)'))": "backtracked",
+    "run(itertools.cycle(['a' * 23 + '! ', ReasoningDelta(1, 'b')]), Guard(r'(a|aa)+(?=!!)'))": (
+        "backtracked"
+    ),
 }
 
 

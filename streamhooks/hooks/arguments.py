@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from streamhooks.matching.backtracking import Allowances
 from streamhooks.matching.json_strings import JsonStrings, Path, StringPiece
 from streamhooks.messages import Message
 from streamhooks.request import Request
@@ -25,11 +26,26 @@ class ToolInfo:
 class Passage:
     """What a reader takes as one string: a stretch of text or reasoning, or one call's input."""
 
-    __slots__ = ("_before", "_buffer", "_json", "_last_strings", "_parsed", "_tool", "_type")
+    __slots__ = (
+        "_allowances",
+        "_before",
+        "_buffer",
+        "_json",
+        "_last_strings",
+        "_parsed",
+        "_tool",
+        "_type",
+    )
 
     def __init__(
-        self, type: Channel, buffer: TextBuffer, before: str = "", tool: ToolInfo | None = None
+        self,
+        type: Channel,
+        buffer: TextBuffer,
+        before: str = "",
+        tool: ToolInfo | None = None,
+        allowances: Allowances | None = None,
     ) -> None:
+        self._allowances = {} if allowances is None else allowances
         self._type = type
         self._buffer = buffer
         self._before = before

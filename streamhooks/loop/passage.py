@@ -9,6 +9,7 @@ from operator import attrgetter
 from streamhooks import limits
 from streamhooks.errors import LimitError
 from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
+from streamhooks.matching.backtracking import Allowances
 from streamhooks.textbuffer import TextBuffer
 
 BEFORE_LENGTH = 4096
@@ -30,9 +31,11 @@ class PassageState:
 
     __slots__ = ("buffer", "cleared", "edits", "holds", "view")
 
-    def __init__(self, channel: Channel, before: str = "", tool: ToolInfo | None = None) -> None:
+    def __init__(
+        self, channel: Channel, before: str, tool: ToolInfo | None, allowances: Allowances
+    ) -> None:
         self.buffer = TextBuffer()
-        self.view = Passage(channel, self.buffer, before, tool)
+        self.view = Passage(channel, self.buffer, before, tool, allowances)
         self.holds: dict[str, int] = {}
         self.cleared = 0
         self.edits: list[_Edit] = []  # sorted, and not overlapping

@@ -7,6 +7,7 @@ from typing import cast
 
 from streamhooks.hooks.arguments import Channel, ToolInfo
 from streamhooks.loop.passage import PassageState
+from streamhooks.matching.backtracking import Allowances
 
 
 class Passages:
@@ -17,14 +18,16 @@ class Passages:
         self._judged = judged
         self._defers_calls = defers_calls
         self._current: dict[str, PassageState] = {}
+        self._allowances: Allowances = {}
 
     def for_call(self, tool: ToolInfo) -> PassageState | None:
         is_needed = self._judged or self._defers_calls
-        return PassageState("tool_input", tool=tool) if is_needed else None
+        return PassageState("tool_input", "", tool, self._allowances) if is_needed else None
 
     def for_prose(self, kind: str) -> PassageState | None:
         if self._judged and kind not in self._current:
-            self._current[kind] = PassageState(cast(Channel, kind), self._before.get(kind, ""))
+            before = self._before.get(kind, "")
+            self._current[kind] = PassageState(cast(Channel, kind), before, None, self._allowances)
         return self._current.get(kind)
 
     def end_all_but(self, kinds: Container[str]) -> Iterator[PassageState]:

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeAlias
 
 from streamhooks import limits
 from streamhooks.errors import LimitError
@@ -42,7 +42,7 @@ _NEVER = "(?!)"
 
 @dataclass(slots=True)
 class Allowance:
-    """The time that one text may still cost. A limit for each check alone would add up."""
+    """The time that a matcher may still cost. A limit for each check alone would add up."""
 
     characters: int = 0
     spent: float = 0
@@ -51,6 +51,10 @@ class Allowance:
     def seconds(self) -> float:
         debt = self.spent - self.characters * limits.BACKTRACKING_SECONDS_A_CHARACTER
         return max(limits.BACKTRACKING_SECONDS - max(debt, 0), _LEAST_SECONDS)
+
+
+# By matcher. The passages of an attempt share them, or each new one would bring more time.
+Allowances: TypeAlias = dict[object, Allowance]
 
 
 class Backtracker:

@@ -6,6 +6,7 @@ import re
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from streamhooks.errors import ConfigError
 from streamhooks.matching.automaton import END, Accept, Automaton, Starts
@@ -19,6 +20,8 @@ from streamhooks.matching.tree import Behind, walk
 from streamhooks.textbuffer import TextBuffer
 
 _TRIM_EVERY = 4096
+_LONGEST_WALK = 256
+_PLACE = attrgetter("start", "pattern")
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,7 +117,14 @@ class Scan:
 
     def feed(self, text: str) -> list[Match]:
         """Take the next piece, and return the matches whose spans are now final."""
-        return [] if self._glide(text) else self._walk(text)
+        if self._glide(text):
+            return []
+        if len(text) <= _LONGEST_WALK:
+            return self._walk(text)
+        # In pieces, so that only those in which something happens are walked.
+        cuts = range(0, len(text), _LONGEST_WALK)
+        matches = [match for at in cuts for match in self.feed(text[at : at + _LONGEST_WALK])]
+        return sorted(matches, key=_PLACE)
 
     def finish(self) -> list[Match]:
         """End the text, and return the remaining matches."""
@@ -209,8 +219,7 @@ class Scan:
                     matches.append(self._report(pattern, start, end))
             if not spans:
                 del self._spans[pattern]
-        matches.sort(key=lambda match: (match.start, match.pattern))
-        return matches
+        return sorted(matches, key=_PLACE)
 
     def _confirm(self, pattern: int, start: int, undecided: int) -> list[Match]:
         start = max(start, self._reported_to.get(pattern, 0))

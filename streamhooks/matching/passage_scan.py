@@ -6,9 +6,10 @@ from collections.abc import Callable, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from streamhooks.matching.backtracking import Allowance
+from streamhooks.matching.backtracking import Allowance, Allowances
 from streamhooks.matching.json_strings import Path
 from streamhooks.matching.matcher import Match, Matcher, Scan
+from streamhooks.matching.string_scan import StringScan
 
 if TYPE_CHECKING:
     from streamhooks.hooks.arguments import Delta
@@ -28,12 +29,9 @@ class PassageScan:
         self.pending: Set[int] = frozenset()
         self._matcher = matcher
         self._skip = skip
-        self._allowance = Allowance()  # one for all the strings of a call
-        self._scan: Scan | None = None
-        self._path: Path | None = None  # of the string being scanned
-        # What to add to the scan's offsets from its `safe` on to get the passage's, if that is all
-        # there is to do: there is no seam, and in tool input no escape from there on.
-        self._shift: int | None = None
+        self._allowances: Allowances = {}
+        self._string: StringScan | None = None
+        self._prose: Scan | None = None
         # A second scan that begins in `before`. One alone would not do: a reader sees "blue",
         # a tool call and "print(" both as one word and as two.
         self._seam: Scan | None = None
@@ -43,77 +41,72 @@ class PassageScan:
         self._seen: set[Match] = set()
 
     def feed(self, delta: Delta) -> list[Match]:
-        scan, shift = self._scan, self._shift
-        if scan is not None and shift is not None:
-            text = delta.text
-            is_literal = self._path is None or not ('"' in text or "\\" in text)
-            if is_literal and scan._glide(text):
-                self.safe = scan.safe + shift
+        if self._prose is not None:
+            if self._seam is None and self._prose._glide(delta.text):
+                self.safe = self._prose.safe
                 return []
-        self._shift = None
+        elif self._string is not None and (safe := self._string.glide(delta)) is not None:
+            self.safe = safe
+            return []
         matches = self._feed_prose(delta) if delta.tool is None else self._feed_strings(delta)
-        self.pending = self._pending()
+        self._update_pending()
         return matches
 
-    def _pending(self) -> Set[int]:
-        ends = self._scan.pending if self._scan else {}
-        if self._completed:
-            ends |= self._completed
+    def finish(self) -> list[Match]:
+        scan = self._prose or self._string
+        matches = scan.finish() if scan else []
+        if self._seam is not None:
+            matches = self._from_seam(self._seam.finish()) + matches
+        self._update_pending()
+        return self._without_repeats(matches)
+
+    def _new_scan(self, delta: Delta) -> Scan:
+        # A plugin may pass a stand-in for the delta, say with its text in lower case.
+        passage = getattr(delta, "_passage", None)
+        allowances = self._allowances if passage is None else passage._allowances
+        return Scan(self._matcher, allowances.setdefault(self._matcher, Allowance()))
+
+    def _update_pending(self) -> None:
+        scan = self._string.scan if self._string else self._prose
+        ends = (scan.pending if scan else {}) | self._completed
         if self._seam:
             ends |= {n: end for n, end in self._seam.pending.items() if end > self._seam_length}
-        return ends.keys()
+        self.pending = ends.keys()
 
     def _feed_prose(self, delta: Delta) -> list[Match]:
-        if self._scan is None:
-            self._scan = self._matcher.scan()
+        if self._prose is None:
+            self._prose = self._new_scan(delta)
             if delta.before:
-                self._seam, self._seam_length = self._matcher.scan(), len(delta.before)
+                self._seam, self._seam_length = self._new_scan(delta), len(delta.before)
                 self._seam.feed(delta.before)
-        matches = self._scan.feed(delta.text)
-        self.safe = self._scan.safe
+        matches = self._prose.feed(delta.text)
+        self.safe = self._prose.safe
         if self._seam is not None:
             matches = self._without_repeats(self._from_seam(self._seam.feed(delta.text)) + matches)
             seam_safe = self._seam.safe - self._seam_length
             self.safe = max(min(self.safe, seam_safe), 0)
             if seam_safe >= self._matcher._lookbehind:
                 self._seam = None  # from here on, `before` is out of every pattern's sight
-        else:
-            self._shift = 0
-            if matches and self._seen:
-                matches = self._without_repeats(matches)
+        elif matches and self._seen:
+            matches = self._without_repeats(matches)
         return matches
-
-    def finish(self) -> list[Match]:
-        matches = self._in_string(self._scan.finish()) if self._scan else []
-        if self._seam is not None:
-            matches = self._from_seam(self._seam.finish()) + matches
-        self.pending = self._pending()
-        return self._without_repeats(matches)
 
     def _feed_strings(self, delta: Delta) -> list[Match]:
         matches: list[Match] = []
         for piece in delta.strings:
-            if self._scan is None:
+            if self._string is None:
                 if self._skip and self._skip(piece.path):
                     continue
-                self._scan, self._path = Scan(self._matcher, self._allowance), piece.path
-            if found := self._scan.feed(piece.text):
-                matches += self._in_string(found)
+                self._string = StringScan(self._new_scan(delta), piece.path)
+            matches += self._string.feed(piece.text)
             if piece.final:
-                matches += self._in_string(self._scan.finish())
-                self._scan = None
-        scan, end = self._scan, delta.offset + len(delta.text)
-        if scan is None or self._path is None:
-            self.safe = end
+                matches += self._string.finish()
+                self._string = None
+        if self._string is None:
+            self.safe = delta.offset + len(delta.text)
         else:
-            safe = delta.raw_offset(self._path, scan.safe)
-            self.safe = max(self.safe, safe)
-            if end - safe == scan._text.length - scan.safe:
-                self._shift = safe - scan.safe
+            self.safe = max(self.safe, self._string.safe_after(delta))
         return matches
-
-    def _in_string(self, matches: list[Match]) -> list[Match]:
-        return matches if self._path is None else [replace(m, path=self._path) for m in matches]
 
     def _from_seam(self, matches: list[Match]) -> list[Match]:
         shift = self._seam_length

@@ -1,0 +1,97 @@
+"""The quick ways through text and tool input give exactly what the long ways give."""
+
+import json
+import random
+from unittest.mock import patch
+
+import anyio
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from streamhooks.matching import Matcher, PassageScan
+from streamhooks.matching.shortcuts import OLDEST, Shortcuts
+from streamhooks.matching.string_scan import StringScan
+from tests.support.patterns import pattern_lists, spans, texts
+from tests.support.runs import cut_at, cut_points, play, plugin, tool_input
+
+
+def trace(matcher, pieces):
+    scan = matcher.scan()
+    return [(scan.feed(piece), scan.safe, scan.pending) for piece in pieces], scan.finish()
+
+
+def assert_same_without_shortcuts(patterns, pieces):
+    quick = trace(Matcher(patterns), pieces)
+    with patch.object(Shortcuts, "enter", return_value=None):
+        assert quick == trace(Matcher(patterns), pieces)
+
+
+@settings(max_examples=400)
+@given(pattern_lists, texts, cut_points)
+def test_text(patterns, text, points):
+    assert_same_without_shortcuts(patterns, cut_at(text, points))
+
+
+@pytest.mark.parametrize("capacity", [40, 400_000])
+def test_groups_that_grow_old_and_a_cache_that_fills(monkeypatch, capacity):
+    monkeypatch.setattr("streamhooks.matching.automaton.CACHE_CAPACITY", capacity)
+    chance = random.Random(1)
+    patterns = ["x.*y", r"\w{0,9}?ab{3}c", rf"\bc[^x]{{{OLDEST}}}b", r"\w+ y$"]
+    text = "".join(chance.choices("ab c\nxy", weights=[30, 40, 10, 5, 1, 1, 1], k=6000))
+    assert {number for number, _, _ in spans(patterns, text)} >= {0, 1, 2}
+    assert_same_without_shortcuts(patterns, cut_at(text, chance.sample(range(6000), 900)))
+
+
+def test_one_long_piece():
+    patterns, text = ["a+b", "ab", "c$"], "x" * 250 + "a" * 600 + "b" + "c\n" * 300
+    (first,), rest = trace(Matcher(patterns), [text])
+    assert [(m.pattern, m.start, m.end) for m in first[0] + rest] == spans(patterns, text)
+
+
+def trace_call(matcher, fragments):
+    scan, steps = PassageScan(matcher), []
+    tracer = plugin(
+        stream_delta=lambda delta: steps.append((scan.feed(delta), scan.safe, set(scan.pending)))
+    )
+    anyio.run(play, tool_input(*fragments), tracer)
+    return steps, scan.finish()
+
+
+_PARTS = [
+    "a",
+    "b",
+    " ",
+    "n",
+    "u",
+    r"\n",
+    r"\"",
+    "\\\\",
+    r"\u0061",
+    r"\ud83d",
+    r"\q",
+    "\n",
+    "\u00e9",
+]
+
+
+@settings(max_examples=200)
+@given(
+    st.sampled_from(["zz", r"a\s+b", r'\\[^b]*"b', r"\w{0,3}?\nb"]),
+    st.lists(st.sampled_from([*_PARTS, '","']), max_size=20).map("".join),
+    st.integers(1, 5),
+)
+def test_tool_input(pattern, raw, size):
+    text = f'["{raw}"]'
+    fragments = cut_at(text, range(0, len(text), size))
+    quick = trace_call(Matcher(pattern), fragments)
+    with patch.object(StringScan, "glide", return_value=None):
+        assert quick == trace_call(Matcher(pattern), fragments)
+
+
+def test_a_match_after_thousands_of_escapes():
+    text = json.dumps(["a\n" * 3000 + "key"])
+    steps, _ = trace_call(Matcher("key"), cut_at(text, range(0, len(text), 2)))
+    (found,) = [match for matches, _, _ in steps for match in matches]
+    assert (found.start, found.path) == (6000, (0,))
+    assert text.index("key") in [safe for _, safe, _ in steps]
