@@ -35,6 +35,8 @@ class Gates:
 
     def feed(self, delta: Delta) -> bool:
         """Whether there is a new path."""
+        if '"' not in delta.text and not self._paths.is_in_one:  # then nothing need be parsed
+            return False
         return bool(self._paths.feed(delta.strings))
 
     def admit(self, rule: Rule) -> bool:

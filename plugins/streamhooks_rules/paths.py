@@ -60,6 +60,7 @@ class CallPaths:
 
     def __init__(self) -> None:
         self.all: list[str] = []
+        self.is_in_one = False
         self._pieces: list[str] = []
 
     def feed(self, pieces: Iterable[StringPiece]) -> list[str]:
@@ -68,6 +69,7 @@ class CallPaths:
         for piece in pieces:
             if names_a_path(piece.path):
                 self._pieces.append(piece.text)
+                self.is_in_one = not piece.final
                 if piece.final:
                     self.all.append("".join(self._pieces))
                     self._pieces.clear()
