@@ -12,7 +12,7 @@ import json
 import platform
 import statistics
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
@@ -23,10 +23,11 @@ from benchmarks import texts
 from benchmarks.server import TEXT_PER_DELTA, events_for, serving
 from streamhooks import Client, Guard
 from streamhooks.events import TextDelta, ToolInputDelta
+from streamhooks_rules import Rule, Rules
 
 Reader = Callable[[], Awaitable[list[str]]]
 
-_OURS = ("no plugin", "patterns", "cold")
+_OURS = ("no plugin", "patterns", "rules", "cold")
 
 
 async def read_bare(http: httpx.AsyncClient, url: str) -> list[str]:
@@ -64,8 +65,10 @@ async def cpu_seconds(read: Reader, expected: str) -> float:
     return spent
 
 
-async def one_round(url: str, reply: str, warm: Guard, cold: Guard) -> dict[str, float]:
-    """The readers take turns, so that drift affects all alike."""
+async def one_round(
+    url: str, reply: str, plugins: dict[str, object], first: int
+) -> dict[str, float]:
+    """The readers take turns, from number `first`, so that drift and order affect all alike."""
     async with (
         httpx.AsyncClient(trust_env=False) as http,
         openai.AsyncOpenAI(base_url=url, api_key="none") as sdk,
@@ -76,19 +79,27 @@ async def one_round(url: str, reply: str, warm: Guard, cold: Guard) -> dict[str,
             "floor": partial(read_bare, http, url),
             "sdk": partial(read_sdk, sdk),
             "no plugin": partial(read_ours, plain),
-            "patterns": partial(read_ours, plain.with_options(plugins=[warm])),
-            "cold": partial(read_ours, plain.with_options(plugins=[cold])),
         }
-        return {name: await cpu_seconds(read, reply) for name, read in readers.items()}
+        for name, plugin in plugins.items():
+            readers[name] = partial(read_ours, plain.with_options(plugins=[plugin]))
+        order = deque(readers)
+        order.rotate(-first)
+        return {name: await cpu_seconds(readers[name], reply) for name in order}
+
+
+def as_rules(patterns: list[str]) -> Rules:
+    files = (f"---\ncondition: {json.dumps(pattern)}\n---\nLeave it out." for pattern in patterns)
+    return Rules([Rule.from_text(file, name=f"rule-{n}") for n, file in enumerate(files)])
 
 
 def row(replies: list[str], patterns: list[str], *, as_call: bool, chunked: bool) -> list[str]:
-    """Each round has a new reply, so the long-lived guard is warm but has not seen the text."""
+    """Each round has a new reply, so the long-lived plugins are warm but have not seen the text."""
     figures: defaultdict[str, list[float]] = defaultdict(list)
-    warm = Guard(patterns)
-    for reply in replies:
+    warm = {"patterns": Guard(patterns), "rules": as_rules(patterns)}
+    for number, reply in enumerate(replies):
+        plugins = warm | {"cold": Guard(patterns)}
         with serving(events_for(reply, as_call=as_call), chunked=chunked) as url:
-            seconds = asyncio.run(one_round(url, reply, warm, Guard(patterns)))
+            seconds = asyncio.run(one_round(url, reply, plugins, number))
         for name in ("floor", "sdk"):
             figures[name].append(seconds[name] / (len(reply) / TEXT_PER_DELTA) * 1e6)
         for name in _OURS:
@@ -113,8 +124,10 @@ def main() -> None:
     code = replies(texts.code())
     calls = [json.dumps({"path": "a.py", "content": reply}) for reply in code]
     print(f"Python {platform.python_version()}, openai {openai.__version__}\n")
-    print(f"| Reply | Floor: µs | SDK: µs | No plugin | {len(patterns)} patterns | Cold |")
-    print("|---|---|---|---|---|---|")
+    print(
+        f"| Reply | Floor: µs | SDK: µs | No plugin | {len(patterns)} patterns | As rules | Cold |"
+    )
+    print("|---" * 7 + "|")
     for kind, workload in {
         "prose": replies(texts.prose()),
         "code": code,
