@@ -24,7 +24,10 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 def read_text_file(path: str | os.PathLike[str]) -> str:
     """A file that a person saved: UTF-8, or UTF-16 with a BOM, with any line ends."""
-    data = read_bytes(path)
+    return as_text(read_bytes(path), path)
+
+
+def as_text(data: bytes, path: str | os.PathLike[str]) -> str:
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if utf16 else "utf-8-sig")

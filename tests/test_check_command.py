@@ -106,6 +106,11 @@ def test_counts_in_text_recordings_and_bodies(files, server, tmp_path):
     assert streamhooks("check", "-r", ".", "missing.txt")[0] == 2
 
 
+def test_text_from_a_pipe(files):
+    files(cat="words: cat")
+    assert streamhooks("check", "-r", ".", "/dev/stdin", input=b"a cat")[0] == 3
+
+
 def test_rules_and_the_judge_come_from_the_config(files, server, tmp_path):
     assert_one_line(streamhooks("check"), 2, "no rules were given")
     files(rude="question: Rude?\nexamples:\n  match: Go away\n  clean: Welcome")

@@ -24,7 +24,8 @@ from streamhooks.cli.terminal import one_line
 from streamhooks.client import Client, RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
 from streamhooks.events import Event
-from streamhooks.providers.captured import CapturedResponse, read_capture
+from streamhooks.files import read_bytes
+from streamhooks.providers.captured import CapturedResponse, as_capture
 from streamhooks.providers.local import DEFAULT_MODEL, LocalProvider
 from streamhooks.providers.recording import Recorder, Recording, is_recording, open_for_recording
 from streamhooks.run import Run
@@ -117,7 +118,7 @@ def replay(
     json: JsonOption = False,
 ) -> None:
     """Run saved responses through the plugins and rules. Exits as `run` does."""
-    data = read_capture(file)
+    data = as_capture(read_bytes(file))
     model: Recording | CapturedResponse
     if is_recording(data):
         model = Recording(file, data)

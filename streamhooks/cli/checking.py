@@ -13,9 +13,9 @@ from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.terminal import one_line
 from streamhooks.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, StreamhooksError, describe_invalid
-from streamhooks.files import read_text_file
+from streamhooks.files import as_text, read_bytes
 from streamhooks.hooks.discovery import as_list, build_plugin
-from streamhooks.providers.captured import CapturedResponse, read_capture
+from streamhooks.providers.captured import CapturedResponse, as_capture
 from streamhooks.providers.protocol import Provider
 from streamhooks.providers.recording import Recording, is_recording
 from streamhooks.testing import ScriptedModel
@@ -88,9 +88,10 @@ def _count_matches(census: Census, files: list[Path], wire: str | None) -> bool:
     blocked = False
     for file in files:
         try:
-            responses = _responses(file, wire)
+            data = read_bytes(file)  # once, since it may be a pipe
+            responses = _responses(file, as_capture(data), wire)
             if responses is None:
-                matches = anyio.run(census.of_text, read_text_file(file), file.as_posix())
+                matches = anyio.run(census.of_text, as_text(data, file), file.as_posix())
             else:
                 matches = [m for response in responses for m in anyio.run(census.of, response)]
         except StreamhooksError as error:
@@ -107,9 +108,8 @@ def _count_matches(census: Census, files: list[Path], wire: str | None) -> bool:
     return blocked
 
 
-def _responses(file: Path, wire: str | None) -> list[Provider] | None:
+def _responses(file: Path, data: bytes, wire: str | None) -> list[Provider] | None:
     """`None` for plain text."""
-    data = read_capture(file)
     if is_recording(data):
         # An aborted response is taken as finished, so that its last words count.
         return [

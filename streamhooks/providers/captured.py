@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from streamhooks.errors import ConfigError, IncompleteStreamError, ProviderError
-from streamhooks.files import read_bytes
 from streamhooks.providers.protocol import Output, Provider
 from streamhooks.request import Request
 from streamhooks.wires import load_wire
@@ -17,8 +16,8 @@ from streamhooks.wires.response import ResponseReader
 _PIECE = 64 * 1024
 
 
-def read_capture(path: Path) -> bytes:
-    data = read_bytes(path).removeprefix(codecs.BOM_UTF8)
+def as_capture(data: bytes) -> bytes:
+    data = data.removeprefix(codecs.BOM_UTF8)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > saves it
         return data.decode("utf-16", "replace").encode()
     return data
