@@ -1,6 +1,7 @@
 """What only the proxy does: routes, access, limits, pace, metrics and reloading."""
 
 import asyncio
+import gzip
 import itertools
 import logging
 
@@ -78,6 +79,15 @@ def test_what_makes_no_text_passes_under_the_upstreams_root(server, method, path
         response = httpx.request(method, url + path, headers={"host": "127.0.0.1:1"})
     assert (response.json(), server.requests[0].path) == ({"data": "pineapple"}, f"/root{path}")
     assert server.requests[0].headers["host"] == server.url.removeprefix("http://")
+
+
+def test_what_passes_is_refused_if_it_is_compressed_twice(server):
+    body = gzip.compress(gzip.compress(b"{}"))
+    server.play(Reply([body], headers={"content-encoding": "gzip, gzip"}))
+    with proxy_to(server) as url:
+        response = httpx.get(f"{url}/v1/models")
+    assert response.status_code == 502
+    assert "more than once" in response.json()["error"]["message"]
 
 
 def test_the_limit_on_a_body_announced_or_not(server):

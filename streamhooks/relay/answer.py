@@ -15,6 +15,7 @@ from streamhooks.hooks.caller import logger
 from streamhooks.loop.calls import without_duplicates
 from streamhooks.loop.driver import Driver
 from streamhooks.providers.exchange import close_response
+from streamhooks.providers.http_errors import decompressed
 from streamhooks.relay import headers
 from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
 from streamhooks.relay.routes import Route, find_route, speaks_anthropic
@@ -123,8 +124,9 @@ class Answer:
             return
         response = await call.destination.send(call.method, call.body)
         try:
+            chunks = decompressed(response)
             yield Head(response.status_code, call.destination.headers_of(response))
-            async for chunk in response.aiter_bytes():
+            async for chunk in chunks:
                 yield chunk
         finally:
             await close_response(response)
