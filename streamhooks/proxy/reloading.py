@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import math
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,7 @@ logger = logging.getLogger("streamhooks.proxy")
 
 LOOK_EVERY = 1.0
 _SETTLING_SECONDS = 0.1
+_SHARE_FOR_TRYING = 0.05  # of a core, for rules that did not load and have not changed
 
 Stamps = dict[Path, tuple[int, int, int]]
 
@@ -33,6 +35,7 @@ class Reloader:
         self._failure: str | None = None
         self._metrics = metrics
         self._next_look = 0.0
+        self._next_try = math.inf
         self._rules = _rules_of(client)
         self._stamps = _stamps(self._rules)
 
@@ -49,7 +52,7 @@ class Reloader:
         """Requests call this too, since a mounted app has no task of its own."""
         if not self._rules or time.monotonic() < self._next_look:
             return
-        self._next_look = float("inf")  # one at a time, and the others do not wait
+        self._next_look = math.inf  # one at a time, and the others do not wait
         try:
             if (client := await anyio.to_thread.run_sync(self._load_if_changed)) is not None:
                 self._latest, self.client = client, self._metrics.timing(client)
@@ -58,22 +61,23 @@ class Reloader:
             self._next_look = time.monotonic() + LOOK_EVERY / 2
 
     def _load_if_changed(self) -> Client | None:
-        # After a failure we try each time: what was missing may be a file that we do not know.
-        if (stamps := _stamps(self._rules)) == self._stamps and not self._failure:
+        if (stamps := _stamps(self._rules)) == self._stamps and time.monotonic() < self._next_try:
             return None
         # A file that is being written may be empty for a moment, and so look like no rule.
         time.sleep(_SETTLING_SECONDS)
         if stamps != _stamps(self._rules):
             return None
-        self._stamps = stamps
+        self._stamps, began = stamps, time.thread_time()
         try:
             client = self._latest.with_options()
         except ConfigError as error:
             if str(error) != self._failure:
                 logger.error("the old rules stay in force; the new do not load: %a", str(error))
             self._failure = str(error)
+            # What was missing may be a file that we do not know, so we try again unprompted.
+            self._next_try = time.monotonic() + (time.thread_time() - began) / _SHARE_FOR_TRYING
             return None
-        self._failure, self._rules = None, _rules_of(client)
+        self._failure, self._next_try, self._rules = None, math.inf, _rules_of(client)
         logger.info("reloaded the rules")
         return client
 
