@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, wraps
 from typing import Any, ClassVar
 
 from pydantic import TypeAdapter, ValidationError
@@ -230,6 +230,22 @@ class ErrorEvent(Event):
         assert self.result.error is not None
         return self.result.error
 
+
+def _quicken(cls: Any) -> None:
+    """A frozen dataclass sets its fields by name, which shows in those made for every delta."""
+    set_index, set_text = cls.index.__set__, cls.text.__set__
+
+    @wraps(cls.__init__)
+    def initialise(self: Event, index: int, text: str) -> None:
+        set_index(self, index)
+        set_text(self, text)
+
+    cls.__init__ = initialise
+
+
+_quicken(TextDelta)
+_quicken(ReasoningDelta)
+_quicken(ToolInputDelta)
 
 _CLASSES: dict[str, type[Event]] = {
     cls.type: cls

@@ -169,6 +169,9 @@ def _bind(impl: Impl, values: list[object]) -> Callable[[Delta, _State], object]
     function = impl.function
     if impl.arguments == ("delta", "state"):
         return function
+    if impl.arguments[:-1] == ("delta", "state"):
+        last = values[-1]
+        return lambda delta, state: function(delta, state, last)
     if "delta" not in impl.arguments:
         return lambda _delta, _state: function(*values)
     place = impl.arguments.index("delta")
