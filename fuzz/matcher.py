@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
+from unittest.mock import patch
 
 from fuzz.choices import Choices, cut
 from streamhooks import ConfigError
-from streamhooks.matching import Matcher
+from streamhooks.matching import Matcher, Scan
+from streamhooks.matching.automaton import CACHE_CAPACITY
 
 _CHARACTERS = ("a", "b", "A", " ", r"\n", ".", r"\w", r"\W", r"\s", r"\d", "[ab]", "[^a]", "\u00e9")
 _ANCHORS = (r"\b", r"\B", "^", "$", r"\A", r"\Z", "(?m:^)", "(?m:$)", "(?<=a)", "(?<!ab)")
@@ -16,6 +19,7 @@ _AROUND_ONE = (
 )
 _LEADS = ("", "", r"\w{0,2}?", "[ab]{0,3}?")
 _TEXT = "aabb A1\n\u00e9\u00b2\x1c"
+_FILLERS = ("", "", "a" * 35, "ab " * 12)
 
 
 def _pattern(choices: Choices, depth: int) -> str:
@@ -30,11 +34,22 @@ def matcher(data: bytes) -> None:
     choices = Choices(data)
     text = "".join(choices.one_of(_TEXT) for _ in range(choices.below(14)))
     size = 1 + choices.below(4)
+    # A run long enough for groups to outlive the shortcuts, and a cache small enough to fill.
+    at, filler = choices.below(len(text) + 1), choices.one_of(_FILLERS)
+    capacity = choices.one_of((CACHE_CAPACITY, 30))
     patterns = [choices.one_of(_LEADS) + _pattern(choices, 3) for _ in range(1 + choices.below(3))]
-    try:
-        scan = Matcher(patterns).scan()
-    except ConfigError:
-        return
+    if not any(_may_hang_re(pattern) for pattern in patterns):
+        text = text[:at] + filler + text[at:]
+    with patch("streamhooks.matching.automaton.CACHE_CAPACITY", capacity), suppress(ConfigError):
+        _compare(Matcher(patterns).scan(), patterns, text, size)
+
+
+def _may_hang_re(pattern: str) -> bool:
+    repeats = len(re.findall(r"\)[*+]", pattern))
+    return repeats > 1 or (repeats == 1 and any(sign in pattern for sign in ("|", "{", ")?")))
+
+
+def _compare(scan: Scan, patterns: list[str], text: str, size: int) -> None:
     expected = {(n, *m.span()) for n, p in enumerate(patterns) for m in re.finditer(p, text)}
     for piece in [*cut(text, size), None]:
         safe = scan.safe

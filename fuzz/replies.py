@@ -12,13 +12,21 @@ from typing import Any
 import httpx
 
 from fuzz.choices import Choices
-from streamhooks import Client, Guard, ProviderError, StreamhooksError, event_from_json
+from streamhooks import (
+    Client,
+    Guard,
+    IncompleteStreamError,
+    ProviderError,
+    StreamhooksError,
+    event_from_json,
+)
 from streamhooks.providers import Provider
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
 from streamhooks.wires import load_wire
 from streamhooks.wires.framing import DONE
-from streamhooks.wires.response import ResponseReader
+from streamhooks.wires.openai_chat.decode import ChatDecoder
+from streamhooks.wires.response import WRONG_SHAPE, ResponseReader
 
 STREAMS = Path(__file__).parents[2] / "shared/streams"
 
@@ -116,6 +124,26 @@ def decoder(wire: str, data: bytes) -> None:
         assert not (isinstance(error, ProviderError) and "the model raised" in str(error)), error
 
     _runner().run(play())
+
+
+def chat_short_path(data: bytes) -> None:
+    """The chat decoder's short path gives what its long one does."""
+    choices = Choices(data)
+    streams = [source for streamed, source, _ in _recorded("openai-chat") if streamed]
+    items = [item for item in _damaged(choices.one_of(streams), choices) if isinstance(item, dict)]
+
+    def decoded(*, short: bool) -> list[object]:
+        decoder = ChatDecoder()
+        outputs: list[object] = []
+        try:
+            for item in items:
+                outputs += decoder.event(item) if short else decoder._any_event(item)
+            outputs += decoder.finish()
+        except (*WRONG_SHAPE, ProviderError, IncompleteStreamError):
+            return ["error"]
+        return outputs
+
+    assert decoded(short=True) == decoded(short=False)
 
 
 def relay(data: bytes) -> None:

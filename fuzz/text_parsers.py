@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
+from unittest.mock import patch
 
 from fuzz.choices import cut
 from streamhooks import ConfigError, LimitError, ProviderError
+from streamhooks.hooks.arguments import Delta, Passage, ToolInfo
+from streamhooks.matching import Matcher, PassageScan
 from streamhooks.matching.json_strings import JsonStrings, Path
+from streamhooks.matching.string_scan import StringScan
+from streamhooks.textbuffer import TextBuffer
 from streamhooks.wires.framing import Framing, JsonLines, ServerSentEvents
 from streamhooks_rules import Rule
 from streamhooks_rules.plan import Plans
+
+_MATCHER = Matcher([r"a\s+b", r'\\[^b]*"b', r"\w{0,3}?\nb"])
 
 
 def _framed(framing: Framing, pieces: list[bytes]) -> str:
@@ -28,8 +36,8 @@ def _framed(framing: Framing, pieces: list[bytes]) -> str:
 
 def _same_at_any_cut(framing: Callable[[], Framing], data: bytes) -> None:
     whole = _framed(framing(), [data])
-    for size in (1, 2 + len(data) % 23):
-        assert _framed(framing(), cut(data, size)) == whole
+    for pieces in (cut(data, 1), cut(data, 2 + len(data) % 23), re.split(b"(?<=\n\n)", data)):
+        assert _framed(framing(), pieces) == whole
 
 
 def sse(data: bytes) -> None:
@@ -80,6 +88,27 @@ def json_strings(data: bytes) -> None:
             assert found == [list(_strings_of(value))] * 3
 
 
+def _scanned(pieces: list[str]) -> list[object]:
+    buffer = TextBuffer()
+    passage = Passage("tool_input", buffer, tool=ToolInfo("call", "write"))
+    scan = PassageScan(_MATCHER)
+    steps: list[object] = []
+    for piece in pieces:
+        buffer.append(piece)
+        delta = Delta(passage, piece, buffer.length - len(piece), 0)
+        steps.append((scan.feed(delta), scan.safe, set(scan.pending)))
+    return [*steps, scan.finish()]
+
+
+def tool_input(data: bytes) -> None:
+    """A scan that goes round the JSON parser must end up where one that uses it does."""
+    pieces = cut(data.decode(errors="replace"), 1 + len(data) % 5)
+    with suppress(LimitError):
+        quick = _scanned(pieces)
+        with patch.object(StringScan, "glide", return_value=None):
+            assert quick == _scanned(pieces)
+
+
 def rule_files(data: bytes) -> None:
     text = data.decode(errors="replace")
     if "words" in text.lower() and ("/" in text or "\\" in text):
@@ -90,10 +119,12 @@ def rule_files(data: bytes) -> None:
 
 SEEDS = {
     "sse": [
-        b'data: {"a":1}\x0c\n\n: note\r\nevent: error\ndata: {"b":\ndata: 2}\r\rdata: [DONE]\n\n'
+        b'data: {"a":1}\x0c\n\n: note\r\nevent: error\ndata: {"b":\ndata: 2}\r\rdata: [DONE]\n\n',
+        b'event: a.b\ndata: {"a":1}\n\nevent: error\ndata: {"b":2}\n\ndata: {}\n\n',
     ],
     "ndjson": [b'{"a":1}\n\n{"b":"\\ud800"}\r\n{"c":2}'],
     "json_strings": [b'{"a":["x\\n\\u00e9\\ud83d\\ude00",-1.5e3,true,{"b\\"":null}],"a":""}'],
+    "tool_input": [b'{"k":["xa\\n \\tb \\\\n\\"b \\u0061 b","cd\\n\\nb"]}'],
     "rule_files": [
         b"condition: ['a\\b', \"\\d+\"]\nscope: text, tool:write(*.{a,b})\nglobs: [*.py, src/**]",
         b"words:\n  - a b\n  - 'c'\naction: redact\nreplacement: [x]\nshadow: true\nmaxRetries: 2",
