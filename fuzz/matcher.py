@@ -10,6 +10,8 @@ from fuzz.choices import Choices, cut
 from streamhooks import ConfigError
 from streamhooks.matching import Matcher, Scan
 from streamhooks.matching.automaton import CACHE_CAPACITY
+from streamhooks.matching.syntax import parse
+from streamhooks.matching.tree import Conditional, Group, walk
 
 _CHARACTERS = ("a", "b", "A", " ", r"\n", ".", r"\w", r"\W", r"\s", r"\d", "[ab]", "[^a]", "\u00e9")
 _ANCHORS = (r"\b", r"\B", "^", "$", r"\A", r"\Z", "(?m:^)", "(?m:$)", "(?<=a)", "(?<!ab)")
@@ -41,7 +43,18 @@ def matcher(data: bytes) -> None:
     if not any(_may_hang_re(pattern) for pattern in patterns):
         text = text[:at] + filler + text[at:]
     with patch("streamhooks.matching.automaton.CACHE_CAPACITY", capacity), suppress(ConfigError):
-        _compare(Matcher(patterns).scan(), patterns, text, size)
+        if not any(map(_tests_its_own_group, patterns)):
+            _compare(Matcher(patterns).scan(), patterns, text, size)
+
+
+def _tests_its_own_group(pattern: str) -> bool:
+    """The one case in which the docs promise the meaning of `regex`, and not that of `re`."""
+    groups = [node for node in walk(parse(pattern)) if isinstance(node, Group)]
+    return any(
+        isinstance(node, Conditional) and node.number == group.number
+        for group in groups
+        for node in walk(group)
+    )
 
 
 def _may_hang_re(pattern: str) -> bool:

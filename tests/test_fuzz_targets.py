@@ -3,13 +3,14 @@
 import random
 
 import pytest
+import regex
 
 from fuzz import replies
 from fuzz.targets import ON_RECORDINGS, TARGETS
 from fuzz.text_parsers import SEEDS
 from streamhooks import Client, Guard
 from streamhooks.events import TextDelta
-from tests.support.runs import play
+from tests.support.runs import play, tool_input
 from tests.support.shared import needs_shared
 from tests.support.vendors import VENDORS
 from tests.support.wires import text
@@ -29,6 +30,17 @@ def test_no_fault_on_seeded_input(name):
 
 async def test_an_index_that_is_no_number():
     assert "a malformed text_delta" in str((await play([TextDelta([], "a")])).result.error)
+
+
+async def test_tool_input_that_begins_like_a_literal_and_is_no_json():
+    seen = await play(tool_input(*"{fku"), Guard(r"\w{0,3}?\nb"))
+    assert (seen.shown("tool_input"), seen.result.error) == ("{fku", None)
+
+
+def test_a_conditional_inside_the_group_that_it_tests():
+    pattern, subject = r"(?:((\W)?(?(1)a|b))?(?(1)a|b)){2}", "baaa"
+    found = [(match.start, match.end) for match in Guard(pattern).find(subject)]
+    assert found == [match.span() for match in regex.finditer(pattern, subject)] == [(0, 4)]
 
 
 async def test_a_request_that_can_be_read_but_not_written_again(server):

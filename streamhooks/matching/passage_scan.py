@@ -46,7 +46,8 @@ class PassageScan:
                 self.safe = self._prose.safe
                 return []
         elif self._string is not None and (safe := self._string.glide(delta)) is not None:
-            self.safe = safe
+            if safe > self.safe:
+                self.safe = safe
             return []
         matches = self._feed_prose(delta) if delta.tool is None else self._feed_strings(delta)
         self._update_pending()
