@@ -293,3 +293,26 @@ async def test_a_hold_cannot_be_moved_back_over_released_text():
     )
     seen = await play(["ab", "cd"], holder)
     assert (seen.shown(), "already released" in str(seen.result.error)) == ("a", True)
+
+
+async def test_a_waiting_block_that_ends_another_as_the_reply_ends():
+    seen = await play(
+        [ev.TextStart(0), ev.TextDelta(0, "a"), ev.TextDelta(1, "b"), ev.ReasoningDelta(2, "c")]
+    )
+    assert (seen.result.text, seen.result.reasoning, seen.result.error) == ("ab", "c", None)
+
+
+@pytest.mark.parametrize("deltas", [["\ud83d\ude00a"], ["\ud83d\ude00a\ud83d", "\ude00"]])
+async def test_both_halves_of_a_character_in_one_delta(deltas):
+    seen = await play(deltas, Guard("\U0001f600a", action="redact", replacement="x"))
+    assert seen.shown()[0] == "x"
+
+
+async def test_a_thousand_async_hooks():
+    asked = []
+
+    async def stream_delta(delta):
+        asked.append(delta.text)
+
+    seen = await play(["a"], *(plugin(f"p{n}", stream_delta=stream_delta) for n in range(1000)))
+    assert (seen.shown(), len(asked)) == ("a", 1000)

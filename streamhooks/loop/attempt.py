@@ -83,9 +83,10 @@ class Attempt:
                             text = block.rejoin_surrogates(text)
                         block.has_content = True
                         gate.add_content(block, text)
-                        passage = block.passage
-                        if passage and (rest := judging.delta(passage, text, block.index)):
-                            await rest
+                        if block.passage is not None:
+                            rest = judging.delta(block.passage, text, block.index)
+                            while rest is not None:
+                                rest = await rest
                     else:
                         assert not isinstance(work, tuple)
                         await judging.passage_end(work)

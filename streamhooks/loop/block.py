@@ -43,9 +43,8 @@ class Block:
 
     def rejoin_surrogates(self, text: str) -> str:
         """A server that thinks in UTF-16 may cut a character in two. Its first half waits."""
-        if self.half_pair:
-            units = (self.half_pair + text).encode("utf-16", "surrogatepass")
-            text = units.decode("utf-16", "surrogatepass")
+        units = (self.half_pair + text).encode("utf-16", "surrogatepass")
+        text = units.decode("utf-16", "surrogatepass")
         waits = "\ud800" <= text[-1] <= "\udbff" and self.end is None
         self.half_pair = text[-1] if waits else ""
         return text[:-1] if waits else text

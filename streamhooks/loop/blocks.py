@@ -93,7 +93,8 @@ class Blocks:
     def finish(self) -> Iterator[Work]:
         while self.open:
             for key in list(self.open):
-                yield from self._close(key, None)
+                if key in self.open:  # or a block that had waited has ended it meanwhile
+                    yield from self._close(key, None)
         yield from self._passages.end_all_but(())
 
     def _take_waiting(self, kind: str) -> Iterator[Work]:

@@ -50,7 +50,7 @@ class Intake:
         return ((block, text),) if text else ()  # the usual case, which needs no generator
 
     def finish(self) -> Iterable[Work]:
-        return chain(self._sorted(self._rewriters.take(None)), self._blocks.finish())
+        return chain(self._into_blocks(self._rewriters.take(None)), self._blocks.finish())
 
     def _take_other(self, output: Any) -> Iterable[Work]:
         kind = type(output)
@@ -67,9 +67,9 @@ class Intake:
         return self._rewritten(output)
 
     def _rewritten(self, event: Event) -> Iterator[Work]:
-        return self._sorted(self._rewriters.take(event) if self._rewriters.active else [event])
+        return self._into_blocks(self._rewriters.take(event) if self._rewriters.active else [event])
 
-    def _sorted(self, events: list[Event]) -> Iterator[Work]:
+    def _into_blocks(self, events: list[Event]) -> Iterator[Work]:
         for event in events:
             yield from self._blocks.take(event)
 

@@ -15,6 +15,8 @@ from streamhooks.loop.passage import PassageState
 from streamhooks.result import Finding
 from streamhooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 
+# What is left to do when a hook is async. Await it, and then what that gives.
+Unfinished: TypeAlias = Awaitable["Unfinished | None"]
 _State: TypeAlias = dict[str, Any]
 _Call: TypeAlias = tuple[Impl, Callable[[Delta, _State], object], _State]
 
@@ -36,8 +38,8 @@ class Judging:
         self.aborts: list[tuple[Abort, Finding]] = []
         self.aborted_passage: PassageState | None = None
 
-    def delta(self, passage: PassageState, text: str, index: int) -> Awaitable[None] | None:
-        """Judge `text`, which has just been added to the passage. Await what this returns, if any.
+    def delta(self, passage: PassageState, text: str, index: int) -> Unfinished | None:
+        """Judge `text`, which has just been added to the passage.
 
         It is no coroutine, since most hooks are not, and making one for each delta shows.
         """
@@ -47,7 +49,7 @@ class Judging:
 
     def _ask(
         self, calls: Iterator[_Call], passage: PassageState, delta: Delta
-    ) -> Awaitable[None] | None:
+    ) -> Unfinished | None:
         for impl, function, state in calls:
             try:
                 answer = function(delta, state)
@@ -76,10 +78,9 @@ class Judging:
         calls: Iterator[_Call],
         passage: PassageState,
         delta: Delta,
-    ) -> None:
+    ) -> Unfinished | None:
         self._carry_out(impl, passage, await self._caller.wait(impl, answer))
-        if rest := self._ask(calls, passage, delta):
-            await rest
+        return self._ask(calls, passage, delta)
 
     async def passage_end(self, passage: PassageState) -> None:
         panel = self._panels.get(passage) or self._convene(passage)
