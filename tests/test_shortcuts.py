@@ -2,6 +2,7 @@
 
 import json
 import random
+from dataclasses import replace
 from unittest.mock import patch
 
 import anyio
@@ -87,6 +88,21 @@ def test_tool_input(pattern, raw, size):
     quick = trace_call(Matcher(pattern), fragments)
     with patch.object(StringScan, "glide", return_value=None):
         assert quick == trace_call(Matcher(pattern), fragments)
+
+
+async def test_a_stand_in_for_the_delta_is_read_through_its_strings():
+    class LowerCase:
+        def __init__(self, delta):
+            self._delta = delta
+            self.strings = [replace(piece, text=piece.text.lower()) for piece in delta.strings]
+
+        def __getattr__(self, name):
+            return getattr(self._delta, name)
+
+    scan, found = PassageScan(Matcher("drop table")), []
+    watcher = plugin(stream_delta=lambda delta: found.extend(scan.feed(LowerCase(delta))))
+    await play(tool_input('{"q": "', "DROP ", "TABLE", ' users"}'), watcher)
+    assert [match.text for match in found] == ["drop table"]
 
 
 def test_a_match_after_thousands_of_escapes():

@@ -62,9 +62,7 @@ class PassageScan:
         return self._without_repeats(matches)
 
     def _new_scan(self, delta: Delta) -> Scan:
-        # A plugin may pass a stand-in for the delta, say with its text in lower case.
-        passage = getattr(delta, "_passage", None)
-        allowances = self._allowances if passage is None else passage._allowances
+        allowances = delta._passage._allowances if _is_original(delta) else self._allowances
         return Scan(self._matcher, allowances.setdefault(self._matcher, Allowance()))
 
     def _update_pending(self) -> None:
@@ -98,7 +96,9 @@ class PassageScan:
             if self._string is None:
                 if self._skip and self._skip(piece.path):
                     continue
-                self._string = StringScan(self._new_scan(delta), piece.path)
+                self._string = StringScan(
+                    self._new_scan(delta), piece.path, reads_raw=_is_original(delta)
+                )
             matches += self._string.feed(piece.text)
             if piece.final:
                 matches += self._string.finish()
@@ -123,3 +123,10 @@ class PassageScan:
         if self._seam is not None:
             self._seen.update(fresh)
         return fresh
+
+
+def _is_original(delta: Delta) -> bool:
+    """A plugin may pass a stand-in, say with its `strings` in lower case."""
+    from streamhooks.hooks.arguments import Delta  # which imports this package
+
+    return type(delta) is Delta

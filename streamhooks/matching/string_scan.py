@@ -17,17 +17,21 @@ _ESCAPES_AHEAD = 1000  # of the parser, so that it never takes long to catch up
 
 
 class StringScan:
-    """A delta either glides, or its pieces are fed and `safe_after` is called."""
+    """A delta either glides, or its pieces are fed and `safe_after` is called.
 
-    def __init__(self, scan: Scan, path: Path) -> None:
+    Only if it `reads_raw` may it take `delta.text` for the JSON of `delta.strings`.
+    """
+
+    def __init__(self, scan: Scan, path: Path, *, reads_raw: bool) -> None:
         self.scan = scan
+        self._reads_raw = reads_raw
         self._path = path
         self._may_glide = False
         self._backslash = ""  # one that ended the last delta
         # From this offset on the string has had no escape, and lies `_shift` later in the passage.
         self._literal_from = 0
         self._shift = 0
-        self._largest_shift = 0
+        self._shift_to_parse_at = 0
 
     def feed(self, text: str) -> list[Match]:
         return [replace(match, path=self._path) for match in self.scan.feed(text)]
@@ -38,10 +42,11 @@ class StringScan:
     def safe_after(self, delta: Delta) -> int:
         scan, end = self.scan, delta.offset + len(delta.text)
         length, safe = scan._text.length, delta.raw_offset(self._path, scan.safe)
-        self._may_glide = delta.raw_offset(self._path, length) == end  # no escape is half read
+        is_in_escape = delta.raw_offset(self._path, length) != end
+        self._may_glide = self._reads_raw and not is_in_escape
         self._backslash = ""
         self._shift = end - length
-        self._largest_shift = self._shift + _ESCAPES_AHEAD
+        self._shift_to_parse_at = self._shift + _ESCAPES_AHEAD
         self._literal_from = scan.safe if safe == scan.safe + self._shift else length
         return safe
 
@@ -64,7 +69,7 @@ class StringScan:
 
     def _glide_with_escapes(self, raw: str) -> bool:
         whole = raw.removesuffix("\\")
-        if "\\u" in whole or not whole.isascii() or self._shift > self._largest_shift:
+        if "\\u" in whole or not whole.isascii() or self._shift > self._shift_to_parse_at:
             return False
         try:
             text = from_json(f'"{whole}"')
