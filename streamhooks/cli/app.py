@@ -193,14 +193,14 @@ def serve(
     from streamhooks.proxy import serving  # imports starlette and uvicorn
 
     settings = serving.Settings(
-        upstream,
-        model,
-        base_url,
-        rules or [],
-        plugin or [],
-        api_key_env,
-        max_body_bytes,
-        keep_alive,
+        upstream=upstream,
+        model=model,
+        base_url=base_url,
+        rules=rules or [],
+        plugins=plugin or [],
+        api_key_env=api_key_env,
+        max_body_bytes=max_body_bytes,
+        keep_alive=keep_alive,
     )
     serving.serve(settings, host=host, port=port, workers=workers, drain=drain)
 

@@ -102,6 +102,7 @@ class Automaton:
         self._groups: dict[Threads, Group] = {}
         self._behinds: dict[tuple[Threads, ...], Lookbehinds] = {}
         self._states: dict[tuple[object, ...], State] = {}
+        # `Shortcuts` hold our groups, so they add their weight to ours and are dropped with them.
         self.weight = 0
         self.on_emptying: Callable[[], None] = lambda: None
         self.last_newline = self._facts_of("\n") | END
@@ -119,8 +120,7 @@ class Automaton:
 
     def edge(self, state: State, key: str | Facts) -> Edge:
         """For a character, or the facts of one. Callers in a hurry look in `state.edges` first."""
-        if self.weight + self._mover.weight > CACHE_CAPACITY:
-            self._empty_cache()
+        self._make_room()
         facts = key if isinstance(key, int) else self._facts_of(key)
         edges = state.edges
         edge = edges.get(facts)
@@ -134,8 +134,7 @@ class Automaton:
 
     def step(self, group: Group, behind: Lookbehinds, key: str | Facts) -> tuple[Step, Lookbehinds]:
         """What `edge` does with one group, if no older one has matched."""
-        if self.weight + self._mover.weight > CACHE_CAPACITY:
-            self._empty_cache()
+        self._make_room()
         facts, behind = behind.steps.get(key) or self._step_behind(behind, key)
         return group.steps.get(facts & group.relevant) or self._step(group, facts, {}), behind
 
@@ -155,8 +154,10 @@ class Automaton:
         )
         return usual != last
 
-    def _empty_cache(self) -> None:
-        """The links go too, or a scan that holds one state would keep them all."""
+    def _make_room(self) -> None:
+        """Empty a full cache. The links go too, or a scan that holds one state would keep all."""
+        if self.weight + self._mover.weight <= CACHE_CAPACITY:
+            return
         states, groups, behinds = self._states, self._groups, self._behinds
         self._states, self._groups, self._behinds, self._characters = {}, {}, {}, {}
         for state in list(states.values()):

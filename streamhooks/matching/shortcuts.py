@@ -31,6 +31,7 @@ class Shortcut(dict[str, "Shortcut | None"]):
     # By identity, so that a shortcut can be part of a key.
     __hash__ = object.__hash__  # type: ignore[assignment]
     __eq__ = object.__eq__
+    __ne__ = object.__ne__
 
     def __missing__(self, character: str) -> Shortcut | None:
         following = self[character] = self.table.after(self, character)

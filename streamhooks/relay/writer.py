@@ -162,7 +162,8 @@ class Writer(ABC):
 
     def _end(self, prose: Prose | None, end: ProseEnd) -> None:
         if prose is None:
-            self._waiting += [] if self._aborted else [end]
+            if not self._aborted:
+                self._waiting.append(end)
             return
         prose.is_cut |= self._aborted
         if self._aborted and prose.block.kind == "text":
@@ -171,7 +172,7 @@ class Writer(ABC):
             self._close(prose, end)
 
     def _make_way(self) -> None:
-        self._make_begun()
+        self._begin_once()
         if self._carried:
             carried, self._carried = self._carried, None
             self._close(carried, events.TextEnd(0))
@@ -188,7 +189,7 @@ class Writer(ABC):
                     self._close(prose, head)
             self._waiting.popleft()
 
-    def _make_begun(self) -> None:
+    def _begin_once(self) -> None:
         if not self._begun:
             self._begun = True
             self._begin()

@@ -23,7 +23,10 @@ _DATA, _EVENT = (b"data", BOM_UTF8 + b"data"), (b"event", BOM_UTF8 + b"event")
 
 class Framing(Protocol):
     def feed(self, data: bytes) -> Iterable[dict[str, Any]]:
-        """Lazily, so that objects come before a later error. A tuple is one object, not `DONE`."""
+        """The objects that `data` completes, lazily, so that they come before a later error.
+
+        One ordinary object may come as a tuple, which spares the reader its look for the end.
+        """
 
     def finish(self) -> Iterator[dict[str, Any]]:
         """What the end of the body completes. An object that it cuts is a `ProviderError`."""

@@ -275,7 +275,7 @@ class ResponsesWriter(Writer):
 
     def pass_error(self, item: Json) -> bool:
         if item.get("type") == "response.failed" or item.get("status") == "failed":
-            self._make_begun()
+            self._begin_once()
             event = item if "response" in item else {"type": "response.failed", "response": item}
             self._end_with(event, touched=True)
         elif item.get("type") == "error" or item.get("error"):
