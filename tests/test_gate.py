@@ -316,3 +316,10 @@ async def test_a_thousand_async_hooks():
 
     seen = await play(["a"], *(plugin(f"p{n}", stream_delta=stream_delta) for n in range(1000)))
     assert (seen.shown(), len(asked)) == ("a", 1000)
+
+
+@pytest.mark.parametrize("order", [1, -1])
+async def test_the_earliest_hold_of_two_plugins_counts(order):
+    guards = [Guard("xyz", action="stop", name="short"), Guard("a xb", action="stop", name="long")]
+    seen = await play(["Oh a x", "b"], *guards[::order])
+    assert seen.shown() == "Oh "
