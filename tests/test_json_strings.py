@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from hypothesis import given
@@ -60,6 +61,16 @@ def test_what_is_not_json_is_still_read(text, rest):
 def test_lone_surrogates_and_bad_escapes():
     for fragments in every_cut(r'["\ud83dx", "\q\u12"]'):
         assert read(fragments)[1] == {(0,): "\ud83dx", (1,): r"\q\u12"}
+
+
+def test_a_long_fragment_is_read_as_short_ones_are():
+    parts = ["a", "\u00e9", "\t", r"\n", r"\"", "\\\\", r"\u0061", r"\ud83d\ude00", r"\q"]
+    raw = "".join(random.Random(1).choices(parts, k=600))
+    text = f'["{raw}"]'
+    (long, found), (short, expected) = read([text]), read(text)
+    assert found == expected
+    for offset in range(len(found[0,]) + 1):
+        assert long.raw_offset((0,), offset) == short.raw_offset((0,), offset)
 
 
 def test_depth_is_limited():

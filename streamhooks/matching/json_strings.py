@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from bisect import bisect_right
 from dataclasses import dataclass, field
@@ -17,6 +18,10 @@ _NO_BACKSLASH = re.compile(r"[^\\]+")
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
+_SHORT_ESCAPE = re.compile(r"\\.")
+_SHORT_ESCAPES_RUN = re.compile(r'(?:[^"\\]*\\["\\/bfnrt]){1,1000}')
+_LENIENT = json.JSONDecoder(strict=False)  # of control characters, as the reader is
+_LONG = 200  # characters, from which it pays to decode many escapes at once
 _UNICODE_ESCAPE = re.compile(
     r"\\u([dD][89abAB][0-9a-fA-F]{2})\\u([dD][c-fC-F][0-9a-fA-F]{2})|\\u([0-9a-fA-F]{4})"
 )
@@ -49,6 +54,14 @@ class _String:
         self.length = 0
         self.decoded_marks = [0]
         self.raw_marks = [raw_start]
+
+    def unescape(self, run: str, decoded_start: int, raw_start: int) -> str:
+        """A run whose escapes are all short, without a round of the reader's loop for each."""
+        ends = [escape.end() for escape in _SHORT_ESCAPE.finditer(run)]
+        self.raw_marks += [raw_start + end for end in ends]
+        self.decoded_marks += [decoded_start + end - count for count, end in enumerate(ends, 1)]
+        text: str = _LENIENT.decode(f'"{run}"')
+        return text
 
 
 class JsonStrings:
@@ -145,7 +158,10 @@ class JsonStrings:
         offset = string.length
         decoded = ""
         while position < len(text):
-            if run := plain.match(text, position):
+            if len(text) - position > _LONG and (run := _SHORT_ESCAPES_RUN.match(text, position)):
+                decoded += string.unescape(run[0], offset + len(decoded), base + position)
+                position = run.end()
+            elif run := plain.match(text, position):
                 decoded += run[0]
                 position = run.end()
             elif text[position] == '"':
