@@ -30,6 +30,7 @@ class Plan:
     rules: tuple[Rule, ...]
     holding: tuple[RuleSet, ...]
     observing: tuple[RuleSet, ...]  # warnings and shadows, which hold nothing back
+    reads_paths: bool
 
 
 class Plans:
@@ -39,7 +40,7 @@ class Plans:
         tools = {None, *(tool for rule in rules for tool in rule.scope.tool_names)}
         places = [("text", None), ("reasoning", None), *(("tool_input", tool) for tool in tools)]
         self._plans = {
-            place: self._plan([rule for rule in rules if rule.covers(*place)], place[0])
+            place: self._plan([rule for rule in rules if rule.covers(*place)], *place)
             for place in places
         }
 
@@ -49,11 +50,15 @@ class Plans:
     def file_rules(self, tool: str) -> list[Rule]:
         return [rule for rule in self._file_rules if rule.guards_files_of(tool)]
 
-    def _plan(self, rules: list[Rule], channel: str) -> Plan:
+    def _plan(self, rules: list[Rule], channel: str, tool: str | None) -> Plan:
         groups: defaultdict[object, list[Rule]] = defaultdict(list)
         for rule in filter(lambda rule: rule.patterns, rules):
             alone = sum(map(len, rule.patterns)) > _LARGE
             groups[rule if alone else (rule.holds(channel), rule.shadow)].append(rule)
         sets = [self._rule_set(tuple(group)) for group in groups.values()]
         holding = tuple(each for each in sets if each.rule_of[0].holds(channel))
-        return Plan(tuple(rules), holding, tuple(each for each in sets if each not in holding))
+        observing = tuple(each for each in sets if each not in holding)
+        reads_paths = bool(self._file_rules) or any(
+            rule.globs or rule.ast_patterns or rule.scope.path_gate(tool) for rule in rules
+        )
+        return Plan(tuple(rules), holding, observing, reads_paths)

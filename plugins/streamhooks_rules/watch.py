@@ -51,7 +51,8 @@ class Watch:
         self.text = ""  # for the judge, once finished
 
     def feed(self, delta: Delta) -> list[Hit]:
-        hits = self._on_new_path() if self._gates and self._gates.feed(delta) else []
+        has_new_path = self._plan.reads_paths and self._gates and self._gates.feed(delta)
+        hits = self._on_new_path() if has_new_path else []
         hold = self._kept_from
         for rules, scan in self._holding:
             before = scan.safe
