@@ -323,3 +323,10 @@ async def test_the_earliest_hold_of_two_plugins_counts(order):
     guards = [Guard("xyz", action="stop", name="short"), Guard("a xb", action="stop", name="long")]
     seen = await play(["Oh a x", "b"], *guards[::order])
     assert seen.shown() == "Oh "
+
+
+async def test_waiting_text_and_reasoning_share_one_limit(monkeypatch):
+    monkeypatch.setattr("streamhooks.limits.REPLY_CHARACTERS", 100)
+    first = [ev.TextStart(0), ev.TextDelta(0, "a"), ev.ReasoningStart(1), ev.ReasoningDelta(1, "b")]
+    seen = await play([*first, ev.TextDelta(2, "c" * 60), ev.ReasoningDelta(3, "d" * 60)])
+    assert "too much of the reply waits" in str(seen.result.error)

@@ -44,7 +44,7 @@ class Blocks:
         self._indices = indices
         self._announced: set[Key] = set()
         self._open_prose: dict[str, Key] = {}
-        self._waiting = {"text": WaitingBlocks(), "reasoning": WaitingBlocks()}
+        self._waiting = WaitingBlocks()
         self._replaying = False
         self._unannounced: dict[Key, None] = {}
         self._ended_by_us: set[Key] = set()
@@ -65,7 +65,7 @@ class Blocks:
             raise ProviderError(f"a provider cannot yield a {event.type} event")
         key = (_CLASSES[kind][1], event.index)
         if (first := self._open_prose.get(kind, key)) != key and first not in self._unannounced:
-            self._waiting[kind].add(event.index, event)
+            self._waiting.add(kind, event.index, event)
         elif phase == "start":
             if key in self.open:
                 yield from self._close(key, None)
@@ -99,12 +99,13 @@ class Blocks:
 
     def _take_waiting(self, kind: str) -> Iterator[Work]:
         # Taken out meanwhile, so that each block's end does not come back here by recursion.
-        waiting, self._waiting[kind] = self._waiting[kind], WaitingBlocks()
+        by_kind = self._waiting.by_kind
+        waiting, by_kind[kind] = by_kind[kind], {}
         self._replaying = True
         while waiting and kind not in self._open_prose:
-            for event in waiting.pop_first():
+            for event in waiting.pop(next(iter(waiting))):
                 yield from self.take(event)
-        self._waiting[kind], self._replaying = waiting, False
+        by_kind[kind], self._replaying = waiting, False
 
     def _check_block_count(self) -> None:
         if len(self._announced) + len(self.all) + len(self.result_indices) > limits.REPLY_BLOCKS:
@@ -133,7 +134,7 @@ class Blocks:
             start = start_class(block.index)
         self._announced.discard(key)
         self._gate.add(start, about_tool=block.tool is not None)
-        if kind in self._waiting:
+        if kind in self._waiting.by_kind:
             self._open_prose[kind] = key
         if len(self.open) >= limits.OPEN_BLOCKS:
             raise LimitError(f"the reply has more than {limits.OPEN_BLOCKS:,} blocks open at once")
@@ -165,7 +166,7 @@ class Blocks:
                 yield block, content
         if block.tool is None:
             self._gate.add_end(block)
-            if self._waiting.get(block.kind):
+            if self._waiting.by_kind.get(block.kind):
                 yield from self._take_waiting(block.kind)
             yield from self._end_passages_left_behind()
         elif block.passage is not None:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
-
 from streamhooks import limits
 from streamhooks.errors import LimitError
 from streamhooks.events import Event
@@ -12,18 +10,15 @@ _EVENT_WEIGHT = 16  # so that a flood of empty events meets the limit too
 
 
 class WaitingBlocks:
+    """Text and reasoning wait apart, and share one limit on their size."""
+
     def __init__(self) -> None:
-        self._blocks: OrderedDict[int, list[Event]] = OrderedDict()
+        self.by_kind: dict[str, dict[int, list[Event]]] = {"text": {}, "reasoning": {}}
         self._size = 0
 
-    def __bool__(self) -> bool:
-        return bool(self._blocks)
-
-    def add(self, index: int, event: Event) -> None:
-        self._blocks.setdefault(index, []).append(event)
+    def add(self, kind: str, index: int, event: Event) -> None:
+        blocks = self.by_kind[kind]
+        blocks.setdefault(index, []).append(event)
         self._size += len(getattr(event, "text", "")) + _EVENT_WEIGHT
-        if len(self._blocks) > limits.OPEN_BLOCKS or self._size > limits.REPLY_CHARACTERS:
+        if len(blocks) > limits.OPEN_BLOCKS or self._size > limits.REPLY_CHARACTERS:
             raise LimitError("too much of the reply waits for a block that has not ended")
-
-    def pop_first(self) -> list[Event]:
-        return self._blocks.popitem(last=False)[1]
