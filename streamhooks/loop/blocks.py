@@ -95,7 +95,7 @@ class Blocks:
             for key in list(self.open):
                 if key in self.open:  # or a block that had waited has ended it meanwhile
                     yield from self._close(key, None)
-        yield from self._passages.end_all_but(())
+        yield from self._passages.end_all()
 
     def _take_waiting(self, kind: str) -> Iterator[Work]:
         # Taken out meanwhile, so that each block's end does not come back here by recursion.

@@ -36,3 +36,8 @@ class Passages:
             passage = self._current.pop(kind)
             yield passage
             self._before[kind] = passage.before_next()
+
+    def end_all(self) -> list[PassageState]:
+        """At the end of the reply, where no passage follows that would need a `before`."""
+        passages, self._current = self._current, {}
+        return list(passages.values())

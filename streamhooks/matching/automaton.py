@@ -73,10 +73,7 @@ class State:
         self.groups = groups
         self.behind = behind
         self.edges: dict[str | Facts, Edge] = {}
-        self.sure: tuple[int, ...] = ()
-        for group in groups:
-            if group.sure:
-                self.sure += group.sure
+        self.sure = tuple([pattern for group in groups for pattern in group.sure])
         self.oldest_by_lead: tuple[int | None, ...] = ()  # a memo for `Leads`
 
     def oldest(self, patterns: Iterable[int]) -> int | None:

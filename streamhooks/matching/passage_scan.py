@@ -6,7 +6,7 @@ from collections.abc import Callable, Set
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from streamhooks.matching.backtracking import Allowance, Allowances
+from streamhooks.matching.backtracking import Allowance
 from streamhooks.matching.json_strings import Path
 from streamhooks.matching.matcher import Match, Matcher, Scan
 from streamhooks.matching.string_scan import StringScan
@@ -29,7 +29,7 @@ class PassageScan:
         self.pending: Set[int] = frozenset()
         self._matcher = matcher
         self._skip = skip
-        self._allowances: Allowances = {}
+        self._allowance = Allowance()  # unless the attempt has one for this matcher already
         self._string: StringScan | None = None
         self._prose: Scan | None = None
         # A second scan that begins in `before`. One alone would not do: a reader sees "blue",
@@ -62,8 +62,10 @@ class PassageScan:
         return self._without_repeats(matches)
 
     def _new_scan(self, delta: Delta) -> Scan:
-        allowances = delta._passage._allowances if _is_original(delta) else self._allowances
-        return Scan(self._matcher, allowances.setdefault(self._matcher, Allowance()))
+        allowance = self._allowance
+        if _is_original(delta):
+            allowance = delta._passage._allowances.setdefault(self._matcher, allowance)
+        return Scan(self._matcher, allowance)
 
     def _update_pending(self) -> None:
         scan = self._string.scan if self._string else self._prose

@@ -13,14 +13,14 @@ from streamhooks.relay.failures import Refusal
 from streamhooks.relay.writer import Prose, ProseEnd, Writer, new_id, vouched
 from streamhooks.result import Result
 from streamhooks.wires.codec import Json, without, without_none
+from streamhooks.wires.openai_chat.decode import REASONING_FIELDS
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _SOURCES = ("provider", "citations", "search_results")  # which the SDK reads in the first chunk
 _KNOWN = (*_ENVELOPE, "provider", "usage")
 _KNOWN_IN_CHOICE = ("finish_reason", "native_finish_reason")
-_REASONING = ("reasoning_content", "reasoning")
 _CALLS = ("tool_calls", "function_call")
-_WRITTEN = ("role", "content", "refusal", *_REASONING, *_CALLS, "audio")
+_WRITTEN = ("role", "content", "refusal", *REASONING_FIELDS, *_CALLS, "audio")
 
 
 class ChatWriter(Writer):
@@ -111,7 +111,7 @@ class ChatWriter(Writer):
             delta: Json = {name: text}
         else:
             delta, self._wrote_reasoning = _reasoning(text, source), True
-        for name in delta.keys() & {"content", "refusal", *_REASONING}:
+        for name in delta.keys() & {"content", "refusal", *REASONING_FIELDS}:
             if delta[name] is text:
                 self._texts[name].append(text)
         if completes and not choice.get("finish_reason") and "delta" in choice:
@@ -232,7 +232,7 @@ def _unwritten(delta: Json) -> Json:
 
 def _reasoning(text: str, source: Json) -> Json:
     """In each of the fields that the upstream used."""
-    delta: Json = {name: text for name in _REASONING if source.get(name)}
+    delta: Json = {name: text for name in REASONING_FIELDS if source.get(name)}
     for detail in source.get("reasoning_details") or ():
         if name := next((name for name in ("text", "summary") if detail.get(name)), None):
             labels = vouched(detail, ("type",))

@@ -27,9 +27,9 @@ from streamhooks.wires.codec import (
 )
 
 NAME = "openai-chat"
+REASONING_FIELDS = ("reasoning_content", "reasoning")
 
 _RARE_KEYS = frozenset(["error", "x_groq", "citations"])
-_REASONING_FIELDS = ("reasoning_content", "reasoning")
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
 
@@ -85,7 +85,7 @@ class ChatDecoder(Decoder):
                     if type(value) is str and value:
                         if name == "content":
                             return self._prose.text(value)
-                        if name in _REASONING_FIELDS:
+                        if name in REASONING_FIELDS:
                             return self._think(value, name)
         return self._any_event(data)
 
@@ -165,7 +165,7 @@ class ChatDecoder(Decoder):
         details = delta.get("reasoning_details") or ()
         texts = [detail.get("text") or detail.get("summary") or "" for detail in details]
         seen = {"".join(texts)}
-        for name in _REASONING_FIELDS:
+        for name in REASONING_FIELDS:
             if (text := delta.get(name)) and text not in seen:
                 seen.add(text)
                 yield from self._think(text, name)
