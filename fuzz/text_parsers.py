@@ -11,11 +11,11 @@ from unittest.mock import patch
 
 from fuzz.choices import cut
 from streamhooks import ConfigError, LimitError, ProviderError
+from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.hooks.arguments import Delta, Passage, ToolInfo
 from streamhooks.matching import Matcher, PassageScan
 from streamhooks.matching.json_strings import JsonStrings, Path
 from streamhooks.matching.string_scan import StringScan
-from streamhooks.textbuffer import TextBuffer
 from streamhooks.wires.framing import Framing, JsonLines, ServerSentEvents
 from streamhooks_rules import Rule
 from streamhooks_rules.plan import Plans

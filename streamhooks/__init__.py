@@ -4,7 +4,9 @@ The public API is the `__all__` of this package and of `streamhooks.events`,
 `streamhooks.matching` and `streamhooks.providers`.
 """
 
-from streamhooks.client import Client
+from streamhooks._util.files import read_text_file
+from streamhooks.client.async_client import Client
+from streamhooks.client.sync_client import SyncClient
 from streamhooks.errors import (
     ConfigError,
     IncompleteStreamError,
@@ -16,19 +18,9 @@ from streamhooks.errors import (
     ToolError,
 )
 from streamhooks.events import Event, event_from_json
-from streamhooks.files import read_text_file
-from streamhooks.guard import Detector, Guard
 from streamhooks.hooks.arguments import Aborted, Channel, Delta, Passage, RunInfo
-from streamhooks.hookspecs import hookimpl
-from streamhooks.judge import Judge
-from streamhooks.messages import ImagePart, Message, ReasoningPart, TextPart, ToolCall, ToolResult
-from streamhooks.providers import Provider
-from streamhooks.request import Request
-from streamhooks.result import Finding, Result, Usage
-from streamhooks.run import Run, collect
-from streamhooks.sync import SyncClient
-from streamhooks.tools import Step, Tool, ToolFailure, step_count_is
-from streamhooks.verdicts import (
+from streamhooks.hooks.specs import hookimpl
+from streamhooks.hooks.verdicts import (
     Abort,
     Deadline,
     Deny,
@@ -40,6 +32,21 @@ from streamhooks.verdicts import (
     Shadow,
     Verdict,
 )
+from streamhooks.loop.run import Run, collect
+from streamhooks.policy.guard import Detector, Guard
+from streamhooks.policy.judge import Judge
+from streamhooks.providers import Provider
+from streamhooks.types.messages import (
+    ImagePart,
+    Message,
+    ReasoningPart,
+    TextPart,
+    ToolCall,
+    ToolResult,
+)
+from streamhooks.types.request import Request
+from streamhooks.types.result import Finding, Result, Usage
+from streamhooks.types.tools import Step, Tool, ToolFailure, step_count_is
 
 __all__ = [
     "Abort",

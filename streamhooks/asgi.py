@@ -8,6 +8,10 @@ from contextlib import suppress
 from typing import Any
 
 from streamhooks import events
+from streamhooks._util.asgi_sender import Receive, Send, Sender
+from streamhooks._util.http_response import EVENT_STREAM, KEEP_ALIVE, Head, Piece
+from streamhooks._util.lists import as_list
+from streamhooks._util.log import logger
 from streamhooks.errors import (
     ConfigError,
     StreamAbortedError,
@@ -16,10 +20,7 @@ from streamhooks.errors import (
     require_known,
 )
 from streamhooks.events import Event
-from streamhooks.hooks.caller import logger
-from streamhooks.hooks.discovery import as_list
-from streamhooks.run import Run
-from streamhooks.sending import EVENT_STREAM, KEEP_ALIVE, Head, Piece, Receive, Send, Sender
+from streamhooks.loop.run import Run
 
 try:
     from starlette.responses import Response

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-    from streamhooks.result import Result
+    from streamhooks.types.result import Result
 
 
 class StreamhooksError(Exception):

@@ -5,13 +5,14 @@ from __future__ import annotations
 import json
 from dataclasses import dataclass, field
 from functools import cache, wraps
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
 from streamhooks.errors import ConfigError, StreamhooksError, describe_invalid
-from streamhooks.messages import ProviderData, ToolResult
-from streamhooks.result import Result, Usage
+from streamhooks.types.messages import ProviderData, ToolResult
+from streamhooks.types.report import Report
+from streamhooks.types.result import Result, Usage
 
 __all__ = [
     "AbortedEvent",
@@ -229,6 +230,10 @@ class ErrorEvent(Event):
     def error(self) -> StreamhooksError:
         assert self.result.error is not None
         return self.result.error
+
+
+Output: TypeAlias = str | Event | Report
+"""What a provider yields. A string is a delta of text."""
 
 
 def _quicken(cls: Any) -> None:

@@ -15,20 +15,20 @@ import anyio
 import typer
 
 from streamhooks import limits
+from streamhooks._util.files import read_bytes
 from streamhooks.cli.display import show_json, show_text
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.listing import list_plugins
-from streamhooks.cli.plugin_files import plugins_for
 from streamhooks.cli.scaffold import write_project
 from streamhooks.cli.terminal import one_line
-from streamhooks.client import Client, RunSettings
+from streamhooks.client.async_client import Client, RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
 from streamhooks.events import Event
-from streamhooks.files import read_bytes
+from streamhooks.hooks.plugin_files import plugins_for
+from streamhooks.loop.run import Run
 from streamhooks.providers.captured import CapturedResponse, as_capture
 from streamhooks.providers.local import DEFAULT_MODEL, LocalProvider
 from streamhooks.providers.recording import Recorder, Recording, is_recording, open_for_recording
-from streamhooks.run import Run
 from streamhooks.wires import WIRE_NAMES
 
 app = typer.Typer(

@@ -9,12 +9,13 @@ from pathlib import Path
 import anyio
 from pydantic import ValidationError
 
+from streamhooks._util.files import as_text, read_bytes
+from streamhooks._util.lists import as_list
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.terminal import one_line
-from streamhooks.config import config_path, read_plugin_settings
+from streamhooks.client.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, StreamhooksError, describe_invalid
-from streamhooks.files import as_text, read_bytes
-from streamhooks.hooks.discovery import as_list, build_plugin
+from streamhooks.hooks.discovery import build_plugin
 from streamhooks.providers.captured import CapturedResponse, as_capture
 from streamhooks.providers.protocol import Provider
 from streamhooks.providers.recording import Recording, is_recording

@@ -13,9 +13,9 @@ from rich.style import Style
 from streamhooks import events
 from streamhooks.cli.terminal import PrintableStream, one_line
 from streamhooks.events import Event
-from streamhooks.messages import compact_json
-from streamhooks.result import Result
-from streamhooks.run import Run
+from streamhooks.loop.run import Run
+from streamhooks.types.messages import compact_json
+from streamhooks.types.result import Result
 
 
 async def show_json(run: Run[Event]) -> None:

@@ -6,12 +6,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.matching.backtracking import Allowances
 from streamhooks.matching.json_strings import JsonStrings, Path, StringPiece
-from streamhooks.messages import Message
-from streamhooks.request import Request
-from streamhooks.result import Finding
-from streamhooks.textbuffer import TextBuffer
+from streamhooks.types.messages import Message
+from streamhooks.types.request import Request
+from streamhooks.types.result import Finding
 
 Channel: TypeAlias = Literal["text", "reasoning", "tool_input"]
 

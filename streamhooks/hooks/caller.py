@@ -7,7 +7,6 @@ coroutine for a verdict.
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections import defaultdict
 from collections.abc import Awaitable
 from inspect import isawaitable
@@ -16,12 +15,11 @@ from typing import Any, TypeVar
 import anyio
 from pydantic import BaseModel
 
+from streamhooks._util.log import logger
 from streamhooks.errors import LimitError, PluginError, describe_raised
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.registry import Impl, Registry
-from streamhooks.result import Finding
-
-logger = logging.getLogger("streamhooks")
+from streamhooks.types.result import Finding
 
 T = TypeVar("T")
 

@@ -13,9 +13,10 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from streamhooks.config import config_path, read_plugin_settings
+from streamhooks._util.lists import as_list
+from streamhooks._util.signatures import Signature
+from streamhooks.client.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, describe_invalid, require_known, suggest
-from streamhooks.signatures import Signature
 
 AUTOLOAD_GROUP = "streamhooks"
 OPTIONAL_GROUP = "streamhooks.optional"
@@ -125,14 +126,6 @@ def resolve_plugins(
                 )
             plugins[candidate.name] = candidate.build(settings.get(candidate.name, {}))
     return plugins
-
-
-def as_list(value: Any) -> list[Any]:
-    """One value or several, as a list."""
-    if value is None:
-        return []
-    single = isinstance(value, str | BaseModel | Mapping) or not isinstance(value, Iterable)
-    return [value] if single else list(value)
 
 
 def _read_settings(installed: set[str]) -> dict[str, dict[str, Any]]:

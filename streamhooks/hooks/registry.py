@@ -9,11 +9,11 @@ from typing import Any
 
 import pluggy
 
-from streamhooks import hookspecs
 from streamhooks.errors import ConfigError, suggest
+from streamhooks.hooks import specs
 
 HOOK_NAMES = tuple(
-    name for name, spec in vars(hookspecs).items() if hasattr(spec, f"{hookspecs.PROJECT}_spec")
+    name for name, spec in vars(specs).items() if hasattr(spec, f"{specs.PROJECT}_spec")
 )
 
 
@@ -37,8 +37,8 @@ class Registry:
                 raise ConfigError(f"shadow takes names; these are on: {', '.join(plugins)}")
             if name not in plugins:
                 raise ConfigError(f"shadow: no plugin {name!r} is on; {suggest(name, plugins)}")
-        manager = pluggy.PluginManager(hookspecs.PROJECT)
-        manager.add_hookspecs(hookspecs)
+        manager = pluggy.PluginManager(specs.PROJECT)
+        manager.add_hookspecs(specs)
         for name, plugin in plugins.items():
             _register(manager, name, plugin)
         self.impls: dict[str, tuple[Impl, ...]] = {}
@@ -65,7 +65,7 @@ class Registry:
 
 def marked_hooks(target: object) -> list[str]:
     """The names that a module, object or class marks with `@hookimpl`."""
-    marker = f"{hookspecs.PROJECT}_impl"
+    marker = f"{specs.PROJECT}_impl"
     return [
         options.get("specname") or name
         for name, member in inspect.getmembers_static(target)
@@ -107,7 +107,7 @@ def _problem(hook: str, function: Callable[..., Any], options: Mapping[str, Any]
         return "is a generator; return a list of verdicts instead"
     if hook == "register_providers" and inspect.iscoroutinefunction(function):
         return "cannot be async, since clients are built synchronously"
-    known = inspect.signature(getattr(hookspecs, hook)).parameters
+    known = inspect.signature(getattr(specs, hook)).parameters
     for parameter in inspect.signature(function).parameters.values():
         if parameter.kind not in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
             return f"takes {parameter.name!r} as keyword-only or variadic; it would not be passed"

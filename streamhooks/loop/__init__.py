@@ -3,5 +3,5 @@
 driver ─ step ─ attempt ─ provider output ─ rewriters ─ blocks ─ hooks ─ gate ─ reply
        └ tool round
 
-`driver`, `step`, `attempt`, `judging` and `tool_round` await; the rest decides and does no I/O.
+`driver`, `step`, `attempt`, `dispatcher` and `tool_round` await; the rest decides and does no I/O.
 """

@@ -6,27 +6,27 @@ from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, M
 from contextlib import contextmanager
 
 from streamhooks import limits
+from streamhooks._util.closing import close_source
 from streamhooks.errors import LimitError, ProviderError, StreamhooksError, describe_raised
-from streamhooks.events import Event
+from streamhooks.events import Event, Output
+from streamhooks.gate.assembler import BlockAssembler
+from streamhooks.gate.dispatcher import DeltaDispatcher
+from streamhooks.gate.gate import Gate
+from streamhooks.gate.passages import Passages
 from streamhooks.hooks.caller import HookCaller
-from streamhooks.loop.blocks import Blocks
+from streamhooks.hooks.verdicts import Abort
 from streamhooks.loop.calls import FinishedCall, finished_calls
 from streamhooks.loop.deadlines import Deadlines, TimeIsUp
-from streamhooks.loop.gate import Gate
 from streamhooks.loop.intake import Intake
-from streamhooks.loop.judging import Judging
 from streamhooks.loop.options import RunOptions
-from streamhooks.loop.passages import Passages
 from streamhooks.loop.rewriters import Rewriters
-from streamhooks.loop.sources import close_source
 from streamhooks.loop.tool_hooks import review_call
-from streamhooks.messages import compact_json
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.verdicts import Abort
+from streamhooks.types.messages import compact_json
+from streamhooks.types.report import Report
 
 
 class Attempt:
-    """After `events()` has ended, either `judging.aborts` says why, or the attempt has passed."""
+    """After `events()` has ended, `dispatcher.aborts` says why, or the attempt has passed."""
 
     def __init__(
         self,
@@ -41,9 +41,9 @@ class Attempt:
         self._caller = caller
         self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
         passages = Passages(before, judged=judged, defers_calls=options.append_only)
-        self.blocks = Blocks(self.gate, passages, indices)
-        self.judging = Judging(caller)
-        self.deadlines = Deadlines(self.judging)
+        self.blocks = BlockAssembler(self.gate, passages, indices)
+        self.dispatcher = DeltaDispatcher(caller)
+        self.deadlines = Deadlines(self.dispatcher)
         self._intake = Intake(self.blocks, rewriters)
         self.calls: list[FinishedCall] = []
 
@@ -54,7 +54,7 @@ class Attempt:
     async def events(
         self, open_source: Callable[[], AsyncIterable[Output]]
     ) -> AsyncGenerator[Event, None]:
-        gate, judging, intake = self.gate, self.judging, self._intake
+        gate, dispatcher, intake = self.gate, self.dispatcher, self._intake
         room = limits.REPLY_CHARACTERS
         source = None
         try:
@@ -84,15 +84,15 @@ class Attempt:
                         block.has_content = True
                         gate.add_content(block, text)
                         if block.passage is not None:
-                            rest = judging.delta(block.passage, text, block.index)
+                            rest = dispatcher.delta(block.passage, text, block.index)
                             while rest is not None:
                                 rest = await rest
                     else:
                         assert not isinstance(work, tuple)
-                        await judging.passage_end(work)
-                        for event in () if judging.aborts else gate.release():
+                        await dispatcher.passage_end(work)
+                        for event in () if dispatcher.aborts else gate.release():
                             yield event
-                    if judging.aborts:
+                    if dispatcher.aborts:
                         return
                 for event in gate.release():
                     yield event
@@ -101,7 +101,7 @@ class Attempt:
         self.calls = list(finished_calls([*self.blocks.all.values()], self.report.finish_reason))
         if self._vets_calls:
             await self._vet_calls()
-            if judging.aborts:
+            if dispatcher.aborts:
                 return
         gate.passed()
         for event in gate.release():
@@ -117,13 +117,13 @@ class Attempt:
                 continue
             if finished.problem is not None:  # a laxer parser may run what no hook could read
                 abort = Abort("unreadable arguments", correction=f"In a call, {finished.problem}.")
-                self.judging.abort(self._caller.impls["tool_call"][0], abort, "tool_call")
+                self.dispatcher.abort(self._caller.impls["tool_call"][0], abort, "tool_call")
                 continue
             call, denial = await review_call(self._caller, finished.call)
             if denial is not None:
                 impl, reason = denial
                 correction = f"A call of {call.name} was refused: {reason}"
-                self.judging.abort(impl, Abort(reason, correction=correction), "tool_call")
+                self.dispatcher.abort(impl, Abort(reason, correction=correction), "tool_call")
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
                 self.gate.replaced_any = True

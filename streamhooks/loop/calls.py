@@ -12,8 +12,8 @@ from typing import Any
 from streamhooks import limits
 from streamhooks.errors import LimitError
 from streamhooks.events import ToolInputEnd
-from streamhooks.loop.block import Block
-from streamhooks.messages import ToolCall
+from streamhooks.gate.block import Block
+from streamhooks.types.messages import ToolCall
 
 # Any other finish reason may mean a cut, and vendors keep adding words for one.
 NATURAL_ENDS = ("stop", "tool_calls", "eos", None)

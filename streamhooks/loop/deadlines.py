@@ -9,10 +9,10 @@ from typing import TypeAlias
 
 import anyio
 
+from streamhooks.events import Output
+from streamhooks.gate.dispatcher import DeltaDispatcher
 from streamhooks.hooks.registry import Impl
-from streamhooks.loop.judging import Judging
-from streamhooks.providers.protocol import Output
-from streamhooks.verdicts import Abort, Deadline
+from streamhooks.hooks.verdicts import Abort, Deadline
 
 Pull: TypeAlias = Callable[[], Awaitable[Output]]
 
@@ -22,8 +22,8 @@ class TimeIsUp(Exception):
 
 
 class Deadlines:
-    def __init__(self, judging: Judging) -> None:
-        self._judging = judging
+    def __init__(self, dispatcher: DeltaDispatcher) -> None:
+        self._dispatcher = dispatcher
         self._waiting: list[tuple[float, Impl, Abort]] = []  # the earliest first
 
     def add(self, impl: Impl, deadline: Deadline) -> None:
@@ -47,6 +47,6 @@ class Deadlines:
     def _expire(self, now: float) -> None:
         while self._waiting and self._waiting[0][0] <= now:
             _, impl, abort = self._waiting.pop(0)
-            self._judging.abort(impl, abort, "request")
-        if self._judging.aborts:
+            self._dispatcher.abort(impl, abort, "request")
+        if self._dispatcher.aborts:
             raise TimeIsUp

@@ -11,6 +11,8 @@ from inspect import isawaitable
 
 import anyio
 
+from streamhooks._util.closing import close_source
+from streamhooks._util.log import logger
 from streamhooks.errors import IncompleteStreamError, StreamhooksError, ToolError, describe_raised
 from streamhooks.events import (
     DoneEvent,
@@ -20,16 +22,15 @@ from streamhooks.events import (
     StepEndEvent,
 )
 from streamhooks.hooks.arguments import RunInfo
-from streamhooks.hooks.caller import HookCaller, logger
+from streamhooks.hooks.caller import HookCaller
 from streamhooks.loop.calls import NATURAL_ENDS
 from streamhooks.loop.options import RunOptions
-from streamhooks.loop.sources import close_source
 from streamhooks.loop.step import StepState, Stretch
 from streamhooks.loop.tool_round import ToolRound
-from streamhooks.messages import Message, ToolResult
-from streamhooks.request import Request
-from streamhooks.result import Result, Usage
-from streamhooks.tools import Step
+from streamhooks.types.messages import Message, ToolResult
+from streamhooks.types.request import Request
+from streamhooks.types.result import Result, Usage
+from streamhooks.types.tools import Step
 
 
 class Driver:

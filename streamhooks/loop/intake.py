@@ -20,15 +20,15 @@ from streamhooks.events import (
     ToolInputDelta,
     validate_fields,
 )
-from streamhooks.loop.blocks import Blocks, Work
+from streamhooks.gate.assembler import BlockAssembler, Work
 from streamhooks.loop.rewriters import Rewriters
-from streamhooks.providers.protocol import Report
+from streamhooks.types.report import Report
 
 _DELTAS = frozenset([TextDelta, ReasoningDelta, ToolInputDelta])
 
 
 class Intake:
-    def __init__(self, blocks: Blocks, rewriters: Rewriters) -> None:
+    def __init__(self, blocks: BlockAssembler, rewriters: Rewriters) -> None:
         self._blocks = blocks
         self._rewriters = rewriters
         self.report = Report()

@@ -6,10 +6,11 @@ from collections.abc import AsyncIterable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from streamhooks.events import Output
 from streamhooks.hooks.registry import Registry
-from streamhooks.providers.protocol import Output, Provider
-from streamhooks.request import Request
-from streamhooks.tools import StopCondition
+from streamhooks.providers.protocol import Provider
+from streamhooks.types.request import Request
+from streamhooks.types.tools import StopCondition
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

@@ -6,7 +6,7 @@ from collections.abc import Container
 
 from streamhooks import events
 from streamhooks.events import Event, ReasoningDelta, TextDelta, ToolInputDelta
-from streamhooks.messages import (
+from streamhooks.types.messages import (
     ImagePart,
     Message,
     Part,

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from streamhooks import limits
-from streamhooks.messages import Message, TextPart, text_message
-from streamhooks.request import Request
-from streamhooks.verdicts import CONTEXTS, Context, Retry
+from streamhooks.hooks.verdicts import CONTEXTS, Context, Retry
+from streamhooks.types.messages import Message, TextPart, text_message
+from streamhooks.types.request import Request
 
 DEFAULT_RETRIES = 3
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Protocol
 
+from streamhooks._util.text_buffer import common_start
 from streamhooks.events import Event, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd
-from streamhooks.textbuffer import common_start
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _THINK_INDEX = -1  # no provider's own block

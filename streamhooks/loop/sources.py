@@ -1,27 +1,11 @@
-"""Closing the streams that a run reads."""
+"""The stream that `Client.guard` is given."""
 
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, AsyncIterator
-from inspect import isawaitable
 
-import anyio
-
-from streamhooks.hooks.caller import logger
-from streamhooks.providers.protocol import Output
-
-
-async def close_source(source: object) -> None:
-    """Close a stream, even under cancellation. A failure to close does not change the ending."""
-    close = getattr(source, "aclose", None) or getattr(source, "close", None)
-    if close is None:
-        return
-    with anyio.CancelScope(shield=True):
-        try:
-            if isawaitable(closing := close()):
-                await closing
-        except Exception as error:
-            logger.warning("closing the model's stream raised %s", type(error).__name__)
+from streamhooks._util.closing import close_source
+from streamhooks.events import Output
 
 
 class SharedSource:

@@ -15,21 +15,21 @@ from typing import TypeAlias
 
 from streamhooks.errors import StreamAbortedError
 from streamhooks.events import AbortedEvent, Event, RetryEvent
+from streamhooks.gate.passage import BEFORE_LENGTH
 from streamhooks.hooks.arguments import Aborted
 from streamhooks.hooks.caller import HookCaller
+from streamhooks.hooks.verdicts import Abort, Deadline, Retry
 from streamhooks.loop.attempt import Attempt
 from streamhooks.loop.calls import FinishedCall
 from streamhooks.loop.options import RunOptions
-from streamhooks.loop.passage import BEFORE_LENGTH
 from streamhooks.loop.reply import Reply
 from streamhooks.loop.retry import Retries, choose_context, retry_request
 from streamhooks.loop.rewriters import RepeatTrimmer, Rewriters, ThinkTags
 from streamhooks.loop.tool_hooks import review_history
-from streamhooks.messages import Message, TextPart, ToolCall
-from streamhooks.providers.protocol import Report
-from streamhooks.request import Request
-from streamhooks.result import Usage
-from streamhooks.verdicts import Abort, Deadline, Retry
+from streamhooks.types.messages import Message, TextPart, ToolCall
+from streamhooks.types.report import Report
+from streamhooks.types.request import Request
+from streamhooks.types.result import Usage
 
 # An event, or all those of an attempt, to be read to their end before the next stretch is asked
 # for. Handing the attempt over spares each delta the way through two more generators.
@@ -88,13 +88,13 @@ class StepState:
             caller.run = replace(caller.run, attempt=number, request=request)
             attempt = self._new_attempt()
             await self._ask_about_request(attempt)
-            if not attempt.judging.aborts:
+            if not attempt.dispatcher.aborts:
                 yield attempt.events(partial(options.generate, caller.run.request))
-            if not attempt.judging.aborts:
+            if not attempt.dispatcher.aborts:
                 self._pass(attempt)
                 return
 
-            first = attempt.judging.aborts[0][1]
+            first = attempt.dispatcher.aborts[0][1]
             yield AbortedEvent(first.plugin, first.reason, first.type, number)
             wishes = await self._ask_about_abort(attempt)
             released = self.reply.message().text
@@ -134,7 +134,7 @@ class StepState:
         for impl in caller.impls["stream_request"]:
             answer = await caller.ask(impl, (Request, Abort, Deadline), request=caller.run.request)
             if isinstance(answer, Abort):
-                attempt.judging.abort(impl, replace(answer, final=True), "request")
+                attempt.dispatcher.abort(impl, replace(answer, final=True), "request")
             elif isinstance(answer, Deadline):
                 attempt.deadlines.add(impl, answer)
             elif isinstance(answer, Request) and not impl.shadow:
@@ -142,9 +142,9 @@ class StepState:
 
     async def _ask_about_abort(self, attempt: Attempt) -> list[Retry]:
         """The wishes for a retry. Raises `StreamAbortedError` if there is to be none."""
-        caller, aborts = self._caller, attempt.judging.aborts
+        caller, aborts = self._caller, attempt.dispatcher.aborts
         final = any(abort.final for abort, _ in aborts)
-        passage = attempt.judging.aborted_passage
+        passage = attempt.dispatcher.aborted_passage
         aborted = Aborted(
             aborts=tuple(finding for _, finding in aborts),
             tool=passage.view.tool if passage else None,

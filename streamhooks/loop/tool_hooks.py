@@ -6,9 +6,9 @@ import json
 
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.registry import Impl
-from streamhooks.messages import ToolCall, ToolResult
-from streamhooks.request import Request
-from streamhooks.verdicts import Deny
+from streamhooks.hooks.verdicts import Deny
+from streamhooks.types.messages import ToolCall, ToolResult
+from streamhooks.types.request import Request
 
 
 async def review_call(

@@ -9,14 +9,14 @@ from typing import Any
 import anyio
 import anyio.lowlevel
 
-from streamhooks.callbacks import call_without_blocking
+from streamhooks._util.callbacks import call_without_blocking
 from streamhooks.errors import StreamhooksError, ToolError, describe_raised, suggest
 from streamhooks.events import Event, ToolErrorEvent, ToolResultEvent
 from streamhooks.hooks.caller import HookCaller, cancels_us
 from streamhooks.loop.calls import FinishedCall
 from streamhooks.loop.tool_hooks import review_call, review_result
-from streamhooks.messages import ToolCall, ToolResult
-from streamhooks.tools import Handler, ToolFailure
+from streamhooks.types.messages import ToolCall, ToolResult
+from streamhooks.types.tools import Handler, ToolFailure
 
 _INTERRUPTED = "the run ended before this call had a result"
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import ConfigError
 from streamhooks.matching.automaton import END, Accept, Automaton, Starts
 from streamhooks.matching.backtracking import Allowance, Backtracker
@@ -17,7 +18,6 @@ from streamhooks.matching.shortcuts import Shortcuts
 from streamhooks.matching.syntax import parse
 from streamhooks.matching.threads import Facts
 from streamhooks.matching.tree import Behind, walk
-from streamhooks.textbuffer import TextBuffer
 
 _TRIM_EVERY = 4096
 _LONGEST_WALK = 256

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 import anyio.to_thread
 
-from streamhooks.callbacks import call_without_blocking
+from streamhooks._util.callbacks import call_without_blocking
 from streamhooks.errors import ConfigError, ProviderError, describe_raised
 from streamhooks.providers.protocol import ApiKey
 

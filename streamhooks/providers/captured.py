@@ -7,8 +7,9 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 
 from streamhooks.errors import ConfigError, IncompleteStreamError, ProviderError
-from streamhooks.providers.protocol import Output, Provider
-from streamhooks.request import Request
+from streamhooks.events import Output
+from streamhooks.providers.protocol import Provider
+from streamhooks.types.request import Request
 from streamhooks.wires import load_wire
 from streamhooks.wires.framing import parse_object
 from streamhooks.wires.response import ResponseReader

@@ -16,13 +16,13 @@ import httpx
 from streamhooks.errors import IncompleteStreamError
 from streamhooks.providers.backoff import delay_before_retry
 from streamhooks.providers.http_errors import (
-    PassingError,
+    TransientError,
     decompressed,
     describe,
     status_error,
     transport_error,
 )
-from streamhooks.request import Request
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.response import ResponseReader
 
@@ -87,7 +87,7 @@ class Exchange(ABC):
                         for output in convert(reader, last):
                             yield output
                     return
-                except PassingError as error:
+                except TransientError as error:
                     delay = delay_before_retry(failures, error.retry_after)
                     if delay is None or not self.resends:
                         raise

@@ -10,14 +10,14 @@ from dataclasses import dataclass, replace
 import httpx
 
 from streamhooks.errors import ConfigError
-from streamhooks.events import TextDelta
-from streamhooks.messages import text_message
+from streamhooks.events import Output, TextDelta
 from streamhooks.providers.auth import Authorize
 from streamhooks.providers.exchange import Exchange
 from streamhooks.providers.http_errors import scrubbed, transport_error
 from streamhooks.providers.prefill import TrailingSpace
-from streamhooks.providers.protocol import Capabilities, Output, Provider
-from streamhooks.request import Request
+from streamhooks.providers.protocol import Capabilities, Provider
+from streamhooks.types.messages import text_message
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target, Wire
 from streamhooks.wires.response import ResponseReader
 

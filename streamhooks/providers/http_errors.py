@@ -19,7 +19,7 @@ SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
 _ERROR_BODY_SECONDS = 5
 
 
-class PassingError(ProviderError):
+class TransientError(ProviderError):
     """A failure that may pass if we ask again."""
 
     retry_after: str | None = None
@@ -41,9 +41,9 @@ def scrubbed(secrets: Collection[str]) -> Iterator[None]:
 def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:
     address = url.netloc.decode()
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-        return PassingError(f"cannot connect to {address}: {describe(error)}")
+        return TransientError(f"cannot connect to {address}: {describe(error)}")
     passing = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
-    kind = PassingError if passing else ProviderError
+    kind = TransientError if passing else ProviderError
     return kind(f"no answer from {address}: {describe(error)}")
 
 
@@ -77,7 +77,7 @@ async def status_error(response: httpx.Response) -> ProviderError:
     status = response.status_code
     if status not in (408, 429) and status < 500:
         return ProviderError(message, status=status)
-    error = PassingError(message, status=status)
+    error = TransientError(message, status=status)
     error.retry_after = response.headers.get("retry-after")
     return error
 

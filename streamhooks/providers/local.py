@@ -14,12 +14,14 @@ from typing import TYPE_CHECKING, Any
 import anyio.to_thread
 
 from streamhooks.errors import ConfigError, missing_extra
+from streamhooks.events import Output
 from streamhooks.matching.matcher import Matcher
-from streamhooks.messages import ImagePart
 from streamhooks.providers.prefill import TrailingSpace
-from streamhooks.providers.protocol import Capabilities, Output, Provider, ProviderSettings, Report
-from streamhooks.request import Request
-from streamhooks.result import Usage
+from streamhooks.providers.protocol import Capabilities, Provider, ProviderSettings
+from streamhooks.types.messages import ImagePart
+from streamhooks.types.report import Report
+from streamhooks.types.request import Request
+from streamhooks.types.result import Usage
 
 if TYPE_CHECKING:
     from streamhooks.providers.local_model import Generation, LocalModel

@@ -11,7 +11,7 @@ import torch
 import transformers
 
 from streamhooks.errors import ConfigError, LimitError, ProviderError
-from streamhooks.request import Request
+from streamhooks.types.request import Request
 
 DEFAULT_MAX_TOKENS = 512
 

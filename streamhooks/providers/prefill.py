@@ -1,6 +1,6 @@
 """Prefill that ends in white space."""
 
-from streamhooks.textbuffer import common_start
+from streamhooks._util.text_buffer import common_start
 
 
 class TrailingSpace:

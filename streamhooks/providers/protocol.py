@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from streamhooks.errors import ConfigError
-from streamhooks.events import Event
-from streamhooks.request import Request
-from streamhooks.result import Usage
+from streamhooks.events import Output
+from streamhooks.types.request import Request
 
 if TYPE_CHECKING:
     import httpx
@@ -29,24 +28,6 @@ class Capabilities:
     structured_output_with_tools: bool = False
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
-class Report:
-    """Facts about a response, yielded as they become known. Each replaces an earlier one."""
-
-    model: str | None = None
-    response_id: str | None = None
-    message_id: str | None = None
-    finish_reason: str | None = None
-    usage: Usage | None = None
-
-    def updated(self, news: object) -> Report:
-        """With the facts that `news` has. Servers send blanks for what they do not know."""
-        facts = {f.name: getattr(news, f.name, None) for f in fields(self)}
-        known: dict[str, Any] = {k: v for k, v in facts.items() if v and isinstance(v, str | Usage)}
-        return replace(self, **known)
-
-
-Output: TypeAlias = str | Event | Report
 ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]  # a function is asked for each request
 
 

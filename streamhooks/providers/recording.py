@@ -12,12 +12,13 @@ from typing import Any, TextIO
 
 from pydantic import TypeAdapter
 
+from streamhooks._util.closing import close_source
 from streamhooks.errors import ConfigError, IncompleteStreamError, StreamhooksError
-from streamhooks.events import Event, TextDelta, event_from_json
-from streamhooks.loop.sources import close_source
-from streamhooks.providers.protocol import Output, Provider, Report
-from streamhooks.request import Request
-from streamhooks.result import error_from_dict, error_to_dict
+from streamhooks.events import Event, Output, TextDelta, event_from_json
+from streamhooks.providers.protocol import Provider
+from streamhooks.types.report import Report
+from streamhooks.types.request import Request
+from streamhooks.types.result import error_from_dict, error_to_dict
 
 FORMAT = "streamhooks-recording"
 VERSION = 1

@@ -8,13 +8,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
+from streamhooks._util.log import logger
 from streamhooks.errors import ConfigError, require_known, suggest
-from streamhooks.hooks.caller import logger
+from streamhooks.events import Output
 from streamhooks.hooks.registry import Registry
 from streamhooks.providers.local import LocalProvider
 from streamhooks.providers.presets import PRESETS
-from streamhooks.providers.protocol import Output, Provider, ProviderFactory, ProviderSettings
-from streamhooks.request import Request
+from streamhooks.providers.protocol import Provider, ProviderFactory, ProviderSettings
+from streamhooks.types.request import Request
 
 Generate: TypeAlias = Callable[[Request], AsyncIterable[Output]]
 Model: TypeAlias = str | Provider | Generate

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from hmac import compare_digest
 
+from streamhooks._util.http_response import Headers
 from streamhooks.errors import ConfigError
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.headers import value_of
-from streamhooks.sending import Headers
 
 _SHORTEST_TOKEN = 16
 _KEYS = (b"authorization", b"x-api-key", b"api-key")

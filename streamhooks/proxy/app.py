@@ -17,7 +17,9 @@ from starlette.routing import Route, Router
 from starlette.types import Receive, Scope, Send
 
 from streamhooks import limits
-from streamhooks.client import Client
+from streamhooks._util.asgi_sender import Sender
+from streamhooks._util.http_response import Head, Headers
+from streamhooks.client.async_client import Client
 from streamhooks.errors import ConfigError, StreamAbortedError
 from streamhooks.providers.auth import checked_key
 from streamhooks.providers.http import join_url
@@ -30,7 +32,6 @@ from streamhooks.relay.answer import Answer, Call, refusal_pieces
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.routes import speaks_anthropic
 from streamhooks.relay.upstream import Destination
-from streamhooks.sending import Head, Headers, Sender
 
 logger = logging.getLogger("streamhooks.proxy")
 

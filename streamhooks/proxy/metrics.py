@@ -12,8 +12,8 @@ from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest, multiprocess
 
-from streamhooks.client import Client
-from streamhooks.result import Finding, Result
+from streamhooks.client.async_client import Client
+from streamhooks.types.result import Finding, Result
 
 _MOST_RULES = 1000
 

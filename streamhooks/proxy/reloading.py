@@ -11,8 +11,8 @@ from pathlib import Path
 import anyio
 import anyio.to_thread
 
-from streamhooks.client import Client
-from streamhooks.config import config_path
+from streamhooks.client.async_client import Client
+from streamhooks.client.config import config_path
 from streamhooks.errors import ConfigError
 from streamhooks.proxy.metrics import Metrics
 from streamhooks_rules import Rules

@@ -14,9 +14,9 @@ from dataclasses import asdict, dataclass
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from streamhooks.cli.plugin_files import plugins_for
-from streamhooks.client import Client
+from streamhooks.client.async_client import Client
 from streamhooks.errors import ConfigError
+from streamhooks.hooks.plugin_files import plugins_for
 from streamhooks.proxy.app import Proxy, logger
 
 _SETTINGS = "STREAMHOOKS_WORKER_SETTINGS"  # how workers, which are new processes, get them

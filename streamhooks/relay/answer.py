@@ -10,25 +10,25 @@ from typing import TYPE_CHECKING
 
 import httpx
 
+from streamhooks._util.http_response import EVENT_STREAM, KEEP_ALIVE, Head, Headers, Piece
+from streamhooks._util.log import logger
 from streamhooks.errors import PluginError, StreamhooksError
-from streamhooks.hooks.caller import logger
 from streamhooks.loop.calls import without_duplicates
 from streamhooks.loop.driver import Driver
+from streamhooks.loop.run import Run
 from streamhooks.providers.exchange import close_response
 from streamhooks.providers.http_errors import decompressed
 from streamhooks.relay import headers
 from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
 from streamhooks.relay.routes import Route, find_route, speaks_anthropic
 from streamhooks.relay.upstream import Destination, Upstream
-from streamhooks.relay.writer import Writer, to_json
-from streamhooks.result import Result
-from streamhooks.run import Run
-from streamhooks.sending import EVENT_STREAM, KEEP_ALIVE, Head, Headers, Piece
+from streamhooks.relay.writer import ResponseWriter, to_json
+from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json
 from streamhooks.wires.response import WRONG_SHAPE, not_valid
 
 if TYPE_CHECKING:
-    from streamhooks.client import Client
+    from streamhooks.client.async_client import Client
 
 _JSON = {b"content-type": b"application/json"}
 
@@ -60,7 +60,7 @@ class Answer:
         self._call = call
         self._upstream: Upstream | None = None
         self._driver: Driver | None = None
-        self._writer: Writer | None = None
+        self._writer: ResponseWriter | None = None
         self._streaming = False
         self._has_head = False
         self.wire: str | None = None
@@ -131,24 +131,24 @@ class Answer:
         finally:
             await close_response(response)
 
-    def _prepare(self, route: Route) -> tuple[Driver, Writer]:
+    def _prepare(self, route: Route) -> tuple[Driver, ResponseWriter]:
         call, self.wire = self._call, route.wire.name
-        conversation = route.conversation(_parse(call.body))
-        self._streaming = bool(conversation.body.get("stream"))
-        writer = route.writer(conversation.body, lambda: driver.step.attempt)
+        adapter = route.adapter(_parse(call.body))
+        self._streaming = bool(adapter.body.get("stream"))
+        writer = route.writer(adapter.body, lambda: driver.step.attempt)
         # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
         writer.keeps_first_id = headers.value_of(call.headers, b"x-stainless-lang") == "python"
         if call.destination is None:
-            provider, request = self._client.provider, conversation.for_another_wire()
+            provider, request = self._client.provider, adapter.for_another_wire()
         else:
-            self._upstream = Upstream(route.wire, call.destination, conversation, call.body, writer)
-            provider, request = self._upstream, conversation.request
+            self._upstream = Upstream(route.wire, call.destination, adapter, call.body, writer)
+            provider, request = self._upstream, adapter.request
         session_id = headers.value_of(call.headers, b"x-streamhooks-session")
         options = self._client._options(provider, {"append_only": True, "session_id": session_id})
         options = replace(
             options,
             relayed=True,
-            withholds_all=not self._streaming or conversation.wants_structure(),
+            withholds_all=not self._streaming or adapter.wants_structure(),
             # What the client gets as text must be judged as text.
             think_tags=options.think_tags and call.destination is None,
         )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from streamhooks._util.http_response import Headers
 from streamhooks.errors import (
     ConfigError,
     LimitError,
@@ -10,7 +11,6 @@ from streamhooks.errors import (
     StreamAbortedError,
     StreamhooksError,
 )
-from streamhooks.sending import Headers
 from streamhooks.wires.codec import Json
 
 _ANTHROPIC_TYPES = {

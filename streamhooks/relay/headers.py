@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from streamhooks.sending import Headers
+from streamhooks._util.http_response import Headers
 
 _OF_ONE_HOP = frozenset(
     [

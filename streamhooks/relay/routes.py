@@ -6,17 +6,17 @@ import re
 from dataclasses import dataclass, replace
 from functools import partial
 
-from streamhooks.relay.anthropic.conversation import AnthropicConversation
+from streamhooks._util.http_response import Headers
+from streamhooks.relay.anthropic.request_adapter import AnthropicRequestAdapter
 from streamhooks.relay.anthropic.writer import AnthropicWriter
-from streamhooks.relay.chat.conversation import ChatConversation
+from streamhooks.relay.chat.request_adapter import ChatRequestAdapter
 from streamhooks.relay.chat.writer import ChatWriter
-from streamhooks.relay.conversation import Conversation
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.headers import value_of
-from streamhooks.relay.responses.conversation import ResponsesConversation
+from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.responses.request_adapter import ResponsesRequestAdapter
 from streamhooks.relay.responses.writer import ResponsesWriter
-from streamhooks.relay.writer import Writer
-from streamhooks.sending import Headers
+from streamhooks.relay.writer import ResponseWriter
 from streamhooks.wires import anthropic, openai_chat, openai_responses
 from streamhooks.wires.codec import Wire
 from streamhooks.wires.openai_responses.decode import ResponsesDecoder
@@ -25,18 +25,18 @@ from streamhooks.wires.openai_responses.decode import ResponsesDecoder
 @dataclass(frozen=True, slots=True)
 class Route:
     wire: Wire
-    conversation: type[Conversation]
-    writer: type[Writer]
+    adapter: type[RequestAdapter]
+    writer: type[ResponseWriter]
 
 
 _GUARDED = {
-    "/chat/completions": Route(openai_chat.WIRE, ChatConversation, ChatWriter),
+    "/chat/completions": Route(openai_chat.WIRE, ChatRequestAdapter, ChatWriter),
     "/responses": Route(
         replace(openai_responses.WIRE, decoder=partial(ResponsesDecoder, relayed=True)),
-        ResponsesConversation,
+        ResponsesRequestAdapter,
         ResponsesWriter,
     ),
-    "/messages": Route(anthropic.WIRE, AnthropicConversation, AnthropicWriter),
+    "/messages": Route(anthropic.WIRE, AnthropicRequestAdapter, AnthropicWriter),
 }
 _PASSING = {
     "GET": re.compile(r"/models(?:/\w[\w.:@+-]*)*"),

@@ -15,16 +15,16 @@ from weakref import WeakSet
 import anyio
 import httpx
 
+from streamhooks._util.http_response import Head
 from streamhooks.errors import ConfigError, IncompleteStreamError, require_known
 from streamhooks.providers.http import TIMEOUT
 from streamhooks.providers.http_errors import describe
 from streamhooks.relay import headers
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
-from streamhooks.sending import Head
 
 if TYPE_CHECKING:
-    from streamhooks.client import Client
+    from streamhooks.client.async_client import Client
 
 Wait = Callable[[Callable[[], Awaitable[Any]]], Any]
 

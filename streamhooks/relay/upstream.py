@@ -8,8 +8,9 @@ from dataclasses import dataclass, field, replace
 
 import httpx
 
+from streamhooks._util.http_response import Headers
 from streamhooks.errors import ProviderError
-from streamhooks.events import TextEnd
+from streamhooks.events import Output, TextEnd
 from streamhooks.providers.exchange import Exchange, close_response
 from streamhooks.providers.http import TIMEOUT
 from streamhooks.providers.http_errors import (
@@ -19,13 +20,12 @@ from streamhooks.providers.http_errors import (
     scrubbed,
     transport_error,
 )
-from streamhooks.providers.protocol import Output, Provider
+from streamhooks.providers.protocol import Provider
 from streamhooks.relay import headers
-from streamhooks.relay.conversation import Conversation
 from streamhooks.relay.failures import UpstreamRefusal, malformed
-from streamhooks.relay.writer import Writer
-from streamhooks.request import Request
-from streamhooks.sending import Headers
+from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.writer import ResponseWriter
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.response import WRONG_SHAPE, ResponseReader, not_valid
 
@@ -99,15 +99,15 @@ class Upstream(Provider):
         self,
         wire: Wire,
         destination: Destination,
-        conversation: Conversation,
+        adapter: RequestAdapter,
         sent: bytes,
-        writer: Writer,
+        writer: ResponseWriter,
     ) -> None:
         self.name = wire.name
-        self.model = model if isinstance(model := conversation.body.get("model"), str) else None
+        self.model = model if isinstance(model := adapter.body.get("model"), str) else None
         self._wire = wire
         self._destination = destination
-        self._conversation = conversation
+        self._adapter = adapter
         self._sent = sent
         self._writer = writer
         self._attempt: _Attempt | None = None
@@ -119,17 +119,17 @@ class Upstream(Provider):
         return self._attempt.headers if self._attempt else None
 
     def _begin(self, request: Request) -> _Attempt:
-        conversation, destination = self._conversation, self._destination
+        adapter, destination = self._adapter, self._destination
         if self._attempt is not None:  # with the same key, a server would repeat its answer
             kept = [pair for pair in destination.headers if b"idempotency" not in pair[0]]
             destination = replace(destination, headers=kept)
         body = self._sent
-        if request != conversation.request or not conversation.is_as_sent:
+        if request != adapter.request or not adapter.is_as_sent:
             try:
-                body = json.dumps(conversation.body_for(request), allow_nan=False).encode()
+                body = json.dumps(adapter.body_for(request), allow_nan=False).encode()
             except WRONG_SHAPE:
                 raise malformed("the request is not in this API's shape") from None
-        streaming = bool(conversation.body.get("stream"))
+        streaming = bool(adapter.body.get("stream"))
         self._attempt = _Attempt(self._wire, destination, body, request, streaming)
         return self._attempt
 

@@ -16,13 +16,12 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from streamhooks import events
-from streamhooks.events import Event
+from streamhooks.events import Event, Output
+from streamhooks.gate.block import Block
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.block import Block
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output
 from streamhooks.relay.failures import Refusal
-from streamhooks.result import Result
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json
 
 _DELTAS = (events.TextDelta, events.ReasoningDelta)
@@ -58,7 +57,7 @@ class Prose:
         return not (self.is_cut or self.block.edited)
 
 
-class Writer(ABC):
+class ResponseWriter(ABC):
     """Objects for the client collect in `out`. Nothing is put there before there is content."""
 
     names_events: ClassVar[bool] = True

@@ -6,16 +6,15 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from streamhooks.client import Client
+from streamhooks.client.async_client import Client
 from streamhooks.errors import StreamAbortedError, StreamhooksError
-from streamhooks.events import Event, ReasoningDelta, TextDelta, ToolInputDelta
+from streamhooks.events import Event, Output, ReasoningDelta, TextDelta, ToolInputDelta
 from streamhooks.hooks.arguments import Channel, Delta
-from streamhooks.hookspecs import hookimpl
-from streamhooks.providers.protocol import Output
-from streamhooks.request import Request
-from streamhooks.result import Finding, Result
+from streamhooks.hooks.specs import hookimpl
+from streamhooks.hooks.verdicts import Abort, Retry
 from streamhooks.testing.scripted import Item, ScriptedModel, reasoning, tool_input
-from streamhooks.verdicts import Abort, Retry
+from streamhooks.types.request import Request
+from streamhooks.types.result import Finding, Result
 
 _INTERRUPTION = "streamhooks.testing"
 

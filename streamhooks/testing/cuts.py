@@ -11,8 +11,8 @@ from anyio.from_thread import start_blocking_portal
 from streamhooks import limits
 from streamhooks.errors import ConfigError, LimitError, require_known
 from streamhooks.hooks.arguments import Channel
-from streamhooks.result import Result
 from streamhooks.testing.bench import Bench, Outcome
+from streamhooks.types.result import Result
 
 _SHOWN = 40
 _CONTENT = '{"content": "', '"}'

@@ -8,7 +8,7 @@ from typing import Any
 
 import pytest
 
-from streamhooks.sync import SyncClient
+from streamhooks.client.sync_client import SyncClient
 from streamhooks.testing.scripted import ScriptedModel
 
 

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from streamhooks import events
+from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
-from streamhooks.events import Event
-from streamhooks.hooks.discovery import as_list
-from streamhooks.providers.protocol import Capabilities, Output, Provider, Report
-from streamhooks.request import Request
+from streamhooks.events import Event, Output
+from streamhooks.providers.protocol import Capabilities, Provider
+from streamhooks.types.report import Report
+from streamhooks.types.request import Request
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,9 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from streamhooks.errors import IncompleteStreamError, ProviderError
-from streamhooks.events import Event, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd
-from streamhooks.providers.protocol import Output
-from streamhooks.request import Request
+from streamhooks.events import Event, Output, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd
+from streamhooks.types.request import Request
 from streamhooks.wires.framing import Framing
 
 Json: TypeAlias = dict[str, Any]

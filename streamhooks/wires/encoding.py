@@ -7,8 +7,8 @@ from itertools import takewhile
 from typing import Literal
 
 from streamhooks.errors import ConfigError
-from streamhooks.messages import ImagePart, Part, ToolCall, ToolResult
-from streamhooks.request import Request
+from streamhooks.types.messages import ImagePart, Part, ToolCall, ToolResult
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, without_none
 
 SAMPLING = (

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 from streamhooks import limits
 from streamhooks.errors import LimitError, ProviderError
-from streamhooks.providers.protocol import Output
-from streamhooks.request import Request
+from streamhooks.events import Output
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.framing import DONE, WholeBody
 

@@ -3,14 +3,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 
 from streamhooks import events
+from streamhooks.events import Output
+from streamhooks.gate.block import Block
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.block import Block
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output
-from streamhooks.relay.conversation import UNSIGNED, arguments_of
 from streamhooks.relay.failures import Refusal
-from streamhooks.relay.writer import Prose, ProseEnd, Writer, new_id, vouched
-from streamhooks.result import Result
+from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
+from streamhooks.relay.writer import Prose, ProseEnd, ResponseWriter, new_id, vouched
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.result import Result
 from streamhooks.wires.anthropic.decode import NAME
 from streamhooks.wires.codec import Json, without
 
@@ -27,7 +27,7 @@ _STOP_REASONS = {
 _FIELDS = {"text": "text", "reasoning": "thinking"}
 
 
-class AnthropicWriter(Writer):
+class AnthropicWriter(ResponseWriter):
     def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
         super().__init__(body, current_attempt)
         self._message: Json = {}

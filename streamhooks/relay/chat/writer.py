@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 
 from streamhooks import events
+from streamhooks.events import Output
+from streamhooks.gate.block import Block
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.block import Block
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output
 from streamhooks.relay.failures import Refusal
-from streamhooks.relay.writer import Prose, ProseEnd, Writer, new_id, vouched
-from streamhooks.result import Result
+from streamhooks.relay.writer import Prose, ProseEnd, ResponseWriter, new_id, vouched
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without, without_none
 from streamhooks.wires.openai_chat.decode import REASONING_FIELDS
 
@@ -23,7 +23,7 @@ _CALLS = ("tool_calls", "function_call")
 _WRITTEN = ("role", "content", "refusal", *REASONING_FIELDS, *_CALLS, "audio")
 
 
-class ChatWriter(Writer):
+class ChatWriter(ResponseWriter):
     names_events = False
     last_frame = b"data: [DONE]\n\n"
 

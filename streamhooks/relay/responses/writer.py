@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from streamhooks import events
+from streamhooks.events import Output
+from streamhooks.gate.block import Block
 from streamhooks.loop.attempt import Attempt
-from streamhooks.loop.block import Block
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output
-from streamhooks.relay.conversation import UNSIGNED, arguments_of
 from streamhooks.relay.failures import Refusal
+from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
 from streamhooks.relay.responses import items
 from streamhooks.relay.responses.items import LABELS, PartKind
-from streamhooks.relay.writer import Prose, ProseEnd, Writer, new_id, vouched
-from streamhooks.result import Result
+from streamhooks.relay.writer import Prose, ProseEnd, ResponseWriter, new_id, vouched
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without
 from streamhooks.wires.openai_responses.decode import NAME
 
@@ -52,7 +52,7 @@ class _Open:
     pieces: list[str] = field(default_factory=list)
 
 
-class ResponsesWriter(Writer):
+class ResponsesWriter(ResponseWriter):
     def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
         self._output: list[Json] = []
         self._ids: set[str] = set()

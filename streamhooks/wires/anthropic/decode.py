@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamhooks import events
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.events import Output
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import (
     Decoder,
     Json,

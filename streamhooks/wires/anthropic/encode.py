@@ -1,8 +1,15 @@
 from __future__ import annotations
 
-from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
-from streamhooks.request import Request
-from streamhooks.tools import Tool
+from streamhooks.types.messages import (
+    ImagePart,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCall,
+    ToolResult,
+)
+from streamhooks.types.request import Request
+from streamhooks.types.tools import Tool
 from streamhooks.wires.anthropic.decode import NAME
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import own_data, sampling, system_text, turns, with_extra

@@ -4,9 +4,16 @@ import re
 from functools import partial
 from urllib.parse import quote
 
-from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
-from streamhooks.request import Request
-from streamhooks.tools import Tool
+from streamhooks.types.messages import (
+    ImagePart,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCall,
+    ToolResult,
+)
+from streamhooks.types.request import Request
+from streamhooks.types.tools import Tool
 from streamhooks.wires.bedrock.decode import NAME
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (

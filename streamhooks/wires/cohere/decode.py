@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from streamhooks.events import ToolInputDelta, ToolInputEnd, ToolInputStart
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.events import Output, ToolInputDelta, ToolInputEnd, ToolInputStart
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error
 
 NAME = "cohere"

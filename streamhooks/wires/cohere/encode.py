@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from streamhooks.messages import Message, ReasoningPart
-from streamhooks.request import Request
+from streamhooks.types.messages import Message, ReasoningPart
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.cohere.decode import NAME
 from streamhooks.wires.encoding import SAMPLING, own_data, sampling, with_extra

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from streamhooks import events
 from streamhooks.errors import ProviderError
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.events import Output
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error, total, without_none
 
 NAME = "gemini"

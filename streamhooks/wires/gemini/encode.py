@@ -3,8 +3,15 @@ from __future__ import annotations
 from functools import partial
 from urllib.parse import quote
 
-from streamhooks.messages import ImagePart, Part, ReasoningPart, TextPart, ToolCall, ToolResult
-from streamhooks.request import Request
+from streamhooks.types.messages import (
+    ImagePart,
+    Part,
+    ReasoningPart,
+    TextPart,
+    ToolCall,
+    ToolResult,
+)
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
     own_data,

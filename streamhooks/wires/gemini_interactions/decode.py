@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 
 from streamhooks import events
 from streamhooks.errors import ProviderError
-from streamhooks.messages import Message, ToolResult
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.events import Output
+from streamhooks.types.messages import Message, ToolResult
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import (
     Decoder,
     Json,

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from itertools import takewhile
 
-from streamhooks.messages import (
+from streamhooks.types.messages import (
     ImagePart,
     Message,
     Part,
@@ -12,7 +12,7 @@ from streamhooks.messages import (
     ToolCall,
     ToolResult,
 )
-from streamhooks.request import Request
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
     Role,

@@ -3,9 +3,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from streamhooks.errors import ProviderError
-from streamhooks.events import ToolInputEnd
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.events import Output, ToolInputEnd
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error
 
 NAME = "ollama"

@@ -1,7 +1,7 @@
 from __future__ import annotations
 
-from streamhooks.messages import ImagePart, Message
-from streamhooks.request import Request
+from streamhooks.types.messages import ImagePart, Message
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.encoding import (
     SAMPLING,

@@ -8,14 +8,15 @@ from streamhooks.errors import ProviderError
 from streamhooks.events import (
     Event,
     ImageEnd,
+    Output,
     ToolInputDelta,
     ToolInputEnd,
     ToolInputStart,
     ToolResultEvent,
 )
-from streamhooks.messages import ImagePart, ToolResult, compact_json
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.types.messages import ImagePart, ToolResult, compact_json
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import (
     Decoder,
     Json,

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from streamhooks.messages import Message, ReasoningPart
-from streamhooks.request import Request
-from streamhooks.tools import Tool
+from streamhooks.types.messages import Message, ReasoningPart
+from streamhooks.types.request import Request
+from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import SAMPLING, own_data, refuse_several, sampling, with_extra
 from streamhooks.wires.openai_chat.decode import NAME

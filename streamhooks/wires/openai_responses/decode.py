@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 from streamhooks import events
 from streamhooks.errors import ProviderError
-from streamhooks.messages import ToolResult
-from streamhooks.providers.protocol import Output, Report
-from streamhooks.result import Usage
+from streamhooks.events import Output
+from streamhooks.types.messages import ToolResult
+from streamhooks.types.report import Report
+from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Decoder, Json, count, reported_error, without, without_none
 
 NAME = "openai-responses"

@@ -3,7 +3,7 @@ from __future__ import annotations
 import re
 
 from streamhooks.errors import ConfigError
-from streamhooks.messages import (
+from streamhooks.types.messages import (
     ImagePart,
     Part,
     ReasoningPart,
@@ -12,8 +12,8 @@ from streamhooks.messages import (
     ToolResult,
     compact_json,
 )
-from streamhooks.request import Request
-from streamhooks.tools import Tool
+from streamhooks.types.request import Request
+from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, Target, without, without_none
 from streamhooks.wires.encoding import own_data, sampling, sendable_parts, system_text, with_extra
 from streamhooks.wires.openai_responses.decode import NAME

@@ -1,0 +1,80 @@
+"""Sends a response over ASGI as it is made, and stops making it when the client leaves."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Awaitable, Callable, MutableMapping
+from contextlib import suppress
+from typing import Any
+
+import anyio
+import anyio.lowlevel
+
+from streamhooks._util.http_response import Head, Piece
+
+Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
+Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
+
+
+class Sender:
+    """A piece is asked for only once the one before is sent, so a slow client slows its source."""
+
+    def __init__(self, receive: Receive, send: Send) -> None:
+        self._receive = receive
+        self._send = send
+        self._turn = anyio.Lock(fast_acquire=True)
+        self._last_sent = anyio.current_time()
+        self.status: int | None = None
+
+    async def send_all(
+        self,
+        pieces: AsyncGenerator[Piece, None],
+        when_quiet: Callable[[], list[Piece]],
+        quiet_seconds: float,
+    ) -> None:
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(self._cancel_on_leaving, tasks.cancel_scope)
+            tasks.start_soon(self._keep_alive, when_quiet, quiet_seconds)
+            try:
+                with suppress(_Left):
+                    async for piece in pieces:
+                        async with self._turn:
+                            await self.send(piece)
+                    async with self._turn:
+                        await self.send(b"", more=False)
+            finally:
+                tasks.cancel_scope.cancel()
+                with anyio.CancelScope(shield=True):
+                    await pieces.aclose()
+
+    async def send(self, piece: Piece, *, more: bool = True) -> None:
+        message: dict[str, Any]
+        if isinstance(piece, Head):
+            self.status = piece.status
+            message = {"type": "http.response.start", **piece._asdict()}
+        else:
+            message = {"type": "http.response.body", "body": piece, "more_body": more}
+        try:
+            await self._send(message)
+        except OSError:  # how some servers say that the client is gone
+            raise _Left from None
+        self._last_sent = anyio.current_time()
+
+    async def _cancel_on_leaving(self, scope: anyio.CancelScope) -> None:
+        while (await self._receive())["type"] != "http.disconnect":
+            await anyio.lowlevel.checkpoint()
+        scope.cancel()
+
+    async def _keep_alive(self, when_quiet: Callable[[], list[Piece]], seconds: float) -> None:
+        with suppress(_Left):
+            while True:
+                since = self._last_sent
+                await anyio.sleep_until(since + seconds)
+                async with self._turn:
+                    if since == self._last_sent:
+                        self._last_sent = anyio.current_time()
+                        for piece in when_quiet():
+                            await self.send(piece)
+
+
+class _Left(Exception):
+    pass

@@ -1,0 +1,1 @@
+"""Decides what of a reply is released, when, and in what form."""

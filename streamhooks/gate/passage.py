@@ -1,0 +1,81 @@
+"""How much of one passage may be released, and in what form."""
+
+from __future__ import annotations
+
+from bisect import bisect_left, bisect_right
+from dataclasses import dataclass
+from operator import attrgetter
+
+from streamhooks import limits
+from streamhooks._util.text_buffer import TextBuffer
+from streamhooks.errors import LimitError
+from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
+from streamhooks.matching.backtracking import Allowances
+
+BEFORE_LENGTH = 4096
+
+_START, _END = attrgetter("start"), attrgetter("end")
+
+
+@dataclass(slots=True)
+class _Edit:
+    start: int
+    end: int
+    text: str
+    # Of overlapping edits the lowest gives the text. It does not depend on the order of arrival.
+    precedence: tuple[int, int, int]
+
+
+class PassageState:
+    """Text before `cleared` is past every hold, and can no longer be held or replaced."""
+
+    __slots__ = ("buffer", "cleared", "edits", "holds", "view")
+
+    def __init__(
+        self, channel: Channel, before: str, tool: ToolInfo | None, allowances: Allowances
+    ) -> None:
+        self.buffer = TextBuffer()
+        self.view = Passage(channel, self.buffer, before, tool, allowances)
+        self.holds: dict[str, int] = {}
+        self.cleared = 0
+        self.edits: list[_Edit] = []  # sorted, and not overlapping
+
+    def replace(self, start: int, end: int, text: str, rank: int) -> None:
+        first, last = self._edits_within(start, end)
+        merged = [*self.edits[first:last], _Edit(start, end, text, (rank, start, -end))]
+        winner = min(merged, key=attrgetter("precedence"))
+        start, end = min(map(_START, merged)), max(map(_END, merged))
+        self.edits[first:last] = [_Edit(start, end, winner.text, winner.precedence)]
+
+    def clear(self) -> None:
+        """Move `cleared` up to the earliest hold."""
+        limit = length = self.buffer.length
+        for start in self.holds.values():
+            if start < limit:
+                limit = start
+        if length - limit > limits.HELD_CHARACTERS:
+            raise LimitError(f"plugins hold back more than {limits.HELD_CHARACTERS:,} characters")
+        if self.edits:
+            # An edit that reaches into held text may yet merge with another, so it waits whole.
+            first, last = self._edits_within(limit, limit)
+            if first < last:
+                limit = self.edits[first].start
+        self.cleared = limit
+
+    def render(self, start: int, end: int) -> tuple[str, bool]:
+        """The text to release for a span, and whether it was edited."""
+        first, last = self._edits_within(start, end)
+        pieces = []
+        for edit in self.edits[first:last]:
+            if edit.start >= start:
+                pieces += [self.buffer.slice(start, edit.start), edit.text]
+            start = min(edit.end, end)
+        pieces.append(self.buffer.slice(start, end))
+        return "".join(pieces), first < last
+
+    def before_next(self) -> str:
+        """The `before` of the next passage on this channel."""
+        return (self.view.before + self.render(0, self.cleared)[0])[-BEFORE_LENGTH:]
+
+    def _edits_within(self, start: int, end: int) -> tuple[int, int]:
+        return bisect_right(self.edits, start, key=_END), bisect_left(self.edits, end, key=_START)

@@ -1,0 +1,43 @@
+"""Says which passage a block belongs to, and when a passage of text or reasoning has ended."""
+
+from __future__ import annotations
+
+from collections.abc import Container, Iterator, Mapping
+from typing import cast
+
+from streamhooks.gate.passage import PassageState
+from streamhooks.hooks.arguments import Channel, ToolInfo
+from streamhooks.matching.backtracking import Allowances
+
+
+class Passages:
+    """If no hook judges, a block needs a passage only to wait in."""
+
+    def __init__(self, before: Mapping[str, str], *, judged: bool, defers_calls: bool) -> None:
+        self._before = dict(before)
+        self._judged = judged
+        self._defers_calls = defers_calls
+        self._current: dict[str, PassageState] = {}
+        self._allowances: Allowances = {}
+
+    def for_call(self, tool: ToolInfo) -> PassageState | None:
+        is_needed = self._judged or self._defers_calls
+        return PassageState("tool_input", "", tool, self._allowances) if is_needed else None
+
+    def for_prose(self, kind: str) -> PassageState | None:
+        if self._judged and kind not in self._current:
+            before = self._before.get(kind, "")
+            self._current[kind] = PassageState(cast(Channel, kind), before, None, self._allowances)
+        return self._current.get(kind)
+
+    def end_all_but(self, kinds: Container[str]) -> Iterator[PassageState]:
+        """Each must have been judged before the next is asked for."""
+        for kind in [kind for kind in self._current if kind not in kinds]:
+            passage = self._current.pop(kind)
+            yield passage
+            self._before[kind] = passage.before_next()
+
+    def end_all(self) -> list[PassageState]:
+        """At the end of the reply, where no passage follows that would need a `before`."""
+        passages, self._current = self._current, {}
+        return list(passages.values())
