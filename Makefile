@@ -4,13 +4,16 @@ BENCH ?= overhead
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
 
-.PHONY: demo test lint bench
+.PHONY: demo test quick lint bench
 
 demo: $(VENV)/.local
 	$(BIN)/streamhooks run "How do I download a web page in Python? Show code." -r examples/rules
 
 test: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
+
+quick: $(VENV)/.dev
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not (slow or model or install)' $(ARGS)
 
 lint: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/ruff check .

@@ -18,6 +18,8 @@ from tests.support.runs import plugin
 from tests.support.server import PATIENCE, is_closed
 from tests.support.shared import needs_program
 
+pytestmark = pytest.mark.slow
+
 
 def app_for(client, **options):
     app = FastAPI()

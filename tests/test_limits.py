@@ -17,6 +17,8 @@ from tests.support.runs import play
 from tests.support.server import Reply
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import itertools, json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))

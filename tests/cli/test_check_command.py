@@ -5,6 +5,8 @@ from tests.support.chat import says
 from tests.support.command import assert_one_line, streamhooks
 from tests.support.shared import needs_ast_grep
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def files(tmp_path, monkeypatch):

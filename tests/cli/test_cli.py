@@ -9,6 +9,8 @@ from tests.support.command import COMMAND, assert_one_line, on_a_terminal, strea
 from tests.support.server import Reply, json_reply
 from tests.support.wires import WRITERS, call, text
 
+pytestmark = pytest.mark.slow
+
 ESCAPES = "\x1b]0;title\x07\x1b[2J\x9b1m\rx [red]y[/red]"
 
 

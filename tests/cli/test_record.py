@@ -9,6 +9,8 @@ from tests.support.command import assert_one_line, streamhooks
 from tests.support.server import Reply, json_reply
 from tests.support.shared import ROOT
 
+pytestmark = pytest.mark.slow
+
 KEY = "sk-" + "not-a-real-key"
 
 

@@ -19,6 +19,8 @@ from tests.support.shared import ROOT, needs_program
 from tests.support.vendors import HEADERS, VENDORS
 from tests.support.wires import text
 
+pytestmark = pytest.mark.slow
+
 CHAT = VENDORS["chat"]
 
 

@@ -11,7 +11,7 @@ from streamhooks_rules.loading import load_rules
 from tests.support.runs import play
 from tests.support.shared import needs_ast_grep, needs_program
 
-pytestmark = [needs_program("npm"), needs_ast_grep]
+pytestmark = [pytest.mark.slow, needs_program("npm"), needs_ast_grep]
 
 PACKAGE = "@oh-my-pi/pi-coding-agent@18.3.4"
 

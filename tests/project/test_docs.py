@@ -15,6 +15,8 @@ from streamhooks_rules.trials import failed_examples
 from tests.support.pages import blocks
 from tests.support.shared import ROOT, needs_ast_grep
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 

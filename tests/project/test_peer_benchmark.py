@@ -11,6 +11,8 @@ from benchmarks.peers.__main__ import compare, main
 from benchmarks.peers.contestants import CONTESTANTS, Library
 from benchmarks.peers.table import markdown
 
+pytestmark = pytest.mark.slow
+
 FLOOR = CONTESTANTS[0]
 
 

@@ -22,6 +22,8 @@ from tests.support.server import PATIENCE, Reply, is_closed, json_reply
 from tests.support.vendors import HEADERS, VENDORS
 from tests.support.wires import text
 
+pytestmark = pytest.mark.slow
+
 CHAT = VENDORS["chat"]
 KEY, TOKEN = "sk-" + "held-by-the-proxy", "token-" + "for-callers"
 every_vendor = pytest.mark.parametrize("vendor", VENDORS.values(), ids=list(VENDORS))

@@ -25,6 +25,8 @@ from tests.support.shared import needs_program
 from tests.support.vendors import VENDORS
 from tests.support.wires import text, thought
 
+pytestmark = pytest.mark.slow
+
 GUARD = Guard("pineapple", correction="No fruit.")
 CHAT = VENDORS["chat"]
 every_vendor = pytest.mark.parametrize("vendor", VENDORS.values(), ids=list(VENDORS))
