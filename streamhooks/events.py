@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 from dataclasses import dataclass, field
-from functools import cache, wraps
-from typing import Any, ClassVar, TypeAlias
+from functools import cache
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias
 
 from pydantic import TypeAdapter, ValidationError
 
+from streamhooks._util.fast_paths import fast_init
 from streamhooks.errors import ConfigError, StreamhooksError, describe_invalid
 from streamhooks.types.messages import ProviderData, ToolResult
 from streamhooks.types.report import Report
@@ -40,7 +41,9 @@ __all__ = [
 ]
 
 
-class Event:
+class BaseEvent:
+    """Something that happened in a run. `type` says what, and so which fields the event has."""
+
     __slots__ = ()
     type: ClassVar[str]
 
@@ -63,30 +66,37 @@ class Event:
 
 
 @dataclass(frozen=True, slots=True)
-class StartEvent(Event):
+class StartEvent(BaseEvent):
     """The first event of a run. `model` is the name that was asked for."""
 
-    type: ClassVar[str] = "start"
+    type: ClassVar[Literal["start"]] = "start"
     provider: str | None = None
     model: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class TextStart(Event):
-    type: ClassVar[str] = "text_start"
+class TextStart(BaseEvent):
+    """A block of text begins. No `index` is used twice in a run."""
+
+    type: ClassVar[Literal["text_start"]] = "text_start"
     index: int
 
 
+@fast_init
 @dataclass(frozen=True, slots=True)
-class TextDelta(Event):
-    type: ClassVar[str] = "text_delta"
+class TextDelta(BaseEvent):
+    """The next piece of a block of text, as the plugins have released it."""
+
+    type: ClassVar[Literal["text_delta"]] = "text_delta"
     index: int
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class TextEnd(Event):
-    type: ClassVar[str] = "text_end"
+class TextEnd(BaseEvent):
+    """A block of text is complete. `text` is all of its released deltas."""
+
+    type: ClassVar[Literal["text_end"]] = "text_end"
     index: int
     text: str = ""
     citations: tuple[dict[str, Any], ...] = ()
@@ -94,21 +104,28 @@ class TextEnd(Event):
 
 
 @dataclass(frozen=True, slots=True)
-class ReasoningStart(Event):
-    type: ClassVar[str] = "reasoning_start"
+class ReasoningStart(BaseEvent):
+    """A block of the model's reasoning begins."""
+
+    type: ClassVar[Literal["reasoning_start"]] = "reasoning_start"
     index: int
 
 
+@fast_init
 @dataclass(frozen=True, slots=True)
-class ReasoningDelta(Event):
-    type: ClassVar[str] = "reasoning_delta"
+class ReasoningDelta(BaseEvent):
+    """The next piece of a block of reasoning, as the plugins have released it."""
+
+    type: ClassVar[Literal["reasoning_delta"]] = "reasoning_delta"
     index: int
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class ReasoningEnd(Event):
-    type: ClassVar[str] = "reasoning_end"
+class ReasoningEnd(BaseEvent):
+    """A block of reasoning is complete. If it was edited or cut, it has no `signature`."""
+
+    type: ClassVar[Literal["reasoning_end"]] = "reasoning_end"
     index: int
     text: str = ""
     signature: str | None = None
@@ -116,26 +133,31 @@ class ReasoningEnd(Event):
 
 
 @dataclass(frozen=True, slots=True)
-class ToolInputStart(Event):
-    type: ClassVar[str] = "tool_input_start"
+class ToolInputStart(BaseEvent):
+    """A tool call begins. `provider_executed` says that the provider runs the tool itself."""
+
+    type: ClassVar[Literal["tool_input_start"]] = "tool_input_start"
     index: int
     id: str
     name: str
     provider_executed: bool = False
 
 
+@fast_init
 @dataclass(frozen=True, slots=True)
-class ToolInputDelta(Event):
-    type: ClassVar[str] = "tool_input_delta"
+class ToolInputDelta(BaseEvent):
+    """The next fragment of a call's arguments, which are JSON once they are complete."""
+
+    type: ClassVar[Literal["tool_input_delta"]] = "tool_input_delta"
     index: int
     text: str
 
 
 @dataclass(frozen=True, slots=True)
-class ToolInputEnd(Event):
+class ToolInputEnd(BaseEvent):
     """A complete call, from an attempt that has passed. A cut or malformed call gets none."""
 
-    type: ClassVar[str] = "tool_input_end"
+    type: ClassVar[Literal["tool_input_end"]] = "tool_input_end"
     index: int
     id: str = ""
     name: str = ""
@@ -145,23 +167,27 @@ class ToolInputEnd(Event):
 
 
 @dataclass(frozen=True, slots=True)
-class ImageStart(Event):
-    type: ClassVar[str] = "image_start"
+class ImageStart(BaseEvent):
+    """A generated image begins. Images are not checked."""
+
+    type: ClassVar[Literal["image_start"]] = "image_start"
     index: int
 
 
 @dataclass(frozen=True, slots=True)
-class ImageDelta(Event):
+class ImageDelta(BaseEvent):
     """The next piece of the image's base64."""
 
-    type: ClassVar[str] = "image_delta"
+    type: ClassVar[Literal["image_delta"]] = "image_delta"
     index: int
     data: str = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
-class ImageEnd(Event):
-    type: ClassVar[str] = "image_end"
+class ImageEnd(BaseEvent):
+    """An image is complete. `data` is all of it, in base64."""
+
+    type: ClassVar[Literal["image_end"]] = "image_end"
     index: int
     data: str = field(default="", repr=False)
     media_type: str = "image/png"
@@ -169,29 +195,29 @@ class ImageEnd(Event):
 
 
 @dataclass(frozen=True, slots=True)
-class ToolResultEvent(Event):
+class ToolResultEvent(BaseEvent):
     """`index` is set for a tool that the provider ran, whose result is a block of the reply."""
 
-    type: ClassVar[str] = "tool_result"
+    type: ClassVar[Literal["tool_result"]] = "tool_result"
     result: ToolResult
     index: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class ToolErrorEvent(Event):
+class ToolErrorEvent(BaseEvent):
     """A call has failed. The error result that the model gets comes next."""
 
-    type: ClassVar[str] = "tool_error"
+    type: ClassVar[Literal["tool_error"]] = "tool_error"
     id: str
     name: str
     message: str
 
 
 @dataclass(frozen=True, slots=True)
-class AbortedEvent(Event):
+class AbortedEvent(BaseEvent):
     """A plugin stopped the attempt. `channel` is the type of the delta, or "request"."""
 
-    type: ClassVar[str] = "aborted"
+    type: ClassVar[Literal["aborted"]] = "aborted"
     plugin: str
     reason: str
     channel: str
@@ -199,31 +225,37 @@ class AbortedEvent(Event):
 
 
 @dataclass(frozen=True, slots=True)
-class RetryEvent(Event):
+class RetryEvent(BaseEvent):
     """Attempt `attempt` begins. Unless `context` is "resume", drop this step's output."""
 
-    type: ClassVar[str] = "retry"
+    type: ClassVar[Literal["retry"]] = "retry"
     attempt: int
     context: str
 
 
 @dataclass(frozen=True, slots=True)
-class StepEndEvent(Event):
-    type: ClassVar[str] = "step_end"
+class StepEndEvent(BaseEvent):
+    """A reply has passed and its tools have run. `usage` is that of all its attempts."""
+
+    type: ClassVar[Literal["step_end"]] = "step_end"
     step: int = 1
     finish_reason: str | None = None
     usage: Usage = field(default_factory=Usage)
 
 
 @dataclass(frozen=True, slots=True)
-class DoneEvent(Event):
-    type: ClassVar[str] = "done"
+class DoneEvent(BaseEvent):
+    """The last event of a run that succeeded."""
+
+    type: ClassVar[Literal["done"]] = "done"
     result: Result
 
 
 @dataclass(frozen=True, slots=True)
-class ErrorEvent(Event):
-    type: ClassVar[str] = "error"
+class ErrorEvent(BaseEvent):
+    """The last event of a run that failed. Iterating further raises `error`."""
+
+    type: ClassVar[Literal["error"]] = "error"
     result: Result
 
     @property
@@ -232,40 +264,54 @@ class ErrorEvent(Event):
         return self.result.error
 
 
+# A type checker can narrow a union by `event.type`, and cannot narrow a base class. At run time
+# `Event` is the base class, so that `isinstance` is quick and `Event.to_json` exists.
+if TYPE_CHECKING:
+    Event: TypeAlias = (
+        StartEvent
+        | TextStart
+        | TextDelta
+        | TextEnd
+        | ReasoningStart
+        | ReasoningDelta
+        | ReasoningEnd
+        | ToolInputStart
+        | ToolInputDelta
+        | ToolInputEnd
+        | ImageStart
+        | ImageDelta
+        | ImageEnd
+        | ToolResultEvent
+        | ToolErrorEvent
+        | AbortedEvent
+        | RetryEvent
+        | StepEndEvent
+        | DoneEvent
+        | ErrorEvent
+    )
+else:
+    Event = BaseEvent
+
 Output: TypeAlias = str | Event | Report
 """What a provider yields. A string is a delta of text."""
 
 
-def _quicken(cls: Any) -> None:
-    """A frozen dataclass sets its fields by name, which shows in those made for every delta."""
-    set_index, set_text = cls.index.__set__, cls.text.__set__
-
-    @wraps(cls.__init__)
-    def initialise(self: Event, index: int, text: str) -> None:
-        set_index(self, index)
-        set_text(self, text)
-
-    cls.__init__ = initialise
-
-
-_quicken(TextDelta)
-_quicken(ReasoningDelta)
-_quicken(ToolInputDelta)
-
-_CLASSES: dict[str, type[Event]] = {
+_CLASSES: dict[str, type[BaseEvent]] = {
     cls.type: cls
     for cls in vars().copy().values()
-    if isinstance(cls, type) and issubclass(cls, Event) and cls is not Event
+    if isinstance(cls, type) and issubclass(cls, BaseEvent) and cls is not BaseEvent
 }
 
 
 @cache
-def _adapter(kind: str) -> TypeAdapter[Event]:
+def _adapter(kind: str) -> TypeAdapter[Any]:
     return TypeAdapter(_CLASSES[kind])
 
 
 def validate_fields(kind: str, fields: dict[str, Any]) -> Event:
-    return _adapter(kind).validate_python(fields)
+    """The event of type `kind` with these fields, if they have the right types."""
+    event: Event = _adapter(kind).validate_python(fields)
+    return event
 
 
 def event_from_json(text: str | bytes) -> Event:

@@ -6,6 +6,7 @@ import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
+from streamhooks._util.fast_paths import fast_init
 from streamhooks.errors import ConfigError
 
 Context: TypeAlias = Literal["discard", "keep", "resume"]
@@ -27,6 +28,7 @@ class Abort:
     data: Any = None
 
 
+@fast_init
 @dataclass(frozen=True, slots=True)
 class Hold:
     """Keep the passage back from `start`, until this plugin moves the hold or releases it."""
