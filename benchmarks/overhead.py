@@ -22,6 +22,7 @@ import openai
 from benchmarks import texts
 from benchmarks.server import TEXT_PER_DELTA, events_for, serving
 from streamhooks import Client, Guard
+from streamhooks.client.async_client import runner_of
 from streamhooks.events import TextDelta, ToolInputDelta
 from streamhooks_rules import Rule, Rules
 
@@ -74,7 +75,8 @@ async def one_round(
         openai.AsyncOpenAI(base_url=url, api_key="none") as sdk,
         Client("openai-chat:m", base_url=url, api_key="none", autoload=False) as plain,
     ):
-        plain._pool.get()  # as the others have, so that no reader pays for loading certificates
+        # Made now, as the others' are, so that no reader pays for loading certificates.
+        runner_of(plain).get_http_client()
         readers: dict[str, Reader] = {
             "floor": partial(read_bare, http, url),
             "sdk": partial(read_sdk, sdk),

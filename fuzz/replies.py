@@ -20,6 +20,8 @@ from streamhooks import (
     StreamhooksError,
     event_from_json,
 )
+from streamhooks._util.http_response import Piece
+from streamhooks.client.async_client import runner_of, with_provider
 from streamhooks.providers import Provider
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
@@ -110,7 +112,7 @@ def close() -> None:
 def decoder(wire: str, data: bytes) -> None:
     choices = Choices(data)
     streamed, source, _ = choices.one_of(_recorded(wire))
-    client = _client()._with_provider(_Decoding(wire, streamed, _damaged(source, choices)))
+    client = with_provider(_client(), _Decoding(wire, streamed, _damaged(source, choices)))
 
     async def play() -> None:
         endings = 0
@@ -158,6 +160,11 @@ def relay(data: bytes) -> None:
     kind = {"content-type": "text/event-stream" if streamed else "application/json"}
     transport = httpx.MockTransport(lambda _: httpx.Response(200, headers=kind, content=body))
 
+    pieces: list[Piece] = []
+
+    async def keep(piece: Piece) -> None:
+        pieces.append(piece)
+
     async def play() -> None:
         async with httpx.AsyncClient(transport=transport, trust_env=False) as http:
             url = httpx.URL("http://127.0.0.1")
@@ -168,7 +175,8 @@ def relay(data: bytes) -> None:
                 body=json.dumps(request).encode(),
                 destination=Destination(url=url, headers=[], get_http_client=lambda: http),
             )
-            head, *rest = [piece async for piece in Answer(_client(), call).pieces()]
+            await Answer(runner_of(_client()), call).send(keep)
+        head, *rest = pieces
         assert not isinstance(head, bytes)
         assert all(isinstance(piece, bytes) for piece in rest)
         assert b"the model raised" not in b"".join(p for p in rest if isinstance(p, bytes)), rest

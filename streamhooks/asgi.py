@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncGenerator, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 from streamhooks import events
 from streamhooks._util.asgi_sender import Receive, Send, Sender
-from streamhooks._util.http_response import EVENT_STREAM, KEEP_ALIVE, Head, Piece
+from streamhooks._util.http_response import EVENT_STREAM, KEEP_ALIVE, Head, SendPiece
 from streamhooks._util.lists import as_list
 from streamhooks._util.log import logger
 from streamhooks.errors import (
@@ -20,7 +20,7 @@ from streamhooks.errors import (
     require_known,
 )
 from streamhooks.events import Event
-from streamhooks.loop.run import Run
+from streamhooks.loop.run import Run, claim
 
 try:
     from starlette.responses import Response
@@ -56,15 +56,13 @@ class SSEResponse(Response):
         headers: Mapping[str, str] | None = None,
         keep_alive: float = 15,
     ) -> None:
-        if not isinstance(run, Run) or run._entered:
-            raise ConfigError("SSEResponse takes client.stream(...) of the async client, unopened")
         if not keep_alive > 0:
             raise ConfigError(f"keep_alive is a number of seconds, not {keep_alive!r}")
         kinds = as_list(include)
         for kind in kinds:
             require_known("kind", kind, _KINDS)
-        if "retry" not in kinds:
-            run._driver.make_append_only()
+        if not claim(run, append_only="retry" not in kinds):
+            raise ConfigError("SSEResponse takes client.stream(...) of the async client, unopened")
         self._run = run
         self._types = {name for kind in kinds for name in _KINDS[kind]}
         self._keep_alive = keep_alive
@@ -74,24 +72,24 @@ class SSEResponse(Response):
         self.init_headers(ours | {name.lower(): value for name, value in (headers or {}).items()})
 
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
-        async with self._run:
-            sender = Sender(receive, send)
-            await sender.send_all(self._pieces(), lambda: [KEEP_ALIVE], self._keep_alive)
+        sender = Sender(receive, send)
+        await sender.send_all(self._send_events, lambda: [KEEP_ALIVE], self._keep_alive)
         if self.background is not None:
             await self.background()
 
-    async def _pieces(self) -> AsyncGenerator[Piece, None]:
-        yield Head(self.status_code, self.raw_headers)
-        with suppress(StreamhooksError):
-            async for event in self._run:
-                if isinstance(event, str):  # of `stream_text`
-                    event = events.TextDelta(0, event)
-                if event.type in self._types:
-                    yield _frame(_public(event))
-        error = self._run.result.error
+    async def _send_events(self, send: SendPiece) -> None:
+        async with self._run as run:
+            await send(Head(self.status_code, self.raw_headers))
+            with suppress(StreamhooksError):
+                async for event in run:
+                    if isinstance(event, str):  # of `stream_text`
+                        event = events.TextDelta(0, event)
+                    if event.type in self._types:
+                        await send(_frame(_public(event)))
+        error = run.result.error
         if error is not None and not isinstance(error, StreamAbortedError):
             logger.error("a run failed: %s: %a", type(error).__name__, str(error))
-        yield _frame({"type": "done" if error is None else "error"})
+        await send(_frame({"type": "done" if error is None else "error"}))
 
 
 def _public(event: Event) -> dict[str, Any]:

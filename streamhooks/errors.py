@@ -5,18 +5,17 @@ from __future__ import annotations
 import traceback
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
-
-    from streamhooks.types.result import Result
 
 
 class StreamhooksError(Exception):
     """The base of all our errors. One that ended a run has the partial `result`."""
 
-    result: Result | None = None
+    #: A `Result`, or `None`. It cannot be annotated so, since a result holds one of these errors.
+    result: Any = None
 
 
 class ConfigError(StreamhooksError):
@@ -88,9 +87,8 @@ def describe_raised(error: BaseException) -> str:
     if isinstance(error, ConfigError | LimitError):
         return f"{name}: {error}"
     if isinstance(error, ProviderError):
-        return f"{name} from a model that it called" + f" (HTTP {error.status})" * bool(
-            error.status
-        )
+        status = f" (HTTP {error.status})" if error.status else ""
+        return f"{name} from a model that it called{status}"
     frame = traceback.extract_tb(error.__traceback__)[-1]
     return f"{name} at {frame.filename}:{frame.lineno}"
 

@@ -104,11 +104,11 @@ class Rules:
             return None
         return result.model_copy(update={"output": "\n\n".join([*notes, result.text])})
 
-    def _files(self) -> Iterator[Path]:
-        """Those that a change to the rules would show in, for the proxy to watch."""
+    @hookimpl
+    def watched_files(self) -> Iterator[Path]:
         yield from self._word_files
         for path in self._paths:
-            with suppress(ConfigError):
+            with suppress(ConfigError):  # a folder that cannot be read has changed, too
                 yield from rule_files(path)
 
     async def _confirmed(self, rules: list[Rule], text: str) -> list[Rule]:
@@ -157,11 +157,17 @@ def _verdict(rule: Rule, span: tuple[int, int] | None, channel: str) -> Abort | 
     """A reason names the rule only: its description may well quote what it forbids."""
     reason, data, action = f"rule {rule.name}", {"rule": rule.name}, rule.action_on(channel)
     if action == "warn":
-        return Flag(reason, data=data)
+        return Flag(reason, data=data, rule=rule.name)
     if action == "redact" and span:
-        return Replace(*span, rule.replacement, reason=reason)
+        return Replace(*span, rule.replacement, reason=reason, rule=rule.name)
     final = action == "stop"
-    return Abort(reason, correction=None if final else rule.retry.message, final=final, data=data)
+    return Abort(
+        reason,
+        correction=None if final else rule.retry.message,
+        final=final,
+        data=data,
+        rule=rule.name,
+    )
 
 
 def _one_retry(retries: Sequence[Retry]) -> Retry | None:

@@ -117,7 +117,7 @@ async def _findings(client: Client) -> Sequence[Any]:
     except StreamhooksError as error:
         if error.result is None or not any(f.action == "abort" for f in error.result.findings):
             raise
-        return error.result.findings
+        return tuple(error.result.findings)
 
 
 class Census:

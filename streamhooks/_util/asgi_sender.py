@@ -2,21 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Awaitable, Callable, MutableMapping
+from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
 from typing import Any
 
 import anyio
 import anyio.lowlevel
 
-from streamhooks._util.http_response import Head, Piece
+from streamhooks._util.http_response import Head, Piece, SendPiece
 
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
 
 
 class Sender:
-    """A piece is asked for only once the one before is sent, so a slow client slows its source."""
+    """Sends one response, with keep-alives in its pauses."""
 
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive = receive
@@ -27,24 +27,25 @@ class Sender:
 
     async def send_all(
         self,
-        pieces: AsyncGenerator[Piece, None],
+        produce: Callable[[SendPiece], Awaitable[None]],
         when_quiet: Callable[[], list[Piece]],
         quiet_seconds: float,
     ) -> None:
+        """Run `produce(send)` in this task, and cancel it if the client leaves.
+
+        After `quiet_seconds` without a piece, whatever `when_quiet()` gives is sent.
+        """
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._cancel_on_leaving, tasks.cancel_scope)
             tasks.start_soon(self._keep_alive, when_quiet, quiet_seconds)
-            try:
-                with suppress(_Left):
-                    async for piece in pieces:
-                        async with self._turn:
-                            await self.send(piece)
-                    async with self._turn:
-                        await self.send(b"", more=False)
-            finally:
-                tasks.cancel_scope.cancel()
-                with anyio.CancelScope(shield=True):
-                    await pieces.aclose()
+            with suppress(_ClientLeft):
+                await produce(self._send_in_turn)
+                await self._send_in_turn(b"", more=False)
+            tasks.cancel_scope.cancel()
+
+    async def _send_in_turn(self, piece: Piece, *, more: bool = True) -> None:
+        async with self._turn:
+            await self.send(piece, more=more)
 
     async def send(self, piece: Piece, *, more: bool = True) -> None:
         message: dict[str, Any]
@@ -56,7 +57,7 @@ class Sender:
         try:
             await self._send(message)
         except OSError:  # how some servers say that the client is gone
-            raise _Left from None
+            raise _ClientLeft from None
         self._last_sent = anyio.current_time()
 
     async def _cancel_on_leaving(self, scope: anyio.CancelScope) -> None:
@@ -65,7 +66,7 @@ class Sender:
         scope.cancel()
 
     async def _keep_alive(self, when_quiet: Callable[[], list[Piece]], seconds: float) -> None:
-        with suppress(_Left):
+        with suppress(_ClientLeft):
             while True:
                 since = self._last_sent
                 await anyio.sleep_until(since + seconds)
@@ -76,5 +77,5 @@ class Sender:
                             await self.send(piece)
 
 
-class _Left(Exception):
+class _ClientLeft(Exception):
     pass

@@ -17,4 +17,4 @@ async def close_source(source: object) -> None:
             if isawaitable(closing := close()):
                 await closing
         except Exception as error:
-            logger.warning("closing the model's stream raised %s", type(error).__name__)
+            logger.warning("closing the model or its stream raised %s", type(error).__name__)

@@ -1,5 +1,6 @@
 """An HTTP response in the making: a head, and then the pieces of its body."""
 
+from collections.abc import Awaitable, Callable
 from typing import NamedTuple
 
 Headers = list[tuple[bytes, bytes]]
@@ -18,3 +19,5 @@ class Head(NamedTuple):
 
 
 Piece = Head | bytes
+# It returns once the piece is on its way, so a slow client slows whoever makes the pieces.
+SendPiece = Callable[[Piece], Awaitable[None]]

@@ -21,7 +21,8 @@ from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.listing import list_plugins
 from streamhooks.cli.scaffold import write_project
 from streamhooks.cli.terminal import one_line
-from streamhooks.client.async_client import Client, RunSettings
+from streamhooks.client.async_client import Client, with_provider
+from streamhooks.client.keywords import RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
 from streamhooks.events import Event
 from streamhooks.hooks.plugin_files import plugins_for
@@ -102,11 +103,12 @@ def run(
     append_only = _needs_append_only(json)
     settings = RunSettings(system=system, max_tokens=max_tokens, append_only=append_only)
     with ExitStack() as stack:
-        runner = client
+        streaming_client = client
         if record is not None:
             file = stack.enter_context(open_for_recording(record))
-            runner = client._with_provider(Recorder(client.provider, file, append_only=append_only))
-        anyio.run(_show, client, runner.stream(prompt, **settings), append_only, json)
+            recorder = Recorder(client.provider, file, append_only=append_only)
+            streaming_client = with_provider(client, recorder)
+        anyio.run(_show, client, streaming_client.stream(prompt, **settings), append_only, json)
 
 
 @app.command()

@@ -9,7 +9,7 @@ from rich.text import Text
 from streamhooks.cli.terminal import one_line
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.discovery import autoload_allowed, installed_plugins
-from streamhooks.hooks.registry import marked_hooks
+from streamhooks.hooks.validation import marked_hooks
 
 
 def list_plugins() -> list[ConfigError]:

@@ -14,6 +14,7 @@ FILE_NAME = "streamhooks.toml"
 
 
 def config_path() -> Path | None:
+    """The file that `STREAMHOOKS_CONFIG` names, else the one in the working directory, if any."""
     if named := os.environ.get("STREAMHOOKS_CONFIG"):
         return Path(named)
     return Path(FILE_NAME) if Path(FILE_NAME).exists() else None

@@ -3,11 +3,7 @@
 from __future__ import annotations
 
 import copy
-import threading
-import weakref
 from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Iterable, Iterator
-from concurrent.futures import CancelledError, Future
-from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import islice
 from queue import SimpleQueue
@@ -15,10 +11,11 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeVar, Unpack
 
 import anyio
 import anyio.to_thread
-from anyio.from_thread import BlockingPortal, start_blocking_portal
 
-from streamhooks.client.async_client import Client, GuardSettings, Policy, Prompt, RunSettings
-from streamhooks.errors import ConfigError, IncompleteStreamError
+from streamhooks.client.async_client import Client, runner_of
+from streamhooks.client.bridge import Bridge, BridgedTask
+from streamhooks.client.keywords import ClientOptions, GuardSettings, Prompt, RunSettings
+from streamhooks.errors import ConfigError
 from streamhooks.events import Event, Output
 from streamhooks.loop.run import Run
 from streamhooks.providers.protocol import ApiKey, Provider
@@ -32,68 +29,13 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class _Bridge:
-    """The event loop's thread, started on first use."""
-
-    def __init__(self, client: Client) -> None:
-        self._client = client
-        self._lock = threading.Lock()
-        self._portal: BlockingPortal | None = None
-        self._stop: Callable[[], object] = lambda: None
-
-    def portal(self) -> BlockingPortal:
-        with self._lock:
-            if self._portal is None:
-                stack = ExitStack()
-                self._portal = portal = stack.enter_context(start_blocking_portal())
-                stack.callback(portal.call, portal.stop, True)
-                stack.callback(portal.call, self._client.aclose)
-                self._stop = weakref.finalize(self, stack.close)  # for a client never closed
-            return self._portal
-
-    def close(self) -> None:
-        with self._lock:
-            self._portal = None
-            self._stop()
-
-
-class _Task(Generic[T]):
-    """A task on the bridge. Unlike its future, `stop` waits for the task's clean-up."""
-
-    def __init__(self, bridge: _Bridge, work: Callable[[], Awaitable[T]]) -> None:
-        self._ended = threading.Event()
-        self._portal = bridge.portal()
-        self._future: Future[T] = self._portal.start_task(self._run, work)[0]
-
-    async def _run(self, work: Callable[[], Awaitable[T]], *, task_status: Any) -> T:
-        task_status.started()
-        try:
-            return await work()
-        finally:
-            self._ended.set()
-
-    def call(self, function: Callable[[], None]) -> None:
-        with suppress(RuntimeError):  # the client has been closed, which `result` reports
-            self._portal.call(function)
-
-    def result(self) -> T:
-        try:
-            return self._future.result()
-        except CancelledError:
-            raise IncompleteStreamError("the client was closed during the run") from None
-
-    def stop(self) -> None:
-        self._future.cancel()
-        self._ended.wait()
-
-
 class SyncRun(Generic[T]):
     """A run in progress. Iterate it inside `with`; leaving the block closes the stream."""
 
-    def __init__(self, bridge: _Bridge, run: Run[T]) -> None:
+    def __init__(self, bridge: Bridge, run: Run[T]) -> None:
         self._bridge = bridge
         self._run = run
-        self._task: _Task[None] | None = None
+        self._task: BridgedTask[None] | None = None
         self._demand = anyio.Semaphore(0)
         self._items: SimpleQueue[tuple[T] | None] = SimpleQueue()
         self._over = False
@@ -112,7 +54,7 @@ class SyncRun(Generic[T]):
     def __enter__(self) -> Self:
         if self._task is not None:
             raise ConfigError("a run can be entered only once")
-        self._task = _Task(self._bridge, self._serve)
+        self._task = BridgedTask(self._bridge, self._serve)
         return self
 
     def __exit__(self, *exc_info: object) -> None:
@@ -136,19 +78,25 @@ class SyncRun(Generic[T]):
 
     @property
     def partial(self) -> Message:
+        """What has been released of this step's reply."""
         return self._run.partial
 
     @property
     def corrections(self) -> tuple[str, ...]:
+        """What the model has been told in this step's retries."""
         return self._run.corrections
 
     @property
     def result(self) -> Result:
+        """The result, from the last event on, or after the `with` block."""
         return self._run.result
 
 
 class SyncClient:
-    """`Client` without `await`. Hooks run on its thread, not the caller's."""
+    """`Client` without `await`: the same options and methods, for use in a `with` block.
+
+    Hooks run on the client's own thread, and not on the caller's.
+    """
 
     def __init__(
         self,
@@ -157,15 +105,16 @@ class SyncClient:
         base_url: str | None = None,
         api_key: ApiKey | None = None,
         http_client: httpx.AsyncClient | None = None,
-        **policy: Unpack[Policy],
+        **options: Unpack[ClientOptions],
     ) -> None:
         self._client = Client(
-            model, base_url=base_url, api_key=api_key, http_client=http_client, **policy
+            model, base_url=base_url, api_key=api_key, http_client=http_client, **options
         )
-        self._bridge = _Bridge(self._client)
+        self._bridge = Bridge(self._client)
         self._owns_bridge = True
 
-    def with_options(self, **changes: Unpack[Policy]) -> Self:
+    def with_options(self, **changes: Unpack[ClientOptions]) -> Self:
+        """A client with other options, on the same model, connections and thread."""
         other = copy.copy(self)
         other._client = self._client.with_options(**changes)
         other._owns_bridge = False
@@ -180,20 +129,25 @@ class SyncClient:
         return self._client.provider
 
     def stream(self, prompt: Prompt, **settings: Unpack[RunSettings]) -> SyncRun[Event]:
+        """A run of events. Iterate it inside `with`."""
         return SyncRun(self._bridge, self._client.stream(prompt, **settings))
 
     def stream_text(self, prompt: Prompt, **settings: Unpack[RunSettings]) -> SyncRun[str]:
+        """Like `stream`, but it yields the text as strings, and never takes any back."""
         return SyncRun(self._bridge, self._client.stream_text(prompt, **settings))
 
     def run(self, prompt: Prompt, **settings: Unpack[RunSettings]) -> Result:
+        """Stream to the end, and return the result or raise the error."""
         return self._wait_for(partial(self._client.run, prompt, **settings))
 
     def complete(self, prompt: Prompt, **settings: Unpack[RunSettings]) -> Result:
+        """Like `run`, over non-streaming requests."""
         return self._wait_for(partial(self._client.complete, prompt, **settings))
 
     def guard(
         self, source: Iterable[Output] | AsyncIterable[Output], **settings: Unpack[GuardSettings]
     ) -> SyncRun[Event]:
+        """Like `stream`, over text that someone else opened. It never retries, and closes it."""
         if isinstance(source, Iterable) and not isinstance(source, AsyncIterable):
             source = _InThread(source)
         return SyncRun(self._bridge, self._client.guard(source, **settings))
@@ -202,20 +156,34 @@ class SyncClient:
         """A blocking HTTP client for an OpenAI or Anthropic SDK, whose replies pass our plugins."""
         from streamhooks.relay.transport import sync_http_client  # imports httpx
 
-        return sync_http_client(self._client, library, self._wait_for)
+        return sync_http_client(runner_of(self._client), library, self._wait_for)
 
     def _wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
-        task = _Task(self._bridge, work)
+        task = BridgedTask(self._bridge, work)
         try:
             return task.result()
         finally:
             task.stop()  # on Ctrl-C
 
     def close(self) -> None:
+        """Leave the plugins' lifespans, close the connections, and stop the thread."""
         if self._owns_bridge:
             self._bridge.close()
+        elif self._bridge.is_running and self._has_lifespans:
+            self._wait_for(self._client.aclose)
+
+    @property
+    def _has_lifespans(self) -> bool:
+        """If not, a client from `with_options` opens and closes without a hop to the thread."""
+        return bool(runner_of(self._client).plugins.impls["lifespan"])
 
     def __enter__(self) -> Self:
+        if self._owns_bridge or self._has_lifespans:
+            try:
+                self._wait_for(self._client.__aenter__)
+            except BaseException:
+                self.close()
+                raise
         return self
 
     def __exit__(self, *exc_info: object) -> None:

@@ -1,4 +1,4 @@
-"""Puts deltas and finished passages to the hooks, and carries out their verdicts."""
+"""Shows deltas and finished passages to the hooks, and carries out their verdicts."""
 
 from __future__ import annotations
 
@@ -8,21 +8,23 @@ from dataclasses import dataclass, replace
 from inspect import isawaitable
 from typing import Any, TypeAlias
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.gate.passage import PassageState
 from streamhooks.hooks.arguments import Delta
 from streamhooks.hooks.caller import HookCaller
-from streamhooks.hooks.registry import Impl
+from streamhooks.hooks.plugin_set import Impl
 from streamhooks.hooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 from streamhooks.types.result import Finding
 
-# What is left to do when a hook is async. Await it, and then what that gives.
+# What is left to do when a hook is async. Await it, and then what that gives, until it is `None`.
 Unfinished: TypeAlias = Awaitable["Unfinished | None"]
 _State: TypeAlias = dict[str, Any]
-_Call: TypeAlias = tuple[Impl, Callable[[Delta, _State], object], _State]
+_DeltaHook: TypeAlias = Callable[[Delta, _State], object]
+_Call: TypeAlias = tuple[Impl, _DeltaHook, _State]
 
 
 @dataclass(slots=True)
-class _Panel:
+class _PassageHooks:
     """Each plugin's state for one passage, and its `stream_delta` ready to call."""
 
     states: defaultdict[str, _State]
@@ -30,22 +32,41 @@ class _Panel:
 
 
 class DeltaDispatcher:
-    """Serves one attempt. Once `aborts` is not empty, the attempt is over."""
+    """Serves one attempt. Once `aborts` is not empty, the attempt is over.
+
+    Every plugin sees every delta, also after another has aborted. The passage is cleared only when
+    all have answered and none has aborted, so a failure on the way releases nothing.
+    """
 
     def __init__(self, caller: HookCaller) -> None:
         self._caller = caller
-        self._panels: dict[PassageState, _Panel] = {}
+        self._hooks: dict[PassageState, _PassageHooks] = {}
         self.aborts: list[tuple[Abort, Finding]] = []
         self.aborted_passage: PassageState | None = None
 
     def delta(self, passage: PassageState, text: str, index: int) -> Unfinished | None:
         """Judge `text`, which has just been added to the passage.
 
-        It is no coroutine, since most hooks are not, and making one for each delta shows.
+        This is no coroutine, since most hooks are not, and making one for each delta is costly.
         """
-        panel = self._panels.get(passage) or self._convene(passage)
-        delta = Delta(passage.view, text, passage.buffer.length - len(text), index)
-        return self._ask(iter(panel.calls), passage, delta)
+        hooks = self._hooks.get(passage) or self._prepare(passage)
+        delta = Delta(passage.public, text, passage.buffer.length - len(text), index)
+        return self._ask(iter(hooks.calls), passage, delta)
+
+    async def passage_end(self, passage: PassageState) -> None:
+        hooks = self._hooks.get(passage) or self._prepare(passage)
+        del self._hooks[passage]
+        for impl in self._caller.impls["stream_passage_end"]:
+            state = hooks.states[impl.plugin]
+            answer = await self._caller.call(impl, passage=passage.public, state=state)
+            self._carry_out(impl, passage, answer)
+        if not self.aborts:
+            passage.mark_passed()
+
+    def abort(self, impl: Impl, abort: Abort, channel: str) -> None:
+        finding = self._caller.record(impl, abort, channel)
+        if not impl.shadow:
+            self.aborts.append((abort, finding))
 
     def _ask(
         self, calls: Iterator[_Call], passage: PassageState, delta: Delta
@@ -55,18 +76,11 @@ class DeltaDispatcher:
                 answer = function(delta, state)
             except Exception as error:
                 answer = self._caller.raised(impl, error)
-            if type(answer) is Hold:  # by far the most common verdict
-                start, holds = answer.start, passage.holds
-                if type(start) is int and start >= passage.cleared and impl.plugin in holds:
-                    holds[impl.plugin] = start
-                else:
-                    self._hold(impl, passage, start)
-            elif answer is None:
+            if answer is None or self._move_hold(impl, passage, answer):
                 continue
-            elif isawaitable(answer):
+            if isawaitable(answer):
                 return self._ask_after(impl, answer, calls, passage, delta)
-            else:
-                self._carry_out(impl, passage, answer)
+            self._carry_out(impl, passage, answer)
         if not self.aborts:
             passage.clear()
         return None
@@ -79,45 +93,53 @@ class DeltaDispatcher:
         passage: PassageState,
         delta: Delta,
     ) -> Unfinished | None:
+        """Wait for one async hook, and then go on with the remaining `calls`."""
         self._carry_out(impl, passage, await self._caller.wait(impl, answer))
         return self._ask(calls, passage, delta)
 
-    async def passage_end(self, passage: PassageState) -> None:
-        panel = self._panels.get(passage) or self._convene(passage)
-        del self._panels[passage]
-        for impl in self._caller.impls["stream_passage_end"]:
-            state = panel.states[impl.plugin]
-            answer = await self._caller.call(impl, passage=passage.view, state=state)
-            self._carry_out(impl, passage, answer)
-        if not self.aborts:
-            passage.holds.clear()
-            passage.clear()
+    @fast_path
+    def _move_hold(self, impl: Impl, passage: PassageState, answer: object) -> bool | None:
+        """The usual answer is one `Hold`, from a hook that holds already."""
+        if type(answer) is Hold and impl in passage.holds:
+            start = answer.start
+            if type(start) is int and start >= passage.cleared:
+                passage.holds[impl] = start
+                return True
+        return None
 
-    def abort(self, impl: Impl, abort: Abort, channel: str) -> None:
-        finding = self._caller.record(impl, "abort", abort.reason, channel, abort.data)
-        if not impl.shadow:
-            self.aborts.append((abort, finding))
-
-    def _convene(self, passage: PassageState) -> _Panel:
-        panel = self._panels[passage] = _Panel(defaultdict(dict), [])
+    def _prepare(self, passage: PassageState) -> _PassageHooks:
+        hooks = self._hooks[passage] = _PassageHooks(defaultdict(dict), [])
         for impl in self._caller.impls["stream_delta"]:
-            state = panel.states[impl.plugin]
+            state = hooks.states[impl.plugin]
             values = self._caller.arguments(impl, delta=None, state=state)
-            panel.calls.append((impl, _bind(impl, values), state))
-        return panel
+            function = self._bind_usual(impl, values) or _bind(impl, values)
+            hooks.calls.append((impl, function, state))
+        return hooks
+
+    @fast_path
+    def _bind_usual(self, impl: Impl, values: list[object]) -> _DeltaHook | None:
+        """Most hooks take the delta and the state, and perhaps one more argument."""
+        function = impl.function
+        if impl.arguments == ("delta", "state"):
+            return function
+        if impl.arguments[:-1] == ("delta", "state"):
+            last = values[-1]
+            return lambda delta, state: function(delta, state, last)
+        return None
 
     def _carry_out(self, impl: Impl, passage: PassageState, answer: object) -> None:
-        caller, channel = self._caller, passage.view.type
-        for verdict in answer if isinstance(answer, list | tuple) else [answer]:
+        caller, channel = self._caller, passage.public.type
+        verdicts = answer if isinstance(answer, list | tuple) else [answer]
+        for verdict in verdicts:
             match verdict:
                 case None:
                     pass
                 case Hold(start) if impl.hook == "stream_delta":
                     self._hold(impl, passage, start)
                 case Release():
-                    passage.holds.pop(impl.plugin, None)
-                case Flag(str(reason)):
-                    caller.record(impl, "flag", reason, channel, verdict.data)
+                    passage.holds.pop(impl, None)
+                case Flag(str()):
+                    caller.record(impl, verdict, channel)
                 case Abort(str(), correction=str() | None):
                     self.abort(impl, verdict, channel)
                     if not impl.shadow:
@@ -141,38 +163,32 @@ class DeltaDispatcher:
             self._caller.refuse(impl, "returned Hold with a start that is not an offset")
         elif start < passage.cleared:
             self._caller.refuse(impl, f"held from {start}, but {_released(passage)}")
-        elif impl.plugin in passage.holds or self._caller.registry.may_hold(impl.plugin):
-            passage.holds[impl.plugin] = start
-        else:
+        elif not self._caller.plugins.may_hold(impl.plugin):
             self._caller.refuse(impl, "returned Hold, but has no stream_passage_end to judge it")
+        else:
+            passage.holds[impl] = start
 
     def _replace(self, impl: Impl, passage: PassageState, edit: Replace) -> None:
         caller, span = self._caller, f"{edit.start} to {edit.end}"
-        if passage.view.tool is not None:
+        if passage.public.tool is not None:
             caller.refuse(impl, "returned Replace for tool input, which is never edited")
         elif not 0 <= edit.start < edit.end <= passage.buffer.length:
             caller.refuse(impl, f"replaced {span}, which is empty or outside the passage")
         elif edit.start < passage.cleared and not impl.shadow:
             caller.refuse(impl, f"replaced {span}, but {_released(passage)}")
         else:
-            caller.record(impl, "replace", edit.reason, passage.view.type, None)
+            caller.record(impl, edit, passage.public.type)
             if not impl.shadow:
-                rank = caller.registry.rank(impl.plugin)
-                passage.replace(edit.start, edit.end, edit.text, rank)
+                passage.replace(edit.start, edit.end, edit.text, caller.plugins.rank(impl.plugin))
 
 
 def _released(passage: PassageState) -> str:
     return f"the text before {passage.cleared} is already released"
 
 
-def _bind(impl: Impl, values: list[object]) -> Callable[[Delta, _State], object]:
-    """As a function of the delta and the state, which is what most hooks are as they stand."""
+def _bind(impl: Impl, values: list[object]) -> _DeltaHook:
+    """A hook as a function of the delta. `values` has its other arguments, the state included."""
     function = impl.function
-    if impl.arguments == ("delta", "state"):
-        return function
-    if impl.arguments[:-1] == ("delta", "state"):
-        last = values[-1]
-        return lambda delta, state: function(delta, state, last)
     if "delta" not in impl.arguments:
         return lambda _delta, _state: function(*values)
     place = impl.arguments.index("delta")

@@ -1,17 +1,46 @@
-"""Releases an attempt's events in the order they arrived, as far as the holds allow."""
+"""Releases an attempt's events in the order they arrived, as far as the holds allow.
+
+    provider ─► assembler ─► add ─► [ queue ] ─► release ─► consumer
+                                        ▲
+               hooks ─► holds and edits ┘  (in each passage)
+
+This is the one place where the model's words turn into events for the consumer, so it is the one
+place that can leak. Four things are always true.
+
+1. No text leaves unless it lies before its passage's `cleared` offset. The dispatcher moves that
+   offset only after every plugin has answered for the delta, and never past a hold. The queue
+   therefore keeps no text, only spans of a passage, and reads the text when it releases it.
+2. Events leave in the order they came. `release` stops at the first span that is not cleared, so
+   whatever came after a held character waits behind it, in any block.
+3. An end event is built from the deltas that were released. A provider's own copy of the text has
+   been through no hook, and is never passed on.
+4. Nothing that is deferred leaves before `passed()`. After an abort the gate is simply dropped,
+   and with it everything that was held, queued or deferred.
+"""
 
 from __future__ import annotations
 
 import sys
 from collections import deque
 from dataclasses import dataclass, replace
+from enum import Enum, auto
 
 from streamhooks.events import Event, ImageEnd, ReasoningEnd, TextEnd, ToolInputStart
 from streamhooks.gate.block import Block
 from streamhooks.gate.passage import PassageState
-from streamhooks.loop.options import RunOptions
 
 _OPEN_END = sys.maxsize
+
+
+class Deferral(Enum):
+    """What waits until the attempt has passed, because the consumer could not take it back."""
+
+    NOTHING = auto()
+    #: Tool calls wait, and text that came after them overtakes them.
+    CALLS = auto()
+    #: The first call that the consumer would run waits, and so does all that follows it.
+    FROM_FIRST_CALL = auto()
+    EVERYTHING = auto()
 
 
 @dataclass(slots=True)
@@ -24,66 +53,74 @@ class _Span:
     end: int = _OPEN_END  # while it is the latest span, and grows with its passage
 
 
-# A block in a line stands for its end event, which is built from what was released.
-_Line = deque[Event | _Span | Block]
+# A block in a queue stands for its end event, which is built from what was released.
+_Queue = deque[Event | _Span | Block]
 
 
 class Gate:
-    """When append-only, tool calls wait in a line of their own until `passed()`.
+    """The queue of one attempt."""
 
-    A relayed reply keeps its order instead: the provider's own calls do not wait, and all that
-    follows a call for the client does.
-    """
-
-    def __init__(self, options: RunOptions) -> None:
-        self._line = _Line()
-        self._deferred = _Line() if options.append_only else self._line
-        self._prose_line = self._deferred if options.withholds_all else self._line
-        self._tool_line = self._prose_line if options.relayed else self._deferred
-        self._keeps_order = options.relayed
+    def __init__(self, deferral: Deferral) -> None:
+        self._deferral = deferral
+        self._queue = _Queue()
+        self._deferred = _Queue()
+        # Where new text, and new tool input, goes: one of the two above.
+        self._prose_queue = self._tool_queue = self._queue
+        if deferral in (Deferral.CALLS, Deferral.EVERYTHING):
+            self._tool_queue = self._deferred
+        if deferral is Deferral.EVERYTHING:
+            self._prose_queue = self._deferred
         self._growing: _Span | None = None
-        self.replaced_any = False  # text, or the arguments of a relayed call
+        #: Whether a plugin has changed released text, or the arguments of a relayed call.
+        self.replaced_any = False
 
     def add(self, event: Event, *, about_tool: bool = False) -> None:
+        """Queue an event that holds nothing for the hooks to judge."""
         self._stop_growing()
-        if self._keeps_order and type(event) is ToolInputStart and not event.provider_executed:
-            self._prose_line = self._tool_line = self._deferred
-        (self._tool_line if about_tool else self._prose_line).append(event)
+        is_for_consumer = type(event) is ToolInputStart and not event.provider_executed
+        if is_for_consumer and self._deferral is Deferral.FROM_FIRST_CALL:
+            self._prose_queue = self._tool_queue = self._deferred
+        queue = self._tool_queue if about_tool else self._prose_queue
+        queue.append(event)
 
     def add_content(self, block: Block, text: str) -> None:
+        """Queue the next piece of a block. In a passage it stays until it is cleared."""
         span = self._growing
         if span is not None:
             if span.block is block:
                 span.passage.buffer.append(text)
                 return
             self._stop_growing()
-        line = self._prose_line if block.tool is None else self._tool_line
+        queue = self._prose_queue if block.tool is None else self._tool_queue
         if block.passage is not None:
-            self._grow(line, block, block.passage)
+            self._grow(queue, block, block.passage)
             block.passage.buffer.append(text)
         elif text:
             block.released.append(text)
-            line.append(block.delta_class(block.index, text))
+            queue.append(block.delta_class(block.index, text))
 
     def add_end(self, block: Block) -> None:
         self._stop_growing()
-        self._prose_line.append(block)
+        self._prose_queue.append(block)
 
     def passed(self) -> None:
+        """The attempt can no longer be aborted, so what was deferred may go."""
         self._stop_growing()
-        if self._deferred is not self._line:
-            self._line.extend(self._deferred)
+        self._queue.extend(self._deferred)
 
     def release(self) -> list[Event]:
+        """Take from the queue all that may go now."""
         events: list[Event] = []
-        line = self._line
-        while line:
-            head = line[0]
+        queue = self._queue
+        while queue:
+            head = queue[0]
             if type(head) is _Span:
-                passage, start = head.passage, head.start
+                passage = head.passage
+                start = head.start
                 end = passage.cleared if passage.cleared < head.end else head.end
                 if end > start:
-                    block, head.start = head.block, end
+                    block = head.block
+                    head.start = block.released_to = end
                     if passage.edits:
                         text = self._edited(block, passage, start, end)
                     else:
@@ -98,20 +135,22 @@ class Gate:
             else:
                 assert isinstance(head, Event)
                 events.append(head)
-            line.popleft()
+            queue.popleft()
         return events
 
-    def _grow(self, line: _Line, block: Block, passage: PassageState) -> None:
-        if line and type(last := line[-1]) is _Span and last.block is block:
-            last.end, self._growing = _OPEN_END, last
+    def _grow(self, queue: _Queue, block: Block, passage: PassageState) -> None:
+        last = queue[-1] if queue else None
+        if type(last) is _Span and last.block is block:
+            last.end = _OPEN_END
+            self._growing = last
         else:
             self._growing = _Span(block, passage, passage.buffer.length)
-            line.append(self._growing)
+            queue.append(self._growing)
 
     def _stop_growing(self) -> None:
-        span, self._growing = self._growing, None
-        if span is not None:
-            span.end = span.passage.buffer.length
+        if self._growing is not None:
+            self._growing.end = self._growing.passage.buffer.length
+            self._growing = None
 
     def _edited(self, block: Block, passage: PassageState, start: int, end: int) -> str:
         text, edited = passage.render(start, end)

@@ -10,6 +10,7 @@ from streamhooks import limits
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import LimitError
 from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
+from streamhooks.hooks.plugin_set import Impl
 from streamhooks.matching.backtracking import Allowances
 
 BEFORE_LENGTH = 4096
@@ -27,20 +28,32 @@ class _Edit:
 
 
 class PassageState:
-    """Text before `cleared` is past every hold, and can no longer be held or replaced."""
+    """The text of one passage, with the plugins' holds and edits.
 
-    __slots__ = ("buffer", "cleared", "edits", "holds", "view")
+    Text before `cleared` is past every hold, and can no longer be held or replaced. `cleared`
+    never moves back.
+    """
+
+    __slots__ = ("buffer", "cleared", "edits", "has_passed", "holds", "public")
 
     def __init__(
         self, channel: Channel, before: str, tool: ToolInfo | None, allowances: Allowances
     ) -> None:
         self.buffer = TextBuffer()
-        self.view = Passage(channel, self.buffer, before, tool, allowances)
-        self.holds: dict[str, int] = {}
+        self.public = Passage(channel, self.buffer, before, tool, allowances)  # what hooks get
+        self.holds: dict[Impl, int] = {}
         self.cleared = 0
+        self.has_passed = False
         self.edits: list[_Edit] = []  # sorted, and not overlapping
 
+    def mark_passed(self) -> None:
+        """The passage is complete and no plugin has aborted, so all holds are lifted."""
+        self.has_passed = True
+        self.holds.clear()
+        self.clear()
+
     def replace(self, start: int, end: int, text: str, rank: int) -> None:
+        """Add an edit by the plugin of `rank`, merged with those that it overlaps."""
         first, last = self._edits_within(start, end)
         merged = [*self.edits[first:last], _Edit(start, end, text, (rank, start, -end))]
         winner = min(merged, key=attrgetter("precedence"))
@@ -75,7 +88,8 @@ class PassageState:
 
     def before_next(self) -> str:
         """The `before` of the next passage on this channel."""
-        return (self.view.before + self.render(0, self.cleared)[0])[-BEFORE_LENGTH:]
+        return (self.public.before + self.render(0, self.cleared)[0])[-BEFORE_LENGTH:]
 
     def _edits_within(self, start: int, end: int) -> tuple[int, int]:
+        """The slice of `edits` that overlaps a span."""
         return bisect_right(self.edits, start, key=_END), bisect_left(self.edits, end, key=_START)

@@ -11,7 +11,10 @@ from streamhooks.matching.backtracking import Allowances
 
 
 class Passages:
-    """If no hook judges, a block needs a passage only to wait in."""
+    """The passages of one attempt. If no hook judges, a block needs one only to wait in.
+
+    `before` has what the step has already released on each channel.
+    """
 
     def __init__(self, before: Mapping[str, str], *, judged: bool, defers_calls: bool) -> None:
         self._before = dict(before)
@@ -21,8 +24,9 @@ class Passages:
         self._allowances: Allowances = {}
 
     def for_call(self, tool: ToolInfo) -> PassageState | None:
-        is_needed = self._judged or self._defers_calls
-        return PassageState("tool_input", "", tool, self._allowances) if is_needed else None
+        if not (self._judged or self._defers_calls):
+            return None
+        return PassageState("tool_input", "", tool, self._allowances)
 
     def for_prose(self, kind: str) -> PassageState | None:
         if self._judged and kind not in self._current:

@@ -18,21 +18,28 @@ from pydantic import BaseModel
 from streamhooks._util.log import logger
 from streamhooks.errors import LimitError, PluginError, describe_raised
 from streamhooks.hooks.arguments import RunInfo
-from streamhooks.hooks.registry import Impl, Registry
+from streamhooks.hooks.plugin_set import Impl, PluginSet
+from streamhooks.hooks.verdicts import Abort, Deny, Flag, Replace
 from streamhooks.types.result import Finding
 
 T = TypeVar("T")
 
 
 class HookCaller:
-    def __init__(self, registry: Registry, timeout: float | None, run: RunInfo) -> None:
-        self.registry = registry
-        self.impls = registry.impls
+    """Gives each hook its arguments, bounds its time, and keeps the run's findings.
+
+    A broken hook ends the run in `PluginError`. If its plugin is in shadow, the failure is logged
+    and the hook counts as having returned `None`.
+    """
+
+    def __init__(self, plugins: PluginSet, timeout: float | None, run: RunInfo) -> None:
+        self.plugins = plugins
+        self.impls = plugins.impls
         self.run = run
         self.findings: list[Finding] = []
         self._timeout = timeout
         self._run_states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
-        self._logged: set[Impl] = set()
+        self._logged: set[tuple[str, str]] = set()
         self._shadow_aborts: set[tuple[str, int, str, str]] = set()
 
     def arguments(self, impl: Impl, **own: object) -> list[object]:
@@ -41,6 +48,7 @@ class HookCaller:
         return [offered[name] for name in impl.arguments]
 
     async def call(self, impl: Impl, **own: object) -> object:
+        """Call a hook, sync or async. `own` has the arguments that are particular to it."""
         try:
             answer = impl.function(*self.arguments(impl, **own))
         except Exception as error:
@@ -51,13 +59,11 @@ class HookCaller:
         """Call a hook that may answer with one of `kinds`."""
         answer = await self.call(impl, **own)
         # `model_copy` takes any key, so a change to a property such as `text` would do nothing.
-        if isinstance(answer, BaseModel) and (
-            stray := vars(answer).keys() - type(answer).model_fields.keys()
-        ):
-            self.refuse(
-                impl, f"changed {min(stray)!r}, which is no field of {type(answer).__name__}"
-            )
-            return None
+        if isinstance(answer, BaseModel):
+            model = type(answer)
+            if stray := vars(answer).keys() - model.model_fields.keys():
+                self.refuse(impl, f"changed {min(stray)!r}, which is no field of {model.__name__}")
+                return None
         if answer is None or isinstance(answer, kinds):
             return answer
         allowed = " or ".join([*(kind.__name__ for kind in kinds), "None"])
@@ -79,6 +85,7 @@ class HookCaller:
             raise failures[0]
 
     async def wait(self, impl: Impl, pending: Awaitable[object]) -> object:
+        """Await the answer of an async hook, for as long as the timeout allows."""
         with anyio.move_on_after(self._timeout) as scope:
             try:
                 answer = await pending
@@ -92,6 +99,7 @@ class HookCaller:
         return None
 
     def raised(self, impl: Impl, error: BaseException) -> object:
+        """Deal with a hook's exception. A size limit stays a `LimitError`."""
         if isinstance(error, LimitError) and not impl.shadow:
             raise LimitError(f"plugin {impl.plugin!r}: {error}") from None
         self.refuse(impl, f"raised {describe_raised(error)}", error)
@@ -102,16 +110,30 @@ class HookCaller:
         message = f"plugin {impl.plugin!r}: {impl.hook} {what}"
         if not impl.shadow:
             raise PluginError(message, plugin=impl.plugin, hook=impl.hook) from cause
-        if impl not in self._logged:
-            self._logged.add(impl)
+        if (impl.plugin, impl.hook) not in self._logged:
+            self._logged.add((impl.plugin, impl.hook))
             logger.warning("shadow %s", message)
 
-    def record(self, impl: Impl, action: Any, reason: str, channel: str, data: Any) -> Finding:
-        run = self.run
-        finding = Finding(impl.plugin, action, reason, channel, run.attempt, not impl.shadow, data)
-        if impl.shadow and action == "abort":
+    def record(
+        self, impl: Impl, verdict: Abort | Replace | Flag | Deny, channel: str, data: Any = None
+    ) -> Finding:
+        """Add a verdict to the run's findings. `data` stands in if the verdict has none."""
+        finding = Finding(
+            plugin=impl.plugin,
+            action=verdict.action,
+            reason=str(verdict.reason),
+            type=channel,
+            attempt=self.run.attempt,
+            enforced=not impl.shadow,
+            data=getattr(verdict, "data", data),
+            rule=getattr(verdict, "rule", None),
+            span=getattr(verdict, "span", None),
+            score=getattr(verdict, "score", None),
+            step=self.run.step,
+        )
+        if impl.shadow and finding.action == "abort":
             # The stream goes on, so the same abort would come again with every delta.
-            key = (run.message_id, run.attempt, impl.plugin, reason)
+            key = (self.run.message_id, self.run.attempt, impl.plugin, finding.reason)
             if key in self._shadow_aborts:
                 return finding
             self._shadow_aborts.add(key)

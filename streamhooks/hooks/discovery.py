@@ -1,22 +1,18 @@
-"""Finds installed plugins, builds them from their settings, and names every plugin."""
+"""Finds the plugins that are installed, and builds them from their settings."""
 
 from __future__ import annotations
 
 import inspect
-import itertools
 import os
-import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from streamhooks._util.lists import as_list
 from streamhooks._util.signatures import Signature
-from streamhooks.client.config import config_path, read_plugin_settings
-from streamhooks.errors import ConfigError, describe_invalid, require_known, suggest
+from streamhooks.errors import ConfigError, describe_invalid, require_known
 
 AUTOLOAD_GROUP = "streamhooks"
 OPTIONAL_GROUP = "streamhooks.optional"
@@ -24,6 +20,8 @@ OPTIONAL_GROUP = "streamhooks.optional"
 
 @dataclass(frozen=True, slots=True)
 class Installed:
+    """A plugin that a distribution offers through an entry point. It is imported on demand."""
+
     entry_point: EntryPoint
 
     @property
@@ -90,77 +88,3 @@ def build_plugin(target: object, settings: Mapping[str, Any]) -> object:
 def _refuse_unknown(settings: Mapping[str, Any], names: list[str]) -> None:
     for key in settings:
         require_known("setting", key, names)
-
-
-def resolve_plugins(
-    listed: Iterable[object], *, rules: list[object] | None, autoload: bool
-) -> dict[str, object]:
-    """A client's plugins by name: those listed, the rules plugin, then the autoloaded ones."""
-    installed = installed_plugins()
-    settings = _read_settings({plugin.name for plugin in installed})
-    listed = list(listed)
-    if rules is not None:
-        table = settings.setdefault("rules", {})
-        table["rules"] = [*as_list(table.get("rules", [])), *rules]
-        if "rules" not in listed:
-            listed.append("rules")
-
-    plugins: dict[str, object] = {}
-    for position, entry in enumerate(listed):
-        if not isinstance(entry, str):
-            plugins[_name_of(entry, installed, plugins)] = entry
-        elif entry not in listed[:position]:
-            if entry in plugins:
-                raise ConfigError(f"two plugins are named {entry!r}")
-            plugins[entry] = _find(entry, installed).build(settings.get(entry, {}))
-    if autoload and autoload_allowed():
-        for candidate in installed:
-            if not candidate.autoloads or candidate.name in listed:
-                continue
-            target = candidate.load()
-            if any(_stands_for(plugin, target) for plugin in plugins.values()):
-                continue
-            if candidate.name in plugins:
-                raise ConfigError(
-                    f"two plugins are named {candidate.name!r}; one is in {candidate.distribution}"
-                )
-            plugins[candidate.name] = candidate.build(settings.get(candidate.name, {}))
-    return plugins
-
-
-def _read_settings(installed: set[str]) -> dict[str, dict[str, Any]]:
-    path = config_path()
-    settings = read_plugin_settings(path)
-    for name in settings.keys() - installed:
-        raise ConfigError(f"{path}: no plugin {name!r} is installed; {suggest(name, installed)}")
-    return settings
-
-
-def _find(name: str, installed: list[Installed]) -> Installed:
-    found = [plugin for plugin in installed if plugin.name == name]
-    if not found:
-        names = (plugin.name for plugin in installed)
-        raise ConfigError(f"no plugin {name!r} is installed; {suggest(name, names)}")
-    if len({plugin.entry_point.value for plugin in found}) > 1:
-        sources = " and ".join(plugin.distribution for plugin in found)
-        raise ConfigError(f"two plugins are named {name!r}, in {sources}")
-    return found[0]
-
-
-def _stands_for(plugin: object, target: object) -> bool:
-    return plugin is target or type(plugin) is target
-
-
-def _name_of(plugin: object, installed: list[Installed], taken: Mapping[str, object]) -> str:
-    name = getattr(plugin, "name", None)
-    if isinstance(name, str) and name:
-        if name in taken:
-            raise ConfigError(f"two plugins are named {name!r}")
-        return name
-    base: str = getattr(plugin, "__name__", type(plugin).__name__)
-    for candidate in installed:
-        # Looking only in imported modules keeps optional plugins unloaded.
-        if candidate.entry_point.module in sys.modules and _stands_for(plugin, candidate.load()):
-            base = candidate.name
-    names = (base if n == 1 else f"{base}-{n}" for n in itertools.count(1))
-    return next(name for name in names if name not in taken)

@@ -11,10 +11,12 @@ from types import ModuleType
 
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.discovery import build_plugin
-from streamhooks.hooks.registry import HOOK_NAMES, marked_hooks
+from streamhooks.hooks.specs import RESERVED_NAMES
+from streamhooks.hooks.validation import marked_hooks
 
 
 def plugins_for(options: Iterable[str]) -> list[object]:
+    """What the `-p` options of a command stand for, as a client's `plugins`."""
     return [plugin for option in options for plugin in _named_by(option)]
 
 
@@ -29,22 +31,34 @@ def _named_by(option: str) -> list[object]:
         raise ConfigError(f"{option}: no such file")
     try:
         module = _import(Path(option))
-        public = [value for name, value in vars(module).items() if not name.startswith("_")]
-        values = [item for v in public for item in (v if isinstance(v, list | tuple) else [v])]
-        found = {id(v): v for v in values if not inspect.ismodule(v) and _is_plugin(v)}.values()
-        objects = [value for value in found if not inspect.isclass(value)]
-        classes = [v for v in found if inspect.isclass(v) and v.__module__ == module.__name__]
-        in_use = {base for cls in classes for base in cls.__mro__[1:]}
-        in_use |= {base for value in objects for base in type(value).__mro__}
-        plugins = [*objects, *(build_plugin(cls, {}) for cls in classes if cls not in in_use)]
+        plugins = _plugins_in(module)
     except Exception as error:
         raise ConfigError(f"{option}: {type(error).__name__}: {error}") from error
-    return [module, *plugins] if _is_plugin(module) or not plugins else plugins
+    if _is_plugin(module) or not plugins:  # a file with none is refused when the client checks it
+        return [module, *plugins]
+    return plugins
+
+
+def _plugins_in(module: ModuleType) -> list[object]:
+    found: dict[int, object] = {}  # by identity, since one may have several names
+    for name, value in vars(module).items():
+        if name.startswith("_"):
+            continue
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if not inspect.ismodule(item) and _is_plugin(item):
+                found[id(item)] = item
+    objects = [item for item in found.values() if not inspect.isclass(item)]
+    classes = [item for item in found.values() if inspect.isclass(item)]
+    classes = [cls for cls in classes if cls.__module__ == module.__name__]
+    # A class that has an instance or a subclass here is on already, through that.
+    in_use = {base for cls in classes for base in cls.__mro__[1:]}
+    in_use |= {base for item in objects for base in type(item).__mro__}
+    return [*objects, *(build_plugin(cls, {}) for cls in classes if cls not in in_use)]
 
 
 def _is_plugin(value: object) -> bool:
     """A forgotten `@hookimpl` counts, so that it is reported and not passed over."""
-    members = (inspect.getattr_static(value, hook, None) for hook in HOOK_NAMES)
+    members = (inspect.getattr_static(value, hook, None) for hook in RESERVED_NAMES)
     return bool(marked_hooks(value)) or any(map(inspect.isfunction, members))
 
 

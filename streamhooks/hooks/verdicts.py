@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from streamhooks._util.fast_paths import fast_init
 from streamhooks.errors import ConfigError
@@ -15,50 +15,91 @@ CONTEXTS: tuple[Context, ...] = get_args(Context)  # where plugins disagree, the
 
 @dataclass(frozen=True, slots=True)
 class Abort:
-    """Stop the attempt, and drop this delta and all that is held.
+    """Stop the attempt: drop this delta and all that is held, and close the connection.
 
-    `reason` is published, so it must not quote what it blocks. `correction` asks for a retry with
-    that message. `final` forbids a retry, whoever asks.
+    `correction` asks for a retry with that message for the model. `final` forbids a retry, whoever
+    asks. `reason`, `data`, `rule`, `span` and `score` are published as a `Finding`, so none of them
+    may quote what is blocked.
     """
 
+    action: ClassVar[Literal["abort"]] = "abort"
     reason: str
     _: KW_ONLY
     correction: str | None = None
     final: bool = False
     data: Any = None
+    rule: str | None = None
+    span: tuple[int, int] | None = None
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_details(self.rule, self.span, self.score)
 
 
 @fast_init
 @dataclass(frozen=True, slots=True)
 class Hold:
-    """Keep the passage back from `start`, until this plugin moves the hold or releases it."""
+    """Keep the passage back from offset `start`.
+
+    The hold stays until this hook returns another or `Release()`, or the passage ends.
+    """
 
     start: int
 
 
 @dataclass(frozen=True, slots=True)
 class Release:
-    """Lift this plugin's hold."""
+    """Lift this hook's hold."""
 
 
 @dataclass(frozen=True, slots=True)
 class Replace:
-    """Release `text` in place of a span of the passage that has not been released yet."""
+    """Release `text` in place of a span of the passage that has not been released yet.
 
+    It is for text and reasoning only. `reason`, `rule` and `score` are published as a `Finding`.
+    """
+
+    action: ClassVar[Literal["replace"]] = "replace"
     start: int
     end: int
     text: str
     _: KW_ONLY
     reason: str = "replaced"
+    rule: str | None = None
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_details(self.rule, None, self.score)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        return self.start, self.end
 
 
 @dataclass(frozen=True, slots=True)
 class Flag:
-    """Record a finding, and change nothing."""
+    """Publish a `Finding` with these fields, and change nothing."""
 
+    action: ClassVar[Literal["flag"]] = "flag"
     reason: str
     _: KW_ONLY
     data: Any = None
+    rule: str | None = None
+    span: tuple[int, int] | None = None
+    score: float | None = None
+
+    def __post_init__(self) -> None:
+        _check_details(self.rule, self.span, self.score)
+
+
+def _check_details(rule: object, span: object, score: object) -> None:
+    """They go into logs, metrics and JSON, which a value of another type would break."""
+    if not isinstance(rule, str | None):
+        raise ConfigError(f"a verdict's rule is a name, not {type(rule).__name__}")
+    if span is not None and not (type(span) is tuple and list(map(type, span)) == [int, int]):
+        raise ConfigError("a verdict's span is a tuple of two offsets")
+    if score is not None and not (isinstance(score, int | float) and math.isfinite(score)):
+        raise ConfigError("a verdict's score is a finite number")
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,12 +127,18 @@ class Deadline:
 class Deny:
     """Do not run this call. The model gets `reason` as an error result."""
 
+    action: ClassVar[Literal["deny"]] = "deny"
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
 class Retry:
-    """Ask for another attempt, with `message` as a correction for the model."""
+    """From `stream_aborted`: ask for another attempt, with `message` as a correction.
+
+    `context` says what becomes of the text released so far. "discard" starts over, "keep" starts
+    over and shows the model that text, and "resume" carries on from it. `max_retries` bounds the
+    retries of this step, which are 3 unless a plugin names a number.
+    """
 
     message: str | None = None
     _: KW_ONLY

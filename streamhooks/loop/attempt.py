@@ -10,7 +10,8 @@ from streamhooks._util.closing import close_source
 from streamhooks.errors import LimitError, ProviderError, StreamhooksError, describe_raised
 from streamhooks.events import Event, Output
 from streamhooks.gate.assembler import BlockAssembler
-from streamhooks.gate.dispatcher import DeltaDispatcher
+from streamhooks.gate.block import Block
+from streamhooks.gate.dispatcher import DeltaDispatcher, Unfinished
 from streamhooks.gate.gate import Gate
 from streamhooks.gate.passages import Passages
 from streamhooks.hooks.caller import HookCaller
@@ -37,7 +38,7 @@ class Attempt:
         options: RunOptions,
     ) -> None:
         judged = bool(caller.impls["stream_delta"] or caller.impls["stream_passage_end"])
-        self.gate = Gate(options)
+        self.gate = Gate(options.deferral)
         self._caller = caller
         self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
         passages = Passages(before, judged=judged, defers_calls=options.append_only)
@@ -45,6 +46,7 @@ class Attempt:
         self.dispatcher = DeltaDispatcher(caller)
         self.deadlines = Deadlines(self.dispatcher)
         self._intake = Intake(self.blocks, rewriters)
+        self._characters = 0
         self.calls: list[FinishedCall] = []
 
     @property
@@ -54,8 +56,13 @@ class Attempt:
     async def events(
         self, open_source: Callable[[], AsyncIterable[Output]]
     ) -> AsyncGenerator[Event, None]:
-        gate, dispatcher, intake = self.gate, self.dispatcher, self._intake
-        room = limits.REPLY_CHARACTERS
+        """The released events, until the attempt passes or is aborted.
+
+        This runs for every delta, so it is one generator and not several.
+        """
+        gate = self.gate
+        dispatcher = self.dispatcher
+        intake = self._intake
         source = None
         try:
             with _provider_errors():
@@ -64,51 +71,59 @@ class Attempt:
             ended = False
             while not ended:
                 try:
-                    works = intake.take(await pull())
+                    output = await pull()
+                    works = intake.take_usual(output) or intake.take(output)
                 except TimeIsUp:
                     return
                 except StopAsyncIteration:
-                    works, ended = intake.finish(), True
+                    works = intake.finish()
+                    ended = True
                 except Exception:
                     with _provider_errors():  # entered only here, since it is not free
                         raise
                 for work in works:
                     if type(work) is tuple:
-                        block, text = work
-                        room -= len(text)
-                        if room < 0:
-                            limit = limits.REPLY_CHARACTERS
-                            raise LimitError(f"the reply is longer than {limit:,} characters")
-                        if block.half_pair or not text.isascii():
-                            text = block.rejoin_surrogates(text)
-                        block.has_content = True
-                        gate.add_content(block, text)
-                        if block.passage is not None:
-                            rest = dispatcher.delta(block.passage, text, block.index)
-                            while rest is not None:
-                                rest = await rest
+                        unfinished = self._take_content(*work)
+                        while unfinished is not None:
+                            unfinished = await unfinished
                     else:
                         assert not isinstance(work, tuple)
                         await dispatcher.passage_end(work)
-                        for event in () if dispatcher.aborts else gate.release():
-                            yield event
+                        if not dispatcher.aborts:
+                            for event in gate.release():
+                                yield event
                     if dispatcher.aborts:
                         return
                 for event in gate.release():
                     yield event
         finally:
             await close_source(source)
+        for event in await self._conclude():
+            yield event
+
+    def _take_content(self, block: Block, text: str) -> Unfinished | None:
+        """Queue a delta in the gate, where it stays until the hooks have cleared it."""
+        self._characters += len(text)
+        if self._characters > limits.REPLY_CHARACTERS:
+            raise LimitError(f"the reply is longer than {limits.REPLY_CHARACTERS:,} characters")
+        if block.half_pair or not text.isascii():
+            text = block.rejoin_surrogates(text)
+        block.has_content = True
+        self.gate.add_content(block, text)
+        if block.passage is None:
+            return None
+        return self.dispatcher.delta(block.passage, text, block.index)
+
+    async def _conclude(self) -> list[Event]:
+        """The reply is complete. Unless a call is refused now, release all that was deferred."""
         self.calls = list(finished_calls([*self.blocks.all.values()], self.report.finish_reason))
         if self._vets_calls:
             await self._vet_calls()
-            if dispatcher.aborts:
-                return
-        gate.passed()
-        for event in gate.release():
-            yield event
-        for call in self.calls:
-            if call.problem is None:
-                yield call.announcement()
+            if self.dispatcher.aborts:
+                return []
+        self.gate.passed()
+        complete_calls = [call.announcement() for call in self.calls if call.problem is None]
+        return [*self.gate.release(), *complete_calls]
 
     async def _vet_calls(self) -> None:
         """The client is the handler. It cannot be told to skip a call, so a denial aborts."""

@@ -11,7 +11,7 @@ import anyio
 
 from streamhooks.events import Output
 from streamhooks.gate.dispatcher import DeltaDispatcher
-from streamhooks.hooks.registry import Impl
+from streamhooks.hooks.plugin_set import Impl
 from streamhooks.hooks.verdicts import Abort, Deadline
 
 Pull: TypeAlias = Callable[[], Awaitable[Output]]

@@ -13,7 +13,13 @@ import anyio
 
 from streamhooks._util.closing import close_source
 from streamhooks._util.log import logger
-from streamhooks.errors import IncompleteStreamError, StreamhooksError, ToolError, describe_raised
+from streamhooks.errors import (
+    IncompleteStreamError,
+    PluginError,
+    StreamhooksError,
+    ToolError,
+    describe_raised,
+)
 from streamhooks.events import (
     DoneEvent,
     ErrorEvent,
@@ -23,9 +29,10 @@ from streamhooks.events import (
 )
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.caller import HookCaller
+from streamhooks.hooks.plugin_set import PluginSet
 from streamhooks.loop.calls import NATURAL_ENDS
 from streamhooks.loop.options import RunOptions
-from streamhooks.loop.step import StepState, Stretch
+from streamhooks.loop.step import Segment, StepState
 from streamhooks.loop.tool_round import ToolRound
 from streamhooks.types.messages import Message, ToolResult
 from streamhooks.types.request import Request
@@ -34,11 +41,15 @@ from streamhooks.types.tools import Step
 
 
 class Driver:
-    def __init__(self, request: Request, options: RunOptions) -> None:
+    """One run. Whoever iterates `events()` must call `abandon()` afterwards, as `Run` does."""
+
+    def __init__(
+        self, request: Request, options: RunOptions, plugins: PluginSet, hook_timeout: float | None
+    ) -> None:
         self._request = request
         self._options = options
         run = RunInfo(options.session_id, _new_message_id(), 1, 1, request, options.metadata)
-        self._caller = HookCaller(options.registry, options.hook_timeout, run)
+        self._caller = HookCaller(plugins, hook_timeout, run)
         self._indices = itertools.count()
         self._earlier_usage = Usage()
         self._earlier_retries = 0
@@ -47,7 +58,7 @@ class Driver:
         self.result: Result | None = None
 
     def make_append_only(self) -> None:
-        """Before the first event."""
+        """For a consumer that cannot take text back. Call it before the first event."""
         self._options = replace(self._options, append_only=True)
         self.step = StepState(self._request, self._options, self._caller, self._indices)
 
@@ -56,9 +67,10 @@ class Driver:
         observed = bool(caller.impls["stream_event"])
         failure = None
         try:
-            async with aclosing(self._steps()) as stretches:
-                async for stretch in stretches:
-                    async with aclosing(_events_of(stretch)) as events:
+            await caller.plugins.acquire(self)
+            async with aclosing(self._steps()) as segments:
+                async for segment in segments:
+                    async with aclosing(_events_of(segment)) as events:
                         async for event in events:
                             if observed:
                                 await caller.notify("stream_event", event=event)
@@ -77,16 +89,16 @@ class Driver:
             error = IncompleteStreamError("the run was left before it ended")
             await self._end(error, announce=False)
 
-    async def _steps(self) -> AsyncGenerator[Stretch, None]:
+    async def _steps(self) -> AsyncGenerator[Segment, None]:
         options, caller = self._options, self._caller
         yield StartEvent(options.provider.name, options.provider.model)
         for number in range(1, options.max_steps + 1):
             if number > 1:
                 self._begin_step(number)
             step = self.step
-            async with aclosing(step.stretches()) as stretches:
-                async for stretch in stretches:
-                    yield stretch
+            async with aclosing(step.segments()) as segments:
+                async for segment in segments:
+                    yield segment
             # A reply that was cut short may have meant to say more before its calls run.
             may_run = options.runs_tools and step.finish_reason in NATURAL_ENDS
             tools = self._tools = ToolRound(step.calls, caller, may_run=may_run)
@@ -108,14 +120,19 @@ class Driver:
         self.step = StepState(self._request, self._options, self._caller, self._indices)
 
     async def _told_to_stop(self, number: int) -> bool:
-        condition, step = self._options.stop_when, self.step
+        condition = self._options.stop_when
         if condition is None:
             return False
-        message, results = step.reply.message(), self._tool_results()
+        step = Step(
+            number=number,
+            message=self.step.reply.message(),
+            tool_calls=self.step.tool_calls,
+            tool_results=self._tool_results(),
+            finish_reason=self.step.finish_reason,
+            usage=self.step.usage,
+        )
         try:
-            stop = condition(
-                Step(number, message, step.tool_calls, results, step.finish_reason, step.usage)
-            )
+            stop = condition(step)
             return bool(await stop if isawaitable(stop) else stop)
         except Exception as error:
             raise ToolError(f"stop_when raised {describe_raised(error)}") from error
@@ -124,7 +141,8 @@ class Driver:
         return self._tools.results() if self._tools else ()
 
     def _history(self) -> tuple[Message, ...]:
-        history, reply = list(self._request.messages), self.step.history_message()
+        history = list(self._request.messages)
+        reply = self.step.history_message()
         if history and history[-1].role == "assistant":  # a prefill and its continuation are one
             reply = Message(role="assistant", content=history.pop().content + reply.content)
         turns = reply, Message(role="tool", content=self._tool_results())
@@ -139,8 +157,18 @@ class Driver:
                 if announce:
                     await self._notify("stream_event", event=_last_event(self.result))
             finally:
-                await self._notify("stream_end", result=self.result)
+                try:
+                    await self._notify("stream_end", result=self.result)
+                finally:
+                    await self._release_plugins()
         return self.result
+
+    async def _release_plugins(self) -> None:
+        """If the client has closed meanwhile, this leaves lifespans, which are not the run's."""
+        try:
+            await self._caller.plugins.release(self)
+        except PluginError as error:
+            logger.error("%s", error)
 
     async def _notify(self, hook: str, **arguments: object) -> None:
         try:
@@ -172,11 +200,11 @@ class Driver:
         return result
 
 
-def _events_of(stretch: Stretch) -> AsyncGenerator[Event, None]:
+def _events_of(segment: Segment) -> AsyncGenerator[Event, None]:
     async def only(event: Event) -> AsyncGenerator[Event, None]:
         yield event
 
-    return only(stretch) if isinstance(stretch, Event) else stretch
+    return only(segment) if isinstance(segment, Event) else segment
 
 
 def _new_message_id() -> str:

@@ -9,6 +9,7 @@ from typing import Any, cast
 
 from pydantic import ValidationError
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.errors import ProviderError, describe_invalid
 from streamhooks.events import (
     Event,
@@ -28,26 +29,37 @@ _DELTAS = frozenset([TextDelta, ReasoningDelta, ToolInputDelta])
 
 
 class Intake:
+    """Content goes through the rewriters into blocks. Facts about the response go in `report`."""
+
     def __init__(self, blocks: BlockAssembler, rewriters: Rewriters) -> None:
         self._blocks = blocks
         self._rewriters = rewriters
         self.report = Report()
 
-    def take(self, output: Any) -> Iterable[Work]:
+    @fast_path
+    def take_usual(self, output: Any) -> tuple[Work] | None:
+        """The usual output is one more delta of a block that is open."""
         kind = type(output)
-        if kind not in _DELTAS:
-            if isinstance(output, str):
-                return self.take(TextDelta(0, output))
+        if kind in _DELTAS and type(output.index) is int:
+            text = output.text
+            block = self._blocks.open.get((kind, output.index))
+            is_rewritten = kind is TextDelta and self._rewriters.active
+            if block is not None and type(text) is str and text and not is_rewritten:
+                return ((block, text),)
+        return None
+
+    def take(self, output: Any) -> Iterable[Work]:
+        """Raises `ProviderError` for anything that a provider may not yield."""
+        if isinstance(output, str):
+            delta = TextDelta(0, output)
+            return self.take_usual(delta) or self.take(delta)
+        if type(output) not in _DELTAS:
             return self._take_other(output)
-        text = output.text
-        if type(text) is not str:
-            raise ProviderError(f"a {output.type} holds {type(text).__name__}, not text")
+        if type(output.text) is not str:
+            raise ProviderError(f"a {output.type} holds {type(output.text).__name__}, not text")
         if type(output.index) is not int:
             return self._take_other(output)
-        block = self._blocks.open.get((kind, output.index))
-        if block is None or (self._rewriters.active and kind is TextDelta):
-            return self._rewritten(output)
-        return ((block, text),) if text else ()  # the usual case, which needs no generator
+        return self._rewritten(output)
 
     def finish(self) -> Iterable[Work]:
         return chain(self._into_blocks(self._rewriters.take(None)), self._blocks.finish())
@@ -67,7 +79,14 @@ class Intake:
         return self._rewritten(output)
 
     def _rewritten(self, event: Event) -> Iterator[Work]:
-        return self._into_blocks(self._rewriters.take(event) if self._rewriters.active else [event])
+        # An open call or thought goes on beside text that a rewriter is still undecided about.
+        goes_on = (
+            isinstance(event, ReasoningDelta | ToolInputDelta)
+            and (type(event), event.index) in self._blocks.open
+        )
+        if goes_on or not self._rewriters.active:
+            return self._into_blocks([event])
+        return self._into_blocks(self._rewriters.take(event))
 
     def _into_blocks(self, events: list[Event]) -> Iterator[Work]:
         for event in events:

@@ -1,13 +1,14 @@
-"""What a client decides about a run before it starts."""
+"""What is decided about one run before it starts."""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterable, Mapping
+from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any
 
 from streamhooks.events import Output
-from streamhooks.hooks.registry import Registry
+from streamhooks.gate.gate import Deferral
 from streamhooks.providers.protocol import Provider
 from streamhooks.types.request import Request
 from streamhooks.types.tools import StopCondition
@@ -16,19 +17,37 @@ from streamhooks.types.tools import StopCondition
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunOptions:
     provider: Provider
-    generate: Callable[[Request], AsyncIterable[Output]]  # the provider's `stream` or `complete`
-    registry: Registry
-    hook_timeout: float | None
-    max_retries: int | None
-    think_tags: bool
-    append_only: bool
-    session_id: str | None
-    metadata: Mapping[str, Any]
+    streaming: bool = True
+    session_id: str | None = None
+    metadata: Mapping[str, Any] = field(default_factory=lambda: MappingProxyType({}))
+    #: A stream that someone else opened, which the run must close however it ends.
+    source: object = None
+
+    # A run may be stricter in these two than its `Runner`.
+    max_retries: int | None = None
+    think_tags: bool = True
+
+    #: The consumer cannot take back what it was given.
+    append_only: bool = False
+    #: The consumer is another program's client, which runs the tools and needs blocks in order.
+    relayed: bool = False
+    #: Nothing is released until the attempt has passed, so that a retry can start over.
+    withholds_all: bool = False
+
     runs_tools: bool = False
     tool_concurrency: int = 10
     max_steps: int = 10
     stop_when: StopCondition | None = None
-    source: object = None  # a stream that someone else opened, which the run must close
-    # The consumer is another program's client, which runs the tools and needs blocks in order.
-    relayed: bool = False
-    withholds_all: bool = False  # until the attempt has passed, so that a retry starts over
+
+    def generate(self, request: Request) -> AsyncIterable[Output]:
+        if self.streaming:
+            return self.provider.stream(request)
+        return self.provider.complete(request)
+
+    @property
+    def deferral(self) -> Deferral:
+        if self.withholds_all:
+            return Deferral.EVERYTHING
+        if self.relayed:
+            return Deferral.FROM_FIRST_CALL
+        return Deferral.CALLS if self.append_only else Deferral.NOTHING

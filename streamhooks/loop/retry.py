@@ -29,20 +29,20 @@ class Retries:
         bound = min(self._ceiling, min(self._named, default=DEFAULT_RETRIES))
         return max(bound - self.used, 0)
 
-    def grant(self, wishes: Sequence[Retry]) -> bool:
+    def grant(self, asked: Sequence[Retry]) -> bool:
         """Use up a retry, if one is asked for and one is left."""
-        self._named += [wish.max_retries for wish in wishes if wish.max_retries is not None]
-        if not wishes or not self.left:
+        self._named += [retry.max_retries for retry in asked if retry.max_retries is not None]
+        if not asked or not self.left:
             return False
         self.used += 1
-        self.corrections |= dict.fromkeys(wish.message for wish in wishes if wish.message)
+        self.corrections |= dict.fromkeys(retry.message for retry in asked if retry.message)
         return True
 
 
-def choose_context(wishes: Sequence[Retry], *, append_only: bool, has_text: bool) -> Context:
+def choose_context(asked: Sequence[Retry], *, append_only: bool, has_text: bool) -> Context:
     if append_only:
         return "resume" if has_text else "discard"
-    named = {wish.context for wish in wishes}
+    named = {retry.context for retry in asked}
     context: Context = next((context for context in CONTEXTS if context in named), "discard")
     return "discard" if context == "resume" and not has_text else context
 

@@ -18,7 +18,11 @@ T = TypeVar("T")
 
 
 class Run(Generic[T]):
-    """A run in progress. Iterate it inside `async with`; leaving the block closes the stream."""
+    """A run in progress. Iterate it inside `async with`; leaving the block closes the stream.
+
+    If the run fails, iteration raises its error after the `error` event. Either way, `result` is
+    there afterwards.
+    """
 
     def __init__(self, driver: Driver, items: AsyncGenerator[T, None]) -> None:
         self._driver = driver
@@ -64,6 +68,15 @@ class Run(Generic[T]):
         return self._driver.result
 
 
+def claim(run: object, *, append_only: bool) -> bool:
+    """Take over a run that someone else has made. False if it is no run, or is open already."""
+    if not isinstance(run, Run) or run._entered:
+        return False
+    if append_only:
+        run._driver.make_append_only()
+    return True
+
+
 async def text_of(events: AsyncGenerator[Event, None]) -> AsyncGenerator[str, None]:
     """The text of an append-only run, with a blank line between steps."""
     gap = ""
@@ -72,7 +85,8 @@ async def text_of(events: AsyncGenerator[Event, None]) -> AsyncGenerator[str, No
         async for event in events:
             if type(event) is TextDelta:
                 yield gap + event.text
-                gap, written = "", True
+                gap = ""
+                written = True
             elif type(event) is StepEndEvent and written:
                 gap = "\n\n"
 

@@ -1,9 +1,6 @@
 """One reply of the model: attempts, until one passes or no retry is left.
 
-request hooks ─► attempt ─► passed
-     ▲              │ abort, and the connection is closed
-     │              ▼
-     └─ retry ◄─ aborted hooks ─► StreamAbortedError
+The docstring of this package has the picture.
 """
 
 from __future__ import annotations
@@ -31,13 +28,13 @@ from streamhooks.types.report import Report
 from streamhooks.types.request import Request
 from streamhooks.types.result import Usage
 
-# An event, or all those of an attempt, to be read to their end before the next stretch is asked
+# An event, or all those of an attempt, to be read to their end before the next segment is asked
 # for. Handing the attempt over spares each delta the way through two more generators.
-Stretch: TypeAlias = Event | AsyncGenerator[Event, None]
+Segment: TypeAlias = Event | AsyncGenerator[Event, None]
 
 
 class StepState:
-    """The caller adds each event to `reply` as the consumer gets it."""
+    """One step. The driver adds each event to `reply` as the consumer gets it."""
 
     def __init__(
         self, request: Request, options: RunOptions, caller: HookCaller, indices: Iterator[int]
@@ -48,7 +45,7 @@ class StepState:
         self._indices = indices
         self.attempt: Attempt | None = None
         self._earlier_usage = Usage()
-        self._unsendable: set[int] = set()
+        self._unsendable: set[int] = set()  # blocks that the consumer has and the history must not
         self.retries = Retries(options.max_retries)
         self.reply = Reply()
         self.passed = False
@@ -79,8 +76,11 @@ class StepState:
         text = self.reply.message().text
         return Message(role="assistant", content=(TextPart(text=text),) if text else ())
 
-    async def stretches(self) -> AsyncGenerator[Stretch, None]:
-        options, caller, request = self._options, self._caller, self._request
+    async def segments(self) -> AsyncGenerator[Segment, None]:
+        """All that the consumer gets of this step, up to the attempt that passes."""
+        options = self._options
+        caller = self._caller
+        request = self._request
         if options.relayed and caller.impls["tool_result"]:
             request = self._request = await review_history(caller, request)
         while True:
@@ -96,10 +96,10 @@ class StepState:
 
             first = attempt.dispatcher.aborts[0][1]
             yield AbortedEvent(first.plugin, first.reason, first.type, number)
-            wishes = await self._ask_about_abort(attempt)
+            asked = await self._ask_about_abort(attempt)
             released = self.reply.message().text
             context = choose_context(
-                wishes, append_only=options.append_only, has_text=bool(released)
+                asked, append_only=options.append_only, has_text=bool(released)
             )
             if options.append_only or context == "resume":
                 self._keep_output(attempt)
@@ -141,32 +141,31 @@ class StepState:
                 caller.run = replace(caller.run, request=answer)
 
     async def _ask_about_abort(self, attempt: Attempt) -> list[Retry]:
-        """The wishes for a retry. Raises `StreamAbortedError` if there is to be none."""
+        """The retries that were asked for. Raises `StreamAbortedError` if there is to be none."""
         caller, aborts = self._caller, attempt.dispatcher.aborts
         final = any(abort.final for abort, _ in aborts)
         passage = attempt.dispatcher.aborted_passage
         aborted = Aborted(
             aborts=tuple(finding for _, finding in aborts),
-            tool=passage.view.tool if passage else None,
-            accumulated=passage.view.text if passage else "",
+            tool=passage.public.tool if passage else None,
+            accumulated=passage.public.text if passage else "",
             partial=self.reply.message(),
             attempt=caller.run.attempt,
             retries_left=0 if final else self.retries.left,
         )
-        wishes = [Retry(abort.correction) for abort, _ in aborts if abort.correction is not None]
+        asked = [Retry(abort.correction) for abort, _ in aborts if abort.correction is not None]
         for impl in caller.impls["stream_aborted"]:
-            wish = await caller.ask(impl, (Retry,), aborted=aborted)
-            if wish is not None and not impl.shadow:
-                wishes.append(wish)
-        if not final and self.retries.grant(wishes):
-            return wishes
-        exhausted = bool(wishes) and not final
+            retry = await caller.ask(impl, (Retry,), aborted=aborted)
+            if retry is not None and not impl.shadow:
+                asked.append(retry)
+        if not final and self.retries.grant(asked):
+            return asked
+        exhausted = bool(asked) and not final
+        message = f"stopped by {aborted.plugin}: {aborted.reason}"
+        if exhausted:
+            message += f" (no retry left after attempt {aborted.attempt})"
         raise StreamAbortedError(
-            f"stopped by {aborted.plugin}: {aborted.reason}"
-            + (f" (no retry left after attempt {aborted.attempt})" if exhausted else ""),
-            plugin=aborted.plugin,
-            reason=aborted.reason,
-            exhausted=exhausted,
+            message, plugin=aborted.plugin, reason=aborted.reason, exhausted=exhausted
         )
 
     def _keep_output(self, attempt: Attempt) -> None:

@@ -32,7 +32,7 @@ ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]  # a function is as
 
 
 class Provider(ABC):
-    """A model. One instance serves many runs at once."""
+    """A model. Subclass it and write `stream`. One instance serves many runs at once."""
 
     name: str = "custom"
     model: str | None = None
@@ -56,6 +56,13 @@ class Provider(ABC):
     async def raw_completion(self, request: Request) -> dict[str, Any]:
         """The vendor's own response object. **Unguarded**: no hook sees it."""
         raise ConfigError(f"the provider {self.name} has no raw completion")
+
+    async def aclose(self) -> None:  # noqa: B027 (most providers keep nothing open)
+        """Release what the provider keeps open between runs, such as a channel or a process.
+
+        A client calls this when it closes, if it built the provider from a name. A provider that
+        was given to a client as an object stays its owner's to close.
+        """
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

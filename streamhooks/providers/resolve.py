@@ -8,10 +8,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from streamhooks._util.log import logger
 from streamhooks.errors import ConfigError, require_known, suggest
 from streamhooks.events import Output
-from streamhooks.hooks.registry import Registry
 from streamhooks.providers.local import LocalProvider
 from streamhooks.providers.presets import PRESETS
 from streamhooks.providers.protocol import Provider, ProviderFactory, ProviderSettings
@@ -22,6 +20,8 @@ Model: TypeAlias = str | Provider | Generate
 
 
 class FunctionProvider(Provider):
+    """An async generator function as a model."""
+
     def __init__(self, generate: Generate, name: str = "custom") -> None:
         self._generate = generate
         self.name = name
@@ -36,32 +36,22 @@ def _from_preset(name: str, settings: ProviderSettings) -> Provider:
     return build_provider(name, PRESETS[name], settings)
 
 
-def provider_factories(registry: Registry) -> dict[str, ProviderFactory]:
-    factories: dict[str, ProviderFactory] = {
-        "local": LocalProvider,
-        **{name: partial(_from_preset, name) for name in PRESETS},
-    }
+class ProviderRegistry:
+    """The providers that a model's name may begin with: ours, and those that plugins add."""
 
-    built_in = set(factories)
+    def __init__(self) -> None:
+        self.factories: dict[str, ProviderFactory] = {"local": LocalProvider}
+        self.factories |= {name: partial(_from_preset, name) for name in PRESETS}
+        self._added: set[str] = set()
 
-    def register(name: str, factory: ProviderFactory) -> None:
+    def register(self, name: str, factory: ProviderFactory) -> None:
+        """A plugin may take one of our names, so it keeps its own when we add such a preset."""
         if not name or ":" in name:
             raise ConfigError(f"{name!r} cannot be a provider's name")
-        if name in factories and name not in built_in:
+        if name in self._added:
             raise ConfigError(f"there already is a provider {name!r}")
-        built_in.discard(name)  # a plugin keeps its name when a later release adds that preset
-        factories[name] = factory
-
-    for impl in registry.impls["register_providers"]:
-        try:
-            impl.function(*(register for _ in impl.arguments))
-        except Exception as error:
-            cause = f"{type(error).__name__}: {error}"
-            message = f"plugin {impl.plugin!r}: register_providers raised {cause}"
-            if not impl.shadow:
-                raise ConfigError(message) from error
-            logger.warning("shadow %s", message)
-    return factories
+        self._added.add(name)
+        self.factories[name] = factory
 
 
 def resolve_provider(

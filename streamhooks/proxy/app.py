@@ -19,7 +19,7 @@ from starlette.types import Receive, Scope, Send
 from streamhooks import limits
 from streamhooks._util.asgi_sender import Sender
 from streamhooks._util.http_response import Head, Headers
-from streamhooks.client.async_client import Client
+from streamhooks.client.async_client import Client, runner_of
 from streamhooks.errors import ConfigError, StreamAbortedError
 from streamhooks.providers.auth import checked_key
 from streamhooks.providers.http import join_url
@@ -32,6 +32,7 @@ from streamhooks.relay.answer import Answer, Call, refusal_pieces
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.routes import speaks_anthropic
 from streamhooks.relay.upstream import Destination
+from streamhooks.types.result import Result
 
 logger = logging.getLogger("streamhooks.proxy")
 
@@ -54,7 +55,7 @@ class Proxy:
     ) -> None:
         if not isinstance(client, Client):
             raise ConfigError("a Proxy takes an async Client")
-        if (upstream is None) == (client._provider is None):
+        if (upstream is None) == (runner_of(client).provider is None):
             raise ConfigError("the proxy needs either an upstream or a model, and not both")
         if api_key and upstream is None:
             raise ConfigError("api_key is for an upstream; a model takes its key from the client")
@@ -62,12 +63,14 @@ class Proxy:
             raise ConfigError(f"keep-alive is a number of seconds, not {keep_alive!r}")
         self._upstream = None if upstream is None else _root(upstream)
         self._key = checked_key(api_key) if api_key else None
-        self._holds_key = bool(self._key) if upstream else _may_hold_key(client)
-        self._access = Access(token, holds_key=self._holds_key)
+        #: Whether a caller could spend a key that is not theirs, and so should need a token.
+        self.holds_key = bool(self._key) if upstream else _may_hold_key(client)
+        self._access = Access(token, holds_key=self.holds_key)
         self._max_body_bytes = max_body_bytes
         self._keep_alive = keep_alive
         self._metrics = Metrics()
-        self._rules = Reloader(client, self._metrics)
+        self._client = client
+        self._reloader = Reloader(client, self._metrics)
         self._router = Router(
             [Route("/healthz", self._health), Route("/metrics", self._report)],
             redirect_slashes=False,
@@ -80,14 +83,16 @@ class Proxy:
 
     @asynccontextmanager
     async def _lifespan(self, _: object) -> AsyncIterator[None]:
-        async with self._rules.first_client, anyio.create_task_group() as tasks:
-            tasks.start_soon(self._rules.watch)
+        async with self._client, anyio.create_task_group() as tasks:
+            tasks.start_soon(self._reloader.watch)
             yield
             tasks.cancel_scope.cancel()
 
     async def _health(self, _: Request) -> Response:
-        await self._rules.refresh()
-        return JSONResponse({"status": "ok", "rules": "stale" if self._rules.stale else "current"})
+        await self._reloader.refresh()
+        return JSONResponse(
+            {"status": "ok", "rules": "stale" if self._reloader.stale else "current"}
+        )
 
     async def _report(self, request: Request) -> Response:
         if not self._access.has_token(request.headers.raw):
@@ -98,14 +103,16 @@ class Proxy:
         if scope["type"] != "http":
             await send({"type": "websocket.close", "code": 1008})
             return
-        request, began = Request(scope, receive), time.monotonic()
+        began = time.monotonic()
+        request = Request(scope, receive)
         path = scope["path"].removeprefix(scope.get("root_path", ""))
-        sender, answer = Sender(receive, send), None
+        sender = Sender(receive, send)
+        answer = None
         self._metrics.open_requests.inc()
         try:
             with suppress(ClientDisconnect):
                 answer = await self._answer(request, path)
-                await sender.send_all(answer.pieces(), answer.keep_alive, self._keep_alive)
+                await sender.send_all(answer.send, answer.keep_alive, self._keep_alive)
         except Refusal as refusal:
             head, body = refusal_pieces(refusal, path, request.headers.raw)
             assert isinstance(head, Head)
@@ -118,20 +125,20 @@ class Proxy:
         theirs = request.headers.raw
         self._access.admit(theirs)
         body = await self._body(request)
-        await self._rules.refresh()
+        await self._reloader.refresh()
         destination = None
         if self._upstream is not None:
             query = quote(request.scope["query_string"], safe="&=%+,[]:/")
             destination = Destination(
                 url=join_url(self._upstream, f"{quote(path, safe='/:@+')}?{query}"),
                 headers=self._outgoing(theirs, path),
-                get_http_client=self._rules.client._pool.get,
+                get_http_client=self._reloader.runner.get_http_client,
                 key=self._key,
             )
         call = Call(
             method=request.method, path=path, headers=theirs, body=body, destination=destination
         )
-        return Answer(self._rules.client, call)
+        return Answer(self._reloader.runner, call)
 
     async def _body(self, request: Request) -> bytes:
         limit = self._max_body_bytes
@@ -158,17 +165,24 @@ class Proxy:
 
     def _account(self, answer: Answer | None, status: int | None, seconds: float) -> None:
         """Nothing that a caller or a model wrote goes into the log."""
-        route, result = (answer and answer.wire) or "other", answer.result if answer else None
+        route = answer.wire if answer and answer.wire else "other"
+        result = answer.result if answer else None
+        outcome = _outcome(result, status)
         line: dict[str, object] = {"route": route, "status": status, "seconds": round(seconds, 3)}
-        outcome = "passed" if status and status < 400 else "refused"
         if result is not None:
-            error = result.error
-            blocked = isinstance(error, StreamAbortedError)
-            outcome = "done" if error is None else "blocked" if blocked else "failed"
             line |= {"retries": result.retries, "findings": len(result.findings)}
-            line |= {"error": type(error).__name__} if outcome == "failed" else {}
+            if outcome == "failed":
+                line["error"] = type(result.error).__name__
         self._metrics.count(route, outcome, result)
         logger.info("%s", json.dumps(line | {"outcome": outcome}))
+
+
+def _outcome(result: Result | None, status: int | None) -> str:
+    if result is None:  # no run was started
+        return "passed" if status and status < 400 else "refused"
+    if result.error is None:
+        return "done"
+    return "blocked" if isinstance(result.error, StreamAbortedError) else "failed"
 
 
 def _root(upstream: str) -> httpx.URL:

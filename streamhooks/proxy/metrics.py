@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-import copy
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
 from time import perf_counter
 from types import CoroutineType
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest, multiprocess
 
-from streamhooks.client.async_client import Client
+from streamhooks.hooks.plugin_set import Impl
 from streamhooks.types.result import Finding, Result
 
 _MOST_RULES = 1000
@@ -57,10 +55,9 @@ class Metrics:
                 self._aborts.labels(finding.plugin).inc()
 
     def _rule(self, finding: Finding) -> str:
-        """From a reason as rules and `Guard` write it. Others may be of any number."""
-        verb, _, name = finding.reason.partition(" ")
-        is_new = name not in self._rule_names
-        if verb not in ("rule", "matched") or (is_new and len(self._rule_names) >= _MOST_RULES):
+        """A plugin may make up any number of names, and each would be a new time series."""
+        name = finding.rule or ""
+        if name not in self._rule_names and len(self._rule_names) >= _MOST_RULES:
             return ""
         self._rule_names.add(name)
         return name
@@ -72,20 +69,10 @@ class Metrics:
             multiprocess.MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
         return generate_latest(registry)
 
-    def timing(self, client: Client) -> Client:
-        """The same client, with a stopwatch on each hook."""
-        timed = copy.copy(client)
-        timed._registry = copy.copy(client._registry)
-        timed._registry.impls = {
-            hook: tuple(
-                replace(i, function=_timed(i.function, self._totals(i.plugin, hook))) for i in impls
-            )
-            for hook, impls in client._registry.impls.items()
-        }
-        return timed
-
-    def _totals(self, plugin: str, hook: str) -> list[float]:
-        return self._unreported.setdefault((plugin, hook), [0, 0])
+    def timed(self, impl: Impl) -> Callable[..., Any]:
+        """A hook's function, with a stopwatch on it."""
+        totals = self._unreported.setdefault((impl.plugin, impl.hook), [0, 0])
+        return _timed(impl.function, totals)
 
 
 def _timed(function: Callable[..., Any], totals: list[float]) -> Callable[..., Any]:

@@ -25,6 +25,8 @@ _TOKEN = "STREAMHOOKS_TOKEN"
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """The options from which each worker builds its own proxy."""
+
     upstream: str | None
     model: str | None
     base_url: str | None
@@ -34,7 +36,7 @@ class Settings:
     max_body_bytes: int
     keep_alive: float
 
-    def build(self) -> Proxy:
+    def build(self) -> tuple[Proxy, Client]:
         key = os.environ.get(self.api_key_env) if self.api_key_env else None
         if self.api_key_env and not key:
             raise ConfigError("the variable that --api-key-env names is not set")
@@ -47,7 +49,7 @@ class Settings:
             rules=self.rules,
             plugins=plugins_for(self.plugins),
         )
-        return Proxy(
+        proxy = Proxy(
             client,
             upstream=self.upstream,
             api_key=None if self.model else key,
@@ -55,14 +57,15 @@ class Settings:
             max_body_bytes=self.max_body_bytes,
             keep_alive=self.keep_alive,
         )
+        return proxy, client
 
 
 def serve(settings: Settings, *, host: str, port: int, workers: int, drain: int) -> None:
     _log_to_stderr()
-    app = settings.build()  # also with workers, so that a mistake is one clear line
+    app, client = settings.build()  # also with workers, so that a mistake is one clear line
     family, address = _resolve(host, port)
     is_local = ipaddress.ip_address(address[0].partition("%")[0]).is_loopback
-    if app._holds_key and not is_local and not os.environ.get(_TOKEN):
+    if app.holds_key and not is_local and not os.environ.get(_TOKEN):
         raise ConfigError(f"the proxy holds a key, so to listen on {host} it needs {_TOKEN}")
     config = uvicorn.Config(
         app if workers == 1 else f"{__name__}:worker",
@@ -84,7 +87,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, drain: int)
             raise ConfigError(f"cannot listen on {host}:{port}: {cause}") from None
         stack.enter_context(listener)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-        names = ", ".join(app._rules.client.plugin_names) or "none, so nothing is checked"
+        names = ", ".join(client.plugin_names) or "none, so nothing is checked"
         shown = f"[{host}]" if ":" in host else host
         logger.info(
             "listening on http://%s:%d; plugins: %s", shown, listener.getsockname()[1], names
@@ -110,7 +113,8 @@ class _Workers(Multiprocess):
 
 def worker() -> Proxy:
     _log_to_stderr()
-    return Settings(**json.loads(os.environ[_SETTINGS])).build()
+    proxy, _ = Settings(**json.loads(os.environ[_SETTINGS])).build()
+    return proxy
 
 
 def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, int]]:

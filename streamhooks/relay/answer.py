@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
-from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from dataclasses import dataclass, field
 
 import httpx
 
-from streamhooks._util.http_response import EVENT_STREAM, KEEP_ALIVE, Head, Headers, Piece
+from streamhooks._util.http_response import (
+    EVENT_STREAM,
+    KEEP_ALIVE,
+    Head,
+    Headers,
+    Piece,
+    SendPiece,
+)
 from streamhooks._util.log import logger
 from streamhooks.errors import PluginError, StreamhooksError
 from streamhooks.loop.calls import without_duplicates
-from streamhooks.loop.driver import Driver
-from streamhooks.loop.run import Run
+from streamhooks.loop.delivery import Delivery, RelayedRun
+from streamhooks.loop.options import RunOptions
+from streamhooks.loop.runner import Runner
 from streamhooks.providers.exchange import close_response
 from streamhooks.providers.http_errors import decompressed
 from streamhooks.relay import headers
@@ -27,15 +33,12 @@ from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json
 from streamhooks.wires.response import WRONG_SHAPE, not_valid
 
-if TYPE_CHECKING:
-    from streamhooks.client.async_client import Client
-
 _JSON = {b"content-type": b"application/json"}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Call:
-    """Without a `destination`, the client's own model answers."""
+    """One HTTP request of the client. Without a `destination`, the runner's own model answers."""
 
     method: str
     path: str
@@ -53,119 +56,126 @@ def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> lis
 
 
 class Answer:
-    """`pieces()` gives the head and then the body. The head waits for the first released text."""
+    """The response to one call. Its head waits for the first released content.
 
-    def __init__(self, client: Client, call: Call) -> None:
-        self._client = client
+    Until the head is sent, a failure can still have its own status. After that it is an event.
+    """
+
+    def __init__(self, runner: Runner, call: Call) -> None:
+        self._runner = runner
         self._call = call
         self._upstream: Upstream | None = None
-        self._driver: Driver | None = None
+        self._run: RelayedRun | None = None
         self._writer: ResponseWriter | None = None
         self._streaming = False
         self._has_head = False
+        #: The name of the wire, once the call has proved to be for a guarded route.
         self.wire: str | None = None
 
     @property
     def result(self) -> Result | None:
-        return self._driver.result if self._driver else None
+        return self._run.result if self._run else None
+
+    async def send(self, send: SendPiece) -> None:
+        """Send the head, and then the body."""
+        call = self._call
+        try:
+            route = find_route(call.method, call.path, any_base=call.in_process)
+            if headers.value_of(call.headers, b"content-encoding") not in (None, "identity"):
+                raise Refusal("streamhooks takes no compressed request", status=415)
+            if route is None:
+                await self._pass_through(send)
+            else:
+                await self._guard(route, send)
+        except StreamhooksError as error:
+            for piece in self._failure(error):
+                await send(piece)
 
     def keep_alive(self) -> list[Piece]:
         """For a quiet spell. Nothing before the model has answered, since its status may matter."""
-        attempt = self._driver and self._driver.step.attempt
-        answered = (
-            self._upstream.headers is not None if self._upstream else attempt and attempt.blocks.all
-        )
-        if not self._streaming or not (self._has_head or answered):
-            return []
-        return [*self._head(EVENT_STREAM), KEEP_ALIVE]
+        if self._streaming and (self._has_head or self._model_has_answered()):
+            return [*self._head(EVENT_STREAM), KEEP_ALIVE]
+        return []
+
+    def _model_has_answered(self) -> bool:
+        if self._upstream is not None:
+            return self._upstream.headers is not None
+        return self._run is not None and self._run.has_answered
 
     def _head(self, ours: dict[bytes, bytes]) -> list[Piece]:
+        """The head of a 200 with the upstream's headers, unless it has been given already."""
         if self._has_head:
             return []
         self._has_head = True
         theirs = self._upstream.headers if self._upstream else None
         return [Head(200, headers.with_values(theirs or [], ours))]
 
-    async def pieces(self) -> AsyncGenerator[Piece, None]:
-        call = self._call
-        try:
-            route = find_route(call.method, call.path, any_base=call.in_process)
-            if headers.value_of(call.headers, b"content-encoding") not in (None, "identity"):
-                raise Refusal("streamhooks takes no compressed request", status=415)
-            async with aclosing(self._guarded(route) if route else self._passed()) as pieces:
-                async for piece in pieces:
-                    yield piece
-        except StreamhooksError as error:
-            for piece in self._failure(error):
-                yield piece
+    async def _guard(self, route: Route, send: SendPiece) -> None:
+        run, writer = self._prepare(route)
 
-    async def _guarded(self, route: Route) -> AsyncGenerator[Piece, None]:
-        driver, writer = self._driver, self._writer = self._prepare(route)
+        async def write(delivery: Delivery) -> None:
+            writer.write(delivery)
+            if writer.out and self._streaming:
+                if not self._has_head:
+                    await send(*self._head(EVENT_STREAM))
+                await send(writer.frames())
+
         try:
-            async with Run(driver, driver.events()) as run:
-                async for event in run:
-                    writer.write(event)
-                    if writer.out and self._streaming:
-                        if not self._has_head:
-                            yield self._head(EVENT_STREAM)[0]
-                        yield writer.frames()
+            await run.deliver(write)
             last = writer.last_frame if self._streaming else to_json(writer.whole()).encode()
         except WRONG_SHAPE as error:
             raise not_valid(route.wire.name, error) from error
         for piece in [*self._head(_JSON), last]:
-            yield piece
+            await send(piece)
 
-    async def _passed(self) -> AsyncGenerator[Piece, None]:
+    def _prepare(self, route: Route) -> tuple[RelayedRun, ResponseWriter]:
+        call = self._call
+        self.wire = route.wire.name
+        adapter = route.adapter(_parse(call.body))
+        self._streaming = bool(adapter.body.get("stream"))
+        writer = self._writer = route.writer(adapter.body)
+        # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
+        writer.keeps_first_id = headers.value_of(call.headers, b"x-stainless-lang") == "python"
+        if call.destination is None:
+            provider = self._runner.require_provider()
+            request = adapter.for_another_wire()
+        else:
+            provider = Upstream(route.wire, call.destination, adapter, call.body, writer)
+            request = adapter.request
+            self._upstream = provider
+        options = RunOptions(
+            provider=provider,
+            session_id=headers.value_of(call.headers, b"x-streamhooks-session"),
+            withholds_all=not self._streaming or adapter.wants_structure(),
+            # What the client gets as text must be judged as text.
+            think_tags=call.destination is None,
+        )
+        self._run = self._runner.start_relayed(request, options)
+        return self._run, writer
+
+    async def _pass_through(self, send: SendPiece) -> None:
         call = self._call
         if call.destination is None:
             body = to_json(self._model_list()).encode()
-            yield self._head(_JSON)[0]
-            yield body
+            await send(*self._head(_JSON))
+            await send(body)
             return
         response = await call.destination.send(call.method, call.body)
         try:
             chunks = decompressed(response)
-            yield Head(response.status_code, call.destination.headers_of(response))
+            await send(Head(response.status_code, call.destination.headers_of(response)))
             async for chunk in chunks:
-                yield chunk
+                await send(chunk)
         finally:
             await close_response(response)
-
-    def _prepare(self, route: Route) -> tuple[Driver, ResponseWriter]:
-        call, self.wire = self._call, route.wire.name
-        adapter = route.adapter(_parse(call.body))
-        self._streaming = bool(adapter.body.get("stream"))
-        writer = route.writer(adapter.body, lambda: driver.step.attempt)
-        # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
-        writer.keeps_first_id = headers.value_of(call.headers, b"x-stainless-lang") == "python"
-        if call.destination is None:
-            provider, request = self._client.provider, adapter.for_another_wire()
-        else:
-            self._upstream = Upstream(route.wire, call.destination, adapter, call.body, writer)
-            provider, request = self._upstream, adapter.request
-        session_id = headers.value_of(call.headers, b"x-streamhooks-session")
-        options = self._client._options(provider, {"append_only": True, "session_id": session_id})
-        options = replace(
-            options,
-            relayed=True,
-            withholds_all=not self._streaming or adapter.wants_structure(),
-            # What the client gets as text must be judged as text.
-            think_tags=options.think_tags and call.destination is None,
-        )
-        driver = Driver(request, options)
-        return driver, writer
 
     def _model_list(self) -> Json:
         if self._call.path != "/v1/models":
             raise Refusal(f"{self._call.path} needs a proxy with an upstream")
-        name = self._client.provider.model or self._client.provider.name
+        provider = self._runner.require_provider()
+        name = provider.model or provider.name
         # With the fields that both OpenAI's and Anthropic's SDKs look for.
-        model = {
-            "id": name,
-            "object": "model",
-            "created": 0,
-            "owned_by": self._client.provider.name,
-        }
+        model = {"id": name, "object": "model", "created": 0, "owned_by": provider.name}
         model |= {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
         return {"object": "list", "data": [model], "has_more": False}
 

@@ -24,6 +24,8 @@ from streamhooks.wires.openai_responses.decode import ResponsesDecoder
 
 @dataclass(frozen=True, slots=True)
 class Route:
+    """All that differs between the APIs that are guarded."""
+
     wire: Wire
     adapter: type[RequestAdapter]
     writer: type[ResponseWriter]
@@ -50,16 +52,19 @@ def find_route(method: str, path: str, *, any_base: bool) -> Route | None:
 
     With `any_base`, the path may begin as an SDK's base URL does, and not only with /v1.
     """
-    endings = [path.removeprefix("/v1")] if path.startswith("/v1/") else []
-    for rest in _without_base(path) if any_base else endings:
+    is_api = any_base or path.startswith("/v1/")
+    message = f"streamhooks does not check {method} {path}, so it refuses it"
+    if not is_api:
+        raise Refusal(message, status=404)
+    endings = _without_base(path) if any_base else [path.removeprefix("/v1")]
+    for rest in endings:
         if method == "POST" and rest in _GUARDED:
             return _GUARDED[rest]
         if method in _PASSING and _PASSING[method].fullmatch(rest):
             return None
         if method == "GET" and _STORED.fullmatch(rest):
             raise Refusal(f"streamhooks cannot check a stored response, so it refuses GET {path}")
-    message = f"streamhooks does not check {method} {path}, so it refuses it"
-    raise Refusal(message, status=400 if any_base or endings else 404)
+    raise Refusal(message)
 
 
 def speaks_anthropic(path: str, headers: Headers) -> bool:
@@ -69,5 +74,6 @@ def speaks_anthropic(path: str, headers: Headers) -> bool:
 def _without_base(path: str) -> list[str]:
     """Each ending of the path, the longest first. A thread's messages are not Anthropic's."""
     steps = path.split("/")
-    endings = ["/" + "/".join(steps[start:]) for start in range(1, len(steps))]
-    return [] if "threads" in steps or "chatkit" in steps else endings
+    if "threads" in steps or "chatkit" in steps:
+        return []
+    return ["/" + "/".join(steps[start:]) for start in range(1, len(steps))]

@@ -9,39 +9,40 @@ from functools import cache, partial
 from importlib import import_module
 from importlib.metadata import PackageNotFoundError, requires
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
-from weakref import WeakSet
+from typing import Any
+from weakref import WeakSet, finalize
 
 import anyio
 import httpx
 
-from streamhooks._util.http_response import Head
+from streamhooks._util.http_response import Head, Piece
+from streamhooks._util.tasks import BackgroundTask
 from streamhooks.errors import ConfigError, IncompleteStreamError, require_known
+from streamhooks.loop.runner import Runner
 from streamhooks.providers.http import TIMEOUT
 from streamhooks.providers.http_errors import describe
 from streamhooks.relay import headers
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
 
-if TYPE_CHECKING:
-    from streamhooks.client.async_client import Client
-
 Wait = Callable[[Callable[[], Awaitable[Any]]], Any]
 
-_CLOSED = "the response was closed"
 _LIBRARIES = ("httpx2", "httpx")
 
 
 class _Relayed:
-    """One request and its response's body. `library` is httpx or httpx2, which are alike."""
+    """One request and its response. `library` is httpx or httpx2, which are alike.
 
-    def __init__(self, client: Client, library: Any, request: Any, body: bytes) -> None:
+    An SDK may read and close a response from any task. So the answer runs in a task of its own,
+    and hands over one piece at a time.
+    """
+
+    def __init__(self, runner: Runner, library: Any, request: Any, body: bytes) -> None:
         self._library = library
-        self._lock = anyio.Lock(fast_acquire=True)
         destination = Destination(
             url=httpx.URL(str(request.url)),
             headers=headers.for_upstream(request.headers.raw),
-            get_http_client=client._pool.get,
+            get_http_client=runner.get_http_client,
             timeout=request.extensions.get("timeout") or TIMEOUT.as_dict(),
         )
         call = Call(
@@ -52,37 +53,58 @@ class _Relayed:
             destination=destination,
             in_process=True,
         )
-        self._pieces = Answer(client, call).pieces()
-        self._scope: anyio.CancelScope | None = None
+        self._answer = Answer(runner, call)
+        self._task: BackgroundTask | None = None
+        self._is_complete = False
         self.is_closed = False
+
+    async def begin(self) -> Any:
+        """Start the answer, and return its head."""
+        self._sent, self._received = anyio.create_memory_object_stream[Piece]()
+        self._task = BackgroundTask(self._produce)
+        return await self.read()
+
+    async def _produce(self) -> None:
+        with self._sent, self._received:
+            await self._answer.send(self._sent.send)
+            self._is_complete = True
 
     async def read(self) -> Any:
         """The next piece, or `None` after the last."""
-        async with self._lock:
-            with anyio.CancelScope() as self._scope:
-                if self.is_closed:  # which must not look like the end of the reply
-                    raise self._library.ReadError(_CLOSED)
-                try:
-                    return await anext(self._pieces, None)
-                except httpx.RequestError as error:
-                    twin = getattr(self._library, type(error).__name__, self._library.ReadError)
-                    raise twin(describe(error)) from None
-        raise self._library.ReadError(_CLOSED)
+        assert self._task is not None
+        try:
+            with suppress(anyio.EndOfStream, anyio.ClosedResourceError):
+                if not self.is_closed:
+                    return await self._received.receive()
+        except BaseException:  # the reader is cancelled
+            await self.close()
+            raise
+        await self._task.wait()
+        error = self._task.error
+        if isinstance(error, httpx.RequestError):
+            twin = getattr(self._library, type(error).__name__, self._library.ReadError)
+            raise twin(describe(error)) from None
+        if error is not None:
+            raise error
+        if self.is_closed or not self._is_complete:  # which must not look like the reply's end
+            raise self._library.ReadError("the response was closed")
+        return None
 
     async def close(self) -> None:
-        """Also from another task or thread, while one waits in `read`."""
+        """Also from another task, while one waits in `read`."""
         self.is_closed = True
-        if self._scope is not None:
-            self._scope.cancel()
-        with anyio.CancelScope(shield=True):
-            async with self._lock:
-                await self._pieces.aclose()
+        if self._task is not None:
+            self._task.cancel()
+            await self._task.wait()
 
     def response(self, head: Head, stream: Any) -> Any:
+        assert self._task is not None
+        # For a response that is dropped without being closed.
+        finalize(stream, self._task.cancel_from_any_thread)
         return self._library.Response(head.status, headers=head.headers, stream=stream)
 
 
-def async_http_client(client: Client, name: str | None) -> Any:
+def async_http_client(runner: Runner, name: str | None) -> Any:
     library = _library(name)
     responses: WeakSet[_Relayed] = WeakSet()
 
@@ -103,9 +125,9 @@ def async_http_client(client: Client, name: str | None) -> Any:
 
     class Transport(library.AsyncBaseTransport):  # type: ignore[name-defined, misc]
         async def handle_async_request(self, request: Any) -> Any:
-            relayed = _Relayed(client, library, request, await request.aread())
+            relayed = _Relayed(runner, library, request, await request.aread())
             responses.add(relayed)
-            return relayed.response(await relayed.read(), Body(relayed))
+            return relayed.response(await relayed.begin(), Body(relayed))
 
         async def aclose(self) -> None:
             for relayed in list(responses):
@@ -114,7 +136,7 @@ def async_http_client(client: Client, name: str | None) -> Any:
     return library.AsyncClient(transport=Transport(), **_options(library))
 
 
-def sync_http_client(client: Client, name: str | None, wait: Wait) -> Any:
+def sync_http_client(runner: Runner, name: str | None, wait: Wait) -> Any:
     library = _library(name)
     responses: WeakSet[_Relayed] = WeakSet()
 
@@ -132,9 +154,9 @@ def sync_http_client(client: Client, name: str | None, wait: Wait) -> Any:
 
     class Transport(library.BaseTransport):  # type: ignore[name-defined, misc]
         def handle_request(self, request: Any) -> Any:
-            relayed = _Relayed(client, library, request, request.read())
+            relayed = _Relayed(runner, library, request, request.read())
             responses.add(relayed)
-            return relayed.response(wait(relayed.read), Body(relayed))
+            return relayed.response(wait(relayed.begin), Body(relayed))
 
         def close(self) -> None:
             for relayed in list(responses):

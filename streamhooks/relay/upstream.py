@@ -32,7 +32,7 @@ from streamhooks.wires.response import WRONG_SHAPE, ResponseReader, not_valid
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Destination:
-    """`key` is one that the relay holds, and that the client must never see."""
+    """Where a request goes. `key` is one that the relay holds, and the client must never see."""
 
     url: httpx.URL
     headers: Headers = field(repr=False)
@@ -73,11 +73,12 @@ class Destination:
         ]
 
     def scrub(self, data: bytes) -> bytes:
-        is_secret = self.key and len(self.key) >= SHORTEST_SECRET
-        return data.replace(self.key.encode(), b"[key]") if self.key and is_secret else data
+        if self.key is None or len(self.key) < SHORTEST_SECRET:
+            return data
+        return data.replace(self.key.encode(), b"[key]")
 
 
-class _Attempt(Exchange):
+class _RelayedExchange(Exchange):
     resends = False  # the client's SDK does that, and is owed the status
 
     def __init__(
@@ -95,6 +96,8 @@ class _Attempt(Exchange):
 
 
 class Upstream(Provider):
+    """It shows `writer` each of the server's objects, before the loop gets what it decodes to."""
+
     def __init__(
         self,
         wire: Wire,
@@ -104,23 +107,24 @@ class Upstream(Provider):
         writer: ResponseWriter,
     ) -> None:
         self.name = wire.name
-        self.model = model if isinstance(model := adapter.body.get("model"), str) else None
+        model = adapter.body.get("model")
+        self.model = model if isinstance(model, str) else None
         self._wire = wire
         self._destination = destination
         self._adapter = adapter
         self._sent = sent
         self._writer = writer
-        self._attempt: _Attempt | None = None
+        self._exchange: _RelayedExchange | None = None
         self.failed_item: Json | None = None
 
     @property
     def headers(self) -> Headers | None:
         """Those of the latest attempt, once it has been answered with success."""
-        return self._attempt.headers if self._attempt else None
+        return self._exchange.headers if self._exchange else None
 
-    def _begin(self, request: Request) -> _Attempt:
+    def _begin(self, request: Request) -> _RelayedExchange:
         adapter, destination = self._adapter, self._destination
-        if self._attempt is not None:  # with the same key, a server would repeat its answer
+        if self._exchange is not None:  # with the same key, a server would repeat its answer
             kept = [pair for pair in destination.headers if b"idempotency" not in pair[0]]
             destination = replace(destination, headers=kept)
         body = self._sent
@@ -130,21 +134,15 @@ class Upstream(Provider):
             except WRONG_SHAPE:
                 raise malformed("the request is not in this API's shape") from None
         streaming = bool(adapter.body.get("stream"))
-        self._attempt = _Attempt(self._wire, destination, body, request, streaming)
-        return self._attempt
+        self._exchange = _RelayedExchange(self._wire, destination, body, request, streaming)
+        return self._exchange
 
     def stream(self, request: Request) -> AsyncGenerator[Output, None]:
         return self._begin(request).read(self._decode)
 
     def _decode(self, reader: ResponseReader, item: Json | None) -> list[Output]:
         try:
-            # With data, even an empty block of text is kept.
-            outputs = [
-                replace(o, provider_data={})
-                if type(o) is TextEnd and o.provider_data is None
-                else o
-                for o in reader.decode(item)
-            ]
+            outputs = list(map(_kept_if_empty, reader.decode(item)))
             if item is not None:
                 self._writer.observe(item, outputs, whole=not reader.streamed)
         except WRONG_SHAPE as error:
@@ -154,3 +152,10 @@ class Upstream(Provider):
             with scrubbed([self._destination.key or ""]):
                 raise
         return outputs
+
+
+def _kept_if_empty(output: Output) -> Output:
+    """The loop drops an empty block of text unless it has data, and the client is owed them all."""
+    if type(output) is TextEnd and output.provider_data is None:
+        return replace(output, provider_data={})
+    return output

@@ -1,9 +1,4 @@
-"""Turns released events back into a wire's objects.
-
-Text comes only from the events. The upstream's objects lend their other fields, but a field that we
-do not know may be a copy of the text. So such fields go out only with or after all the text of
-their object, and not at all once the reply has been `touched`.
-"""
+"""Turns deliveries back into a wire's objects. The package's docstring has the invariants."""
 
 from __future__ import annotations
 
@@ -11,14 +6,13 @@ import json
 import uuid
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from streamhooks import events
-from streamhooks.events import Event, Output
-from streamhooks.gate.block import Block
-from streamhooks.loop.attempt import Attempt
+from streamhooks.events import Output
+from streamhooks.loop.delivery import Delivery, ProseBlock, ReleasedCall
 from streamhooks.relay.failures import Refusal
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
@@ -42,39 +36,48 @@ class _Source:
 
 
 @dataclass(slots=True)
-class Prose:
+class ClientBlock:
     """A block of text or reasoning as the client has it. After a resume it spans two attempts."""
 
-    block: Block
-    sources: deque[_Source]
+    kind: str
+    origin: int  # its index in the upstream's reply
+    sources: deque[_Source] = field(default_factory=deque)
     pieces: list[str] = field(default_factory=list)
-    is_cut: bool = False
     last_item: Json = field(default_factory=dict)
+    end: ProseEnd | None = None  # known from the start only if the block has no text
+    is_cut: bool = False
+    is_edited: bool = False
     own: Any = None  # the wire's state
 
     @property
     def is_original(self) -> bool:
-        return not (self.is_cut or self.block.edited)
+        return not (self.is_cut or self.is_edited)
 
 
 class ResponseWriter(ABC):
-    """Objects for the client collect in `out`. Nothing is put there before there is content."""
+    """Objects for the client collect in `out`. Nothing is put there before there is content.
+
+    This class decides what is written when. A subclass knows how its wire spells it.
+    """
 
     names_events: ClassVar[bool] = True
     last_frame: ClassVar[bytes] = b""
 
-    def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
+    def __init__(self, body: Json) -> None:
         self.out: list[Json] = []
         self.keeps_first_id = False
         self._body = body
-        self._current_attempt = current_attempt
+        self._latest = Delivery(events.StartEvent())
         self._begun = False
         self._resumed = False
         self._aborted = False
-        self._prose: dict[int, Prose] = {}
-        self._carried: Prose | None = None  # text that the next attempt may continue
+        self._started: dict[int, ProseBlock] = {}  # which have had no text so far
+        self._open_blocks: dict[int, ClientBlock] = {}
+        self._carried: ClientBlock | None = None  # text that the next attempt may continue
         # What has no text to show waits for some, so that an abort can still take it back.
-        self._waiting: deque[Block | ToolResult | ProseEnd] = deque()
+        # A number stands for the call of that index, which is in `_released_calls` once complete.
+        self._waiting: deque[int | ToolResult | ClientBlock] = deque()
+        self._released_calls: dict[int, ReleasedCall] = {}
         self._new_attempt()
 
     # The upstream's side.
@@ -82,6 +85,7 @@ class ResponseWriter(ABC):
     def _new_attempt(self) -> None:
         self._sources: dict[tuple[str, int], deque[_Source]] = {}
         self._whole: Json | None = None
+        self._has_edited_reasoning = False
 
     def observe(self, item: Json, outputs: Sequence[Output], *, whole: bool) -> None:
         """Called with each upstream object, before the loop gets what it decodes to."""
@@ -95,97 +99,117 @@ class ResponseWriter(ABC):
         self._note(item, outputs, has_content=bool(content))
 
     @abstractmethod
-    def _note(self, item: Json, outputs: Sequence[Output], *, has_content: bool) -> None: ...
+    def _note(self, item: Json, outputs: Sequence[Output], *, has_content: bool) -> None:
+        """Keep what will be needed of an upstream object. Nothing may be written yet."""
 
     # The client's side.
 
     @property
-    def _attempt(self) -> Attempt:
-        attempt = self._current_attempt()
-        assert attempt is not None
-        return attempt
+    def differs_from_upstream(self) -> bool:
+        """Whether the client has other text than the upstream's objects tell of."""
+        return self._resumed or self._latest.is_edited
 
     @property
-    def touched(self) -> bool:
-        """Whether the client has other text than the upstream's objects tell of."""
-        return self._resumed or self._attempt.gate.replaced_any
+    def _model(self) -> object:
+        return self._latest.model or self._body.get("model")
 
-    def write(self, event: Event) -> None:
+    def write(self, delivery: Delivery) -> None:
+        self._latest = delivery
+        for call in delivery.calls:
+            self._released_calls[call.index] = call
+        event = delivery.event
         match event:
             case events.TextDelta(index, text) | events.ReasoningDelta(index, text):
-                self._write_text(self._prose.get(index) or self._start(index), text)
-            case events.TextEnd(index) | events.ReasoningEnd(index):
-                self._end(self._prose.pop(index, None), event)
+                self._write_text(self._open_blocks.get(index) or self._start(index), text)
+            case events.TextStart(index) | events.ReasoningStart(index):
+                assert delivery.block is not None
+                self._started[index] = delivery.block
+            case events.TextEnd() | events.ReasoningEnd():
+                assert delivery.block is not None
+                self._end(delivery.block, event)
             case events.ToolInputStart(index):
-                self._waiting.append(self._attempt.blocks.all[index])
+                self._waiting.append(index)
             case events.ToolResultEvent(result, int()):
                 self._waiting.append(result)
             case events.AbortedEvent():
                 self._aborted = True
                 self._waiting.clear()
+                self._released_calls.clear()
             case events.RetryEvent():
-                self._aborted, self._resumed = False, self._begun
+                self._aborted = False
+                self._resumed = self._begun
                 self._new_attempt()
             case events.DoneEvent(result):
-                self._make_way()
+                self._write_waiting()
                 self._finish(result)
 
-    def _start(self, index: int) -> Prose:
-        block = self._attempt.blocks.all[index]
-        if self._carried and block.kind == "text" and not self._waiting:
-            prose, self._carried = self._carried, None
-            prose.block, prose.sources = block, self._sources_of(block)
+    def _start(self, index: int) -> ClientBlock:
+        """A block's first text has come. After a resume it continues the block that was cut."""
+        started = self._started.pop(index)
+        if self._carried and started.kind == "text" and not self._waiting:
+            block = self._carried
+            self._carried = None
+            block.origin = started.origin
         else:
-            self._make_way()
-            self._open(prose := Prose(block, self._sources_of(block)))
-        self._prose[index] = prose
-        return prose
+            self._write_waiting()
+            block = ClientBlock(started.kind, started.origin)
+            self._open(block)
+        block.sources = self._sources.setdefault((f"{block.kind}_delta", block.origin), deque())
+        self._open_blocks[index] = block
+        return block
 
-    def _sources_of(self, block: Block) -> deque[_Source]:
-        return self._sources.setdefault((block.delta_class.type, block.origin), deque())
-
-    def _write_text(self, prose: Prose, text: str) -> None:
+    def _write_text(self, block: ClientBlock, text: str) -> None:
         """In the upstream's own pieces. After an edit they only say which field the text is in."""
-        prose.pieces.append(text)
-        sources, start = prose.sources, 0
+        block.pieces.append(text)
+        start = 0
         while start < len(text):
-            size, completes = len(text) - start, False
-            if sources:
-                source = sources[0]
-                size, prose.last_item = min(size, source.left), source.item
+            size = len(text) - start
+            completes = False
+            if block.sources:
+                source = block.sources[0]
+                block.last_item = source.item
+                size = min(size, source.left)
                 source.left -= size
                 if not source.left:
-                    completes = sources.popleft().is_alone and not self.touched
-            self._piece(prose, text[start : start + size], prose.last_item, completes=completes)
+                    block.sources.popleft()
+                    completes = source.is_alone and not self.differs_from_upstream
+            self._piece(block, text[start : start + size], block.last_item, completes=completes)
             start += size
 
-    def _end(self, prose: Prose | None, end: ProseEnd) -> None:
-        if prose is None:
+    def _end(self, ended: ProseBlock, end: ProseEnd) -> None:
+        self._has_edited_reasoning |= ended.is_edited and ended.kind == "reasoning"
+        block = self._open_blocks.pop(end.index, None)
+        if block is None:
+            del self._started[end.index]
             if not self._aborted:
-                self._waiting.append(end)
+                empty = ClientBlock(ended.kind, ended.origin, end=end, is_edited=ended.is_edited)
+                self._waiting.append(empty)
             return
-        prose.is_cut |= self._aborted
-        if self._aborted and prose.block.kind == "text":
-            self._carried = prose
+        block.is_edited = ended.is_edited
+        block.is_cut |= self._aborted
+        if self._aborted and block.kind == "text":
+            self._carried = block
         else:
-            self._close(prose, end)
+            self._close(block, end)
 
-    def _make_way(self) -> None:
+    def _write_waiting(self) -> None:
+        """There is content to show, or the reply is done, so what came before it goes out."""
         self._begin_once()
         if self._carried:
-            carried, self._carried = self._carried, None
-            self._close(carried, events.TextEnd(0))
+            self._close(self._carried, events.TextEnd(0))
+            self._carried = None
         while self._waiting:
-            match head := self._waiting[0]:
-                case Block(end=None):
-                    return  # a call of the provider's that is still being written
-                case Block():
-                    self._call(head, head.rewritten or head.arguments)
-                case ToolResult():
-                    self._result(head)
-                case _:
-                    self._open(prose := Prose(self._attempt.blocks.all[head.index], deque()))
-                    self._close(prose, head)
+            head = self._waiting[0]
+            if isinstance(head, ToolResult):
+                self._result(head)
+            elif isinstance(head, ClientBlock):
+                assert head.end is not None
+                self._open(head)
+                self._close(head, head.end)
+            elif head in self._released_calls:
+                self._call(self._released_calls.pop(head))
+            else:
+                return  # a call of the provider's that is still being written or judged
             self._waiting.popleft()
 
     def _begin_once(self) -> None:
@@ -195,34 +219,38 @@ class ResponseWriter(ABC):
 
     def whole(self) -> Json:
         """The reply as one object, once the run is done."""
-        if self._whole is None or self.touched:
+        if self._whole is None or self.differs_from_upstream:
             return self._assembled()
         return self._without_logprobs(self._whole)
 
     def frames(self) -> bytes:
+        """Take what is in `out`, as server-sent events."""
         items, self.out = self.out, []
         if self.names_events:
             return "".join(_named_frame(item) for item in items).encode()
         return "".join([f"data: {to_json(item)}\n\n" for item in items]).encode()
 
-    def vouched(self, fields: Json, known: Container[str]) -> Json:
-        return vouched(fields, known) if self.touched else fields
+    def _passable(self, fields: Json, known: Container[str]) -> Json:
+        """All of `fields` while the reply is the upstream's own, and else only the textless."""
+        return textless(fields, known) if self.differs_from_upstream else fields
+
+    # What each wire spells in its own way.
 
     @abstractmethod
     def _begin(self) -> None: ...
 
     @abstractmethod
-    def _open(self, prose: Prose) -> None: ...
+    def _open(self, block: ClientBlock) -> None: ...
 
     @abstractmethod
-    def _piece(self, prose: Prose, text: str, item: Json, *, completes: bool) -> None:
+    def _piece(self, block: ClientBlock, text: str, item: Json, *, completes: bool) -> None:
         """If the piece `completes` the upstream's `item`, that item's other fields may go too."""
 
     @abstractmethod
-    def _close(self, prose: Prose, end: ProseEnd) -> None: ...
+    def _close(self, block: ClientBlock, end: ProseEnd) -> None: ...
 
     @abstractmethod
-    def _call(self, block: Block, arguments: str) -> None: ...
+    def _call(self, call: ReleasedCall) -> None: ...
 
     @abstractmethod
     def _result(self, result: ToolResult) -> None:
@@ -246,8 +274,8 @@ class ResponseWriter(ABC):
         """End the stream with the upstream's own error, if `item` is one."""
 
 
-def vouched(fields: Json, known: Container[str]) -> Json:
-    """The fields that cannot hold the model's text."""
+def textless(fields: Json, known: Container[str]) -> Json:
+    """The fields that cannot hold the model's text: `known` ones, numbers, booleans and nulls."""
     return {k: v for k, v in fields.items() if k in known or not isinstance(v, str | list | dict)}
 
 

@@ -23,8 +23,13 @@ class Usage:
     reasoning_tokens: int | None = None
 
     def __add__(self, other: Usage) -> Usage:
-        pairs = zip(astuple(self), astuple(other), strict=True)
-        return Usage(*(b if a is None else a + (b or 0) for a, b in pairs))
+        return Usage(*map(_add_counts, astuple(self), astuple(other)))
+
+
+def _add_counts(one: int | None, other: int | None) -> int | None:
+    if one is None and other is None:
+        return None
+    return (one or 0) + (other or 0)
 
 
 def _data_to_json(data: Any) -> Any:
@@ -37,7 +42,12 @@ def _data_to_json(data: Any) -> Any:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """Something that a plugin did or, if not `enforced`, would have done."""
+    """Something that a plugin did or, if not `enforced`, would have done. It quotes no text.
+
+    `type` is the channel, or "request" or "tool_call". `rule` is the name of the rule or detector,
+    `span` is where in the passage it applied, and `score` is how sure a scanner was. Each of those
+    is `None` where it does not apply. `step` and `attempt` count from 1.
+    """
 
     plugin: str
     action: Literal["abort", "replace", "deny", "flag"]
@@ -46,9 +56,14 @@ class Finding:
     attempt: int
     enforced: bool = True
     data: Annotated[Any, PlainSerializer(_data_to_json)] = None
+    rule: str | None = None
+    span: tuple[int, int] | None = None
+    score: float | None = None
+    step: int | None = None  # `None` only if it was read from event JSON that has none
 
 
 def error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:
+    """An error as JSON data: the nearest of our public classes, with that class's fields."""
     if error is None:
         return None
     ours = next(cls for cls in type(error).__mro__ if cls.__module__ == errors.__name__)
@@ -62,8 +77,9 @@ def error_from_dict(data: Any) -> StreamhooksError | None:
     match data:
         case {"kind": str(kind), "message": str(message)}:
             cls = getattr(errors, kind, None)
-            known = isinstance(cls, type) and issubclass(cls, StreamhooksError)
-            error: StreamhooksError = cls(message) if cls and known else StreamhooksError(message)
+            if not (isinstance(cls, type) and issubclass(cls, StreamhooksError)):
+                cls = StreamhooksError  # a kind of a later release
+            error: StreamhooksError = cls(message)
             vars(error).update({key: data[key] for key in vars(error) if key in data})
             return error
     raise ValueError("an error needs a kind and a message")
@@ -71,7 +87,11 @@ def error_from_dict(data: Any) -> StreamhooksError | None:
 
 @dataclass(frozen=True, slots=True)
 class Result:
-    """`message` is what the consumer kept of the last step; `messages` is the whole history."""
+    """What a run came to, whether it succeeded or not. If not, `error` says why.
+
+    `message` is what the consumer kept of the last step, and `text` is its text. `messages` is the
+    whole history, ready to send again. `findings` has all that the plugins did.
+    """
 
     message: Message
     messages: tuple[Message, ...] = ()

@@ -7,7 +7,7 @@ from importlib import import_module
 import pytest
 
 from streamhooks.hooks import specs
-from streamhooks.hooks.registry import HOOK_NAMES
+from streamhooks.hooks.specs import HOOK_NAMES
 from tests.support.shared import ROOT
 
 EXPORTS = {
@@ -53,6 +53,8 @@ HOOKS = {
     "stream_event": "event run run_state",
     "stream_end": "result run run_state",
     "register_providers": "register",
+    "lifespan": "",
+    "watched_files": "",
 }
 
 

@@ -1,14 +1,15 @@
+"""Writes the events of an Anthropic message."""
+
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from streamhooks import events
 from streamhooks.events import Output
-from streamhooks.gate.block import Block
-from streamhooks.loop.attempt import Attempt
+from streamhooks.loop.delivery import ReleasedCall
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
-from streamhooks.relay.writer import Prose, ProseEnd, ResponseWriter, new_id, vouched
+from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
 from streamhooks.wires.anthropic.decode import NAME
@@ -28,8 +29,10 @@ _FIELDS = {"text": "text", "reasoning": "thinking"}
 
 
 class AnthropicWriter(ResponseWriter):
-    def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
-        super().__init__(body, current_attempt)
+    """Blocks are numbered anew, since the client's message may span several of the upstream's."""
+
+    def __init__(self, body: Json) -> None:
+        super().__init__(body)
         self._message: Json = {}
         self._content: list[Json] = []
 
@@ -50,10 +53,9 @@ class AnthropicWriter(ResponseWriter):
                 self._first = item
             case "content_block_start":
                 self._starts[item["index"]] = item
-            case str(kind) if not kind.startswith("content_block") and kind not in (
-                "ping",
-                "error",
-            ):
+            case "ping" | "error":
+                pass
+            case str(kind) if not kind.startswith("content_block"):
                 self._closing.append(item)
 
     def _begin(self) -> None:
@@ -61,13 +63,13 @@ class AnthropicWriter(ResponseWriter):
             "id": new_id("msg_"),
             "type": "message",
             "role": "assistant",
-            "model": self._attempt.report.model or self._body.get("model"),
+            "model": self._model,
             "stop_reason": None,
             "stop_sequence": None,
             "usage": {"input_tokens": 0, "output_tokens": 0},
         }
         if message.get("content"):  # then its other fields may tell of that content
-            message = vouched(message, _KNOWN)
+            message = textless(message, _KNOWN)
         self._message = message | {"content": []}
         self.out.append(self._first | {"type": "message_start", "message": self._message})
 
@@ -85,11 +87,12 @@ class AnthropicWriter(ResponseWriter):
     def _stop(self, index: int) -> None:
         self.out.append({"type": "content_block_stop", "index": index})
 
-    def _open(self, prose: Prose) -> None:
-        name, end = _FIELDS[prose.block.kind], prose.block.end
-        event = self._starts.get(prose.block.origin, {})
+    def _open(self, prose: ClientBlock) -> None:
+        name = _FIELDS[prose.kind]
+        end = prose.end
+        event = self._starts.get(prose.origin, {})
         start = event.get("content_block", {})
-        if start.get(name):
+        if start.get(name):  # it began with text, which its other fields may tell of
             event, start = {}, {}
         block = start | {"type": name, name: ""}
         if isinstance(end, events.ReasoningEnd) and _own(end).get("redacted"):
@@ -100,14 +103,14 @@ class AnthropicWriter(ResponseWriter):
             block["citations"] = []
         prose.own = self._start_block(block, event)
 
-    def _piece(self, prose: Prose, text: str, item: Json, *, completes: bool) -> None:
-        name = _FIELDS[prose.block.kind]
+    def _piece(self, prose: ClientBlock, text: str, item: Json, *, completes: bool) -> None:
+        name = _FIELDS[prose.kind]
         if completes and item["type"] == "content_block_delta":
             self.out.append(item | {"index": prose.own, "delta": item["delta"] | {name: text}})
         else:
             self._delta(prose.own, {"type": f"{name}_delta", name: text})
 
-    def _close(self, prose: Prose, end: ProseEnd) -> None:
+    def _close(self, prose: ClientBlock, end: ProseEnd) -> None:
         index, block = prose.own, self._content[prose.own]
         is_ours = NAME in (end.provider_data or {})
         if isinstance(end, events.TextEnd):
@@ -123,15 +126,14 @@ class AnthropicWriter(ResponseWriter):
                 self._delta(index, {"type": "signature_delta", "signature": signature})
         self._stop(index)
 
-    def _call(self, block: Block, arguments: str) -> None:
-        assert block.tool is not None
-        labels = _own(block.end)
-        if block.tool.provider_executed and not labels:
+    def _call(self, call: ReleasedCall) -> None:
+        labels = _own(call)
+        if call.tool.provider_executed and not labels:
             return  # another provider's, which this wire has no word for
-        call = {"id": block.tool.id, "name": block.tool.name, "input": {}}
-        index = self._start_block({"type": "tool_use"} | labels | call, {})
-        self._content[index]["input"] = arguments_of(arguments) or {}
-        self._delta(index, {"type": "input_json_delta", "partial_json": arguments})
+        fields = {"id": call.tool.id, "name": call.tool.name, "input": {}}
+        index = self._start_block({"type": "tool_use"} | labels | fields, {})
+        self._content[index]["input"] = arguments_of(call.arguments) or {}
+        self._delta(index, {"type": "input_json_delta", "partial_json": call.arguments})
         self._stop(index)
 
     def _result(self, result: ToolResult) -> None:
@@ -140,20 +142,23 @@ class AnthropicWriter(ResponseWriter):
             self._stop(self._start_block(labels | content, {}))
 
     def _finish(self, result: Result) -> None:
-        closing = [without(self.vouched(item, _KNOWN), "index") for item in self._closing]
+        closing = [without(self._passable(item, _KNOWN), "index") for item in self._closing]
         if not self._first:
             reason = result.finish_reason or "stop"
             ending = {"stop_reason": _STOP_REASONS.get(reason, reason), "stop_sequence": None}
-            counts = result.usage.input_tokens or 0, result.usage.output_tokens or 0
-            usage = dict(zip(("input_tokens", "output_tokens"), counts, strict=True))
+            usage = {
+                "input_tokens": result.usage.input_tokens or 0,
+                "output_tokens": result.usage.output_tokens or 0,
+            }
             closing = [{"type": "message_delta", "delta": ending, "usage": usage}]
         for item in closing:
             if item["type"] == "message_delta":
-                item["delta"] = self.vouched(item["delta"], _KNOWN)
+                item["delta"] = self._passable(item["delta"], _KNOWN)
                 usage = (self._message.get("usage") or {}) | (item.get("usage") or {})
                 self._message = self._message | item["delta"] | {"usage": usage}
-        has_stop = closing and closing[-1]["type"] == "message_stop"
-        self.out += closing if has_stop else [*closing, {"type": "message_stop"}]
+        self.out += closing
+        if not closing or closing[-1]["type"] != "message_stop":
+            self.out.append({"type": "message_stop"})
 
     def _assembled(self) -> Json:
         return self._message | {"content": self._content}
@@ -163,10 +168,11 @@ class AnthropicWriter(ResponseWriter):
 
     def pass_error(self, item: Json) -> bool:
         if is_error := bool(item.get("error")):
-            self.out.append(vouched(item, ("error", "request_id")) | {"type": "error"})
+            self.out.append(textless(item, ("error", "request_id")) | {"type": "error"})
         return is_error
 
 
 def _own(holder: object) -> Json:
+    """What this wire's decoder noted in the `provider_data` of `holder`."""
     data: Json = (getattr(holder, "provider_data", None) or {}).get(NAME) or {}
     return data

@@ -1,15 +1,16 @@
+"""Writes the chunks of a chat completion."""
+
 from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from streamhooks import events
 from streamhooks.events import Output
-from streamhooks.gate.block import Block
-from streamhooks.loop.attempt import Attempt
+from streamhooks.loop.delivery import ReleasedCall
 from streamhooks.relay.failures import Refusal
-from streamhooks.relay.writer import Prose, ProseEnd, ResponseWriter, new_id, vouched
+from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without, without_none
@@ -24,12 +25,14 @@ _WRITTEN = ("role", "content", "refusal", *REASONING_FIELDS, *_CALLS, "audio")
 
 
 class ChatWriter(ResponseWriter):
+    """Chunks without content go out with the first content, or else once the attempt has passed."""
+
     names_events = False
     last_frame = b"data: [DONE]\n\n"
 
-    def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
+    def __init__(self, body: Json) -> None:
         self._wrote_reasoning = False
-        super().__init__(body, current_attempt)
+        super().__init__(body)
         self._texts: defaultdict[str, list[str]] = defaultdict(list)  # by field of the message
         self._calls: list[Json] = []
         self._last: list[Json] = []
@@ -70,20 +73,19 @@ class ChatWriter(ResponseWriter):
 
     def _note_calls(self, delta: Json, outputs: Sequence[Output]) -> None:
         self._is_legacy |= not delta.get("tool_calls")
-        named = [e for e in delta.get("tool_calls") or () if (e.get("function") or {}).get("name")]
-        starts = [o for o in outputs if isinstance(o, events.ToolInputStart)]
-        for start, entry in zip(
-            (s for s in starts if not s.provider_executed), named, strict=False
-        ):
+        entries = delta.get("tool_calls") or ()
+        named = [entry for entry in entries if (entry.get("function") or {}).get("name")]
+        starts = [output for output in outputs if isinstance(output, events.ToolInputStart)]
+        for_client = [start for start in starts if not start.provider_executed]
+        for start, entry in zip(for_client, named, strict=False):
             self._call_fields[start.index] = without(entry, "index", "id", "type", "function")
 
     def _chunk(self, delta: Json, finish_reason: str | None = None) -> Json:
         if not self._envelope:
-            model = self._attempt.report.model or self._body.get("model")
             self._envelope = {
                 "id": new_id("chatcmpl-"),
                 "created": int(time.time()),
-                "model": model,
+                "model": self._model,
             }
         choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
         return self._envelope | {"object": "chat.completion.chunk", "choices": [choice]}
@@ -98,19 +100,20 @@ class ChatWriter(ResponseWriter):
             self._has_role = True
             first = chunk["choices"][0]
             first = first | {"delta": {"role": "assistant"} | first["delta"]}
-            chunk = self.vouched(self._sources_named, _KNOWN) | chunk | {"choices": [first]}
+            chunk = self._passable(self._sources_named, _KNOWN) | chunk | {"choices": [first]}
         self.out.append(chunk)
 
-    def _open(self, prose: Prose) -> None:
+    def _open(self, prose: ClientBlock) -> None:
         """This wire has no blocks."""
 
-    def _piece(self, prose: Prose, text: str, item: Json, *, completes: bool) -> None:
+    def _piece(self, prose: ClientBlock, text: str, item: Json, *, completes: bool) -> None:
         choice, source = _choice_and_delta(item)
-        if prose.block.kind == "text":
+        if prose.kind == "text":
             name = "refusal" if source.get("refusal") and not source.get("content") else "content"
             delta: Json = {name: text}
         else:
-            delta, self._wrote_reasoning = _reasoning(text, source), True
+            delta = _reasoning(text, source)
+            self._wrote_reasoning = True
         for name in delta.keys() & {"content", "refusal", *REASONING_FIELDS}:
             if delta[name] is text:
                 self._texts[name].append(text)
@@ -124,20 +127,21 @@ class ChatWriter(ResponseWriter):
         else:
             self._emit(self._chunk(delta))
 
-    def _close(self, prose: Prose, end: ProseEnd) -> None:
+    def _close(self, prose: ClientBlock, end: ProseEnd) -> None:
         """A signature is in a chunk that we pass on."""
 
-    def _call(self, block: Block, arguments: str) -> None:
-        assert block.tool is not None
-        if block.tool.provider_executed:
+    def _call(self, call: ReleasedCall) -> None:
+        if call.tool.provider_executed:
             return
-        function = {"name": block.tool.name, "arguments": arguments}
-        signed = ((block.end and block.end.provider_data) or {}).get("openai-chat", {})
-        fields = self.vouched(self._call_fields.get(block.origin, {}), ()) | signed
-        call = {"id": block.tool.id, "type": "function", "function": function} | fields
-        numbered = {"tool_calls": [{"index": len(self._calls)} | call]}
-        self._emit(self._chunk({"function_call": function} if self._is_legacy else numbered))
-        self._calls.append(call)
+        function = {"name": call.tool.name, "arguments": call.arguments}
+        entry = {"id": call.tool.id, "type": "function", "function": function}
+        entry |= self._passable(self._call_fields.get(call.origin, {}), ())
+        entry |= (call.provider_data or {}).get("openai-chat", {})  # such as a signature
+        if self._is_legacy:
+            self._emit(self._chunk({"function_call": function}))
+        else:
+            self._emit(self._chunk({"tool_calls": [{"index": len(self._calls)} | entry]}))
+        self._calls.append(entry)
 
     def _result(self, result: ToolResult) -> None:
         """It is in a field that we pass on."""
@@ -156,7 +160,7 @@ class ChatWriter(ResponseWriter):
 
     def _remainder(self, item: Json) -> Json:
         """A chunk without what has been written from events."""
-        chunk = self.vouched(without(item, "choices", "prompt_logprobs"), _KNOWN)
+        chunk = self._passable(without(item, "choices", "prompt_logprobs"), _KNOWN)
         if self._whole is not None:
             chunk["object"] = "chat.completion.chunk"
         choice, source = _choice_and_delta(item)
@@ -165,22 +169,21 @@ class ChatWriter(ResponseWriter):
         delta = _unwritten(source)
         if not self._signatures_hold():
             delta.pop("reasoning_details", None)
-        delta = self.vouched(delta, ("reasoning_details", "images"))
-        delta |= {"content": ""} if source.get("content") == "" else {}
-        fields = without(choice, "delta", *(() if "delta" in choice else ("message",)))
-        choice = _without_logprobs(self.vouched(fields, _KNOWN_IN_CHOICE)) | {"delta": delta}
+        delta = self._passable(delta, ("reasoning_details", "images"))
+        if source.get("content") == "":
+            delta["content"] = ""
+        fields = without(choice, "delta" if "delta" in choice else "message")
+        choice = _without_logprobs(self._passable(fields, _KNOWN_IN_CHOICE)) | {"delta": delta}
         return chunk | {"choices": [choice]}
 
     def _signatures_hold(self) -> bool:
         """A client joins all the reasoning that it gets, and a signature is for one original."""
-        blocks = self._attempt.blocks.all.values()
-        return not self._joins_reasoning and not any(
-            b.edited and b.kind == "reasoning" for b in blocks
-        )
+        return not (self._joins_reasoning or self._has_edited_reasoning)
 
     def _assembled(self) -> Json:
         message: Json = {"role": "assistant", "content": None}
-        whole, last = self._chunk({}), {"index": 0, "finish_reason": None}
+        whole = self._chunk({})
+        last = {"index": 0, "finish_reason": None}
         for chunk in self._last:
             choice, delta = _choice_and_delta(chunk)
             whole |= chunk
@@ -190,9 +193,10 @@ class ChatWriter(ResponseWriter):
         if details and self._signatures_hold():
             message["reasoning_details"] = details
         message |= {name: "".join(pieces) for name, pieces in self._texts.items()}
-        if self._calls:
-            legacy = {"function_call": self._calls[0]["function"]}
-            message |= legacy if self._is_legacy else {"tool_calls": self._calls}
+        if self._calls and self._is_legacy:
+            message["function_call"] = self._calls[0]["function"]
+        elif self._calls:
+            message["tool_calls"] = self._calls
         return whole | {"object": "chat.completion", "choices": [last | {"message": message}]}
 
     def _without_logprobs(self, whole: Json) -> Json:
@@ -207,13 +211,14 @@ class ChatWriter(ResponseWriter):
 
     def pass_error(self, item: Json) -> bool:
         if is_error := bool(item.get("error")):
-            self.out.append(vouched(item, (*_KNOWN, "error")))
+            self.out.append(textless(item, (*_KNOWN, "error")))
         return is_error
 
 
 def _choice_and_delta(item: Json) -> tuple[Json, Json]:
+    """In a reply that is not streamed, the message stands for the delta."""
     choice: Json = (item.get("choices") or [{}])[0]
-    return choice, choice.get("delta") or ("delta" not in choice and choice.get("message")) or {}
+    return choice, choice.get("delta" if "delta" in choice else "message") or {}
 
 
 def _without_logprobs(choice: Json) -> Json:
@@ -222,6 +227,7 @@ def _without_logprobs(choice: Json) -> Json:
 
 
 def _unwritten(delta: Json) -> Json:
+    """The fields of an upstream delta that we do not write from deliveries."""
     fields = without(delta, *_WRITTEN)
     if details := fields.pop("reasoning_details", None):
         bare = (without(detail, "text", "summary") for detail in details)
@@ -235,7 +241,7 @@ def _reasoning(text: str, source: Json) -> Json:
     delta: Json = {name: text for name in REASONING_FIELDS if source.get(name)}
     for detail in source.get("reasoning_details") or ():
         if name := next((name for name in ("text", "summary") if detail.get(name)), None):
-            labels = vouched(detail, ("type",))
+            labels = textless(detail, ("type",))
             delta["reasoning_details"] = [labels | {name: text}]
     if not delta and isinstance(source.get("content"), list):
         return {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]}

@@ -1,20 +1,21 @@
+"""Writes the events of an OpenAI response."""
+
 from __future__ import annotations
 
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from streamhooks import events
 from streamhooks.events import Output
-from streamhooks.gate.block import Block
-from streamhooks.loop.attempt import Attempt
+from streamhooks.loop.delivery import ReleasedCall
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
 from streamhooks.relay.responses import items
 from streamhooks.relay.responses.items import LABELS, PartKind
-from streamhooks.relay.writer import Prose, ProseEnd, ResponseWriter, new_id, vouched
+from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without
@@ -27,12 +28,13 @@ _KNOWN = (
     *("instructions", "metadata", "reasoning", "text", "tool_choice", "tools", "truncation"),
     *("previous_response_id", "conversation"),
 )
+_INCOMPLETE_REASONS = {"length": "max_output_tokens", "content_filter": "content_filter"}
 _KIND_OF_EVENT = {f"response.{kind.events}.delta": kind for kind in items.PART_KINDS}
 _KIND_OF_PART = {kind.type: kind for kind in items.PART_KINDS}
 
 
 @dataclass(slots=True)
-class _Upstream:
+class _UpstreamItem:
     """What the upstream has said of one item, its text aside."""
 
     added: Json = field(default_factory=dict)
@@ -41,7 +43,7 @@ class _Upstream:
 
 
 @dataclass(slots=True)
-class _Open:
+class _OpenItem:
     """An item of text or reasoning that is being written."""
 
     item: Json
@@ -53,17 +55,19 @@ class _Open:
 
 
 class ResponsesWriter(ResponseWriter):
-    def __init__(self, body: Json, current_attempt: Callable[[], Attempt | None]) -> None:
+    """Items and events are numbered anew, since the response may span several attempts."""
+
+    def __init__(self, body: Json) -> None:
         self._output: list[Json] = []
         self._ids: set[str] = set()
         self._numbers = itertools.count()
         self._response: Json = {}
-        super().__init__(body, current_attempt)
+        super().__init__(body)
 
     def _new_attempt(self) -> None:
         super()._new_attempt()
         self._opening: list[Json] = []
-        self._items: defaultdict[int, _Upstream] = defaultdict(_Upstream)
+        self._items: defaultdict[int, _UpstreamItem] = defaultdict(_UpstreamItem)
         self._others: list[Json] = []  # events that wait for the attempt to pass
         self._last: Json = {}
         # The server keeps nothing of an aborted response, so its reasoning cannot go back.
@@ -76,17 +80,12 @@ class ResponsesWriter(ResponseWriter):
         kind = str(item.get("type"))
         if kind.endswith(".delta"):
             return
-        if item is self._whole or kind in _LAST:
-            response = item if item is self._whole else item["response"]
-            kind = kind if kind in _LAST else f"response.{response.get('status') or 'completed'}"
-            self._last = ({} if item is self._whole else item) | {
-                "type": kind,
-                "response": response,
-            }
-            for index, done in enumerate(response.get("output") or ()):
-                said = self._items[index]
-                if not said.done and said.added.get("type") in (None, done["type"]):
-                    said.done = done
+        if item is self._whole:
+            if kind not in _LAST:
+                kind = f"response.{item.get('status') or 'completed'}"
+            self._note_last({"type": kind, "response": item})
+        elif kind in _LAST:
+            self._note_last(item)
         elif kind in _OPENING:
             self._opening.append(item)
         elif kind == "response.output_item.added":
@@ -96,9 +95,18 @@ class ResponsesWriter(ResponseWriter):
             said = self._items[item["output_index"]]
             said.done = said.done or item["item"]
         elif "output_index" not in item:
-            self._others += [item] if kind not in ("None", "error", "keepalive") else []
+            if kind not in ("None", "error", "keepalive"):
+                self._others.append(item)
         elif not kind.endswith((".added", ".done")):
             self._items[item["output_index"]].progress.append(item)
+
+    def _note_last(self, event: Json) -> None:
+        """Some servers tell of an item only here."""
+        self._last = event
+        for index, done in enumerate(event["response"].get("output") or ()):
+            said = self._items[index]
+            if not said.done and said.added.get("type") in (None, done["type"]):
+                said.done = done
 
     def _emit(self, kind: str, *fields: Json) -> None:
         event: Json = {"type": f"response.{kind}"}
@@ -115,7 +123,7 @@ class ResponsesWriter(ResponseWriter):
             self._response = without(event["response"], "output_text") | {"output": []}
             self._pass_on(event, {"response": self._response})
         if not self._opening:
-            self._response = self._new_response() | vouched(self._last.get("response", {}), _KNOWN)
+            self._response = self._new_response() | textless(self._last.get("response", {}), _KNOWN)
             self._response |= {"status": "in_progress", "output": []}
             self._emit("created", {"response": self._response})
 
@@ -124,7 +132,7 @@ class ResponsesWriter(ResponseWriter):
             "id": new_id("resp_"),
             "object": "response",
             "created_at": int(time.time()),
-            "model": self._attempt.report.model or self._body.get("model"),
+            "model": self._model,
             "parallel_tool_calls": True,
             "tool_choice": self._body.get("tool_choice") or "auto",
             "tools": self._body.get("tools") or [],
@@ -140,24 +148,25 @@ class ResponsesWriter(ResponseWriter):
         self._output[address["output_index"]] = item
         self._emit("output_item.done", without(address, "item_id"), {"item": item})
 
-    def _labels(self, block: Block) -> Json:
-        said = self._items[block.origin]
-        return vouched(said.added or said.done, LABELS)
+    def _labels(self, origin: int) -> Json:
+        said = self._items[origin]
+        return textless(said.added or said.done, LABELS)
 
-    def _open(self, prose: Prose) -> None:
+    def _open(self, prose: ClientBlock) -> None:
         item: Json = {"id": new_id("rs_"), "type": "reasoning", "summary": []}
-        if prose.block.kind == "text":
+        if prose.kind == "text":
             item = {"id": new_id("msg_"), "type": "message", "role": "assistant", "content": []}
-        labels = self._labels(prose.block)
+            item["status"] = "in_progress"
+        labels = self._labels(prose.origin)
+        item = labels | item
         # A server that counts its ids gives each attempt the same ones.
-        is_free = labels.get("id") and labels["id"] not in self._ids
-        item = labels | item | ({"id": labels["id"]} if is_free else {})
+        if labels.get("id") and labels["id"] not in self._ids:
+            item["id"] = labels["id"]
         self._ids.add(item["id"])
-        item |= {"status": "in_progress"} if prose.block.kind == "text" else {}
-        prose.own = _Open(item, self._add(item))
+        prose.own = _OpenItem(item, self._add(item))
 
-    def _piece(self, prose: Prose, text: str, item: Json, *, completes: bool) -> None:
-        state: _Open = prose.own
+    def _piece(self, prose: ClientBlock, text: str, item: Json, *, completes: bool) -> None:
+        state: _OpenItem = prose.own
         kind = _KIND_OF_EVENT.get(item.get("type", "")) or state.kind or self._first_kind(prose)
         upstream_part = item.get("summary_index", item.get("content_index", 0))
         if kind is not state.kind or upstream_part != state.upstream_part:
@@ -169,19 +178,20 @@ class ResponsesWriter(ResponseWriter):
         fields = without(item, "logprobs") if completes else {}
         self._emit(f"{kind.events}.delta", fields, state.part_address, {"delta": text}, logprobs)
 
-    def _first_kind(self, prose: Prose) -> PartKind:
+    def _first_kind(self, prose: ClientBlock) -> PartKind:
         """For text that came without deltas."""
-        parts = items.parts_of(self._items[prose.block.origin].done)
-        usual = items.TEXT if prose.block.kind == "text" else items.SUMMARY
+        parts = items.parts_of(self._items[prose.origin].done)
+        usual = items.TEXT if prose.kind == "text" else items.SUMMARY
         return _KIND_OF_PART.get(parts[0][1].get("type", ""), usual) if parts else usual
 
-    def _begin_part(self, state: _Open, kind: PartKind) -> None:
-        state.kind, state.pieces = kind, []
+    def _begin_part(self, state: _OpenItem, kind: PartKind) -> None:
+        state.kind = kind
+        state.pieces = []
         number = len(state.item.get(kind.place) or ())
         state.part_address = state.address | {f"{kind.place}_index": number}
         self._emit(f"{kind.part_events}.added", state.part_address, {"part": kind.part("")})
 
-    def _end_part(self, state: _Open, original: Json | None) -> None:
+    def _end_part(self, state: _OpenItem, original: Json | None) -> None:
         if (kind := state.kind) is None:
             return
         text = "".join(state.pieces)
@@ -194,71 +204,93 @@ class ResponsesWriter(ResponseWriter):
         self._emit(f"{kind.part_events}.done", state.part_address, {"part": part})
         state.item = state.item | {kind.place: [*(state.item.get(kind.place) or ()), part]}
 
-    def _close(self, prose: Prose, end: ProseEnd) -> None:
-        state: _Open = prose.own
-        done = {} if prose.is_cut else items.without_logprobs(self._items[prose.block.origin].done)
+    def _close(self, prose: ClientBlock, end: ProseEnd) -> None:
+        state: _OpenItem = prose.own
+        done = {} if prose.is_cut else items.without_logprobs(self._items[prose.origin].done)
         parts = [part for _, part in items.parts_of(done)]
         # Its own copy of the text has been through no plugin, so it must equal what has.
         agrees = "".join(map(items.text_in, parts)) == "".join(prose.pieces)
-        as_sent = bool(done) and agrees and prose.is_original and not self.touched
-        self._end_part(state, parts[-1] if as_sent and parts else None)
-        item = done if as_sent else state.item | without(vouched(done, LABELS), "id")
+        as_sent = bool(done) and agrees and prose.is_original and not self.differs_from_upstream
+        if as_sent:
+            self._end_part(state, parts[-1] if parts else None)
+            item = done
+        else:
+            self._end_part(state, None)
+            item = state.item | without(textless(done, LABELS), "id")
         if isinstance(end, events.TextEnd):
-            item = item | ({"status": "completed"} if item.get("status") == "in_progress" else {})
+            if item.get("status") == "in_progress":
+                item = item | {"status": "completed"}
         elif not as_sent:
-            is_ours = NAME in (end.provider_data or {}) and prose.is_original
-            item = item | {"encrypted_content": end.signature if is_ours else UNSIGNED}
+            is_signed = NAME in (end.provider_data or {}) and prose.is_original
+            item = item | {"encrypted_content": end.signature if is_signed else UNSIGNED}
         self._done(state.address, item)
 
-    def _call(self, block: Block, arguments: str) -> None:
-        assert block.tool is not None
-        said, labels = self._items[block.origin], self._labels(block)
-        if not labels and block.tool.provider_executed:
+    def _call(self, call: ReleasedCall) -> None:
+        if call.tool.provider_executed and not self._labels(call.origin):
             return  # another provider's, which this wire has no word for
-        item = said.done or labels or {"id": new_id("fc_"), "type": "function_call"}
-        name, event_name = items.STREAMED_INPUT.get(item["type"], ("", ""))
-        if item["type"] == "function_call":
-            item = {"status": "completed"} | self.vouched(item, LABELS)
-            item |= {"call_id": block.tool.id, "name": block.tool.name}
-        if name == "arguments":
-            item = item | {name: arguments}
-        elif name or block.rewritten:
-            item = without(item, name) | (arguments_of(arguments) or {})
-        empty = {name: "", "status": "in_progress"} if name else {}
-        address = self._add((vouched(item, LABELS) if name else item) | empty)
-        if name:
-            self._emit(f"{event_name}.delta", address, {"delta": item.get(name) or ""})
-            called = {"name": item["name"]} if item["type"] == "function_call" else {}
-            self._emit(f"{event_name}.done", address, called, {name: item.get(name) or ""})
-        for event in said.progress if block.tool.provider_executed else ():
-            self._pass_on(event, address)
+        item = self._item_for(call)
+        if item["type"] in items.STREAMED_INPUT:
+            address = self._stream_input(item)
+        else:
+            address = self._add(item)
+        if call.tool.provider_executed:
+            for event in self._items[call.origin].progress:
+                self._pass_on(event, address)
         self._done(address, item)
+
+    def _item_for(self, call: ReleasedCall) -> Json:
+        """The finished item, with the released input in place of the upstream's."""
+        item = self._items[call.origin].done or self._labels(call.origin)
+        item = item or {"id": new_id("fc_"), "type": "function_call"}
+        if item["type"] == "function_call":
+            item = {"status": "completed"} | self._passable(item, LABELS)
+            item |= {"call_id": call.tool.id, "name": call.tool.name}
+        input_field, _ = items.STREAMED_INPUT.get(item["type"], ("", ""))
+        if input_field == "arguments":
+            return item | {"arguments": call.arguments}
+        if input_field or call.is_edited:  # the hooks saw these fields as the call's arguments
+            return without(item, input_field) | (arguments_of(call.arguments) or {})
+        return item
+
+    def _stream_input(self, item: Json) -> Json:
+        """Add a call whose input has events of its own, and return its address."""
+        input_field, event_name = items.STREAMED_INPUT[item["type"]]
+        text = item.get(input_field) or ""
+        address = self._add(textless(item, LABELS) | {input_field: "", "status": "in_progress"})
+        self._emit(f"{event_name}.delta", address, {"delta": text})
+        called = {"name": item["name"]} if item["type"] == "function_call" else {}
+        self._emit(f"{event_name}.done", address, called, {input_field: text})
+        return address
 
     def _result(self, result: ToolResult) -> None:
         if (result.provider_data or {}).get(NAME, {}).get("whole"):  # others are in their call
             self._done(self._add(result.output), result.output)
 
     def _finish(self, result: Result) -> None:
-        for event in () if self.touched else self._others:
-            self._pass_on(event)
-        self._end_with(self._last or _ending(result), self.touched)
+        if not self.differs_from_upstream:
+            for event in self._others:
+                self._pass_on(event)
+        self._end_with(self._last or _ending(result), self.differs_from_upstream)
 
-    def _end_with(self, event: Json, touched: bool) -> None:
+    def _end_with(self, event: Json, differs: bool) -> None:
+        """Send the last event, whose `output` is the items as we wrote them."""
         response = event["response"]
-        if touched:
-            event, response = vouched(event, ("type",)), vouched(response, _KNOWN)
-        theirs = [
-            items.without_logprobs(item) for item in event.get("response", {}).get("output") or ()
-        ]
-        output = [
-            their if their and items.is_same(our, their) else our
-            for our, their in zip(self._output, itertools.chain(theirs, itertools.repeat({})))  # noqa: B905
-        ]
-        if self._last and not touched and not theirs:
+        theirs = []
+        if differs:
+            event = textless(event, ("type",))
+            response = textless(response, _KNOWN)
+        else:
+            theirs = list(map(items.without_logprobs, response.get("output") or ()))
+        output = list(self._output)
+        for index, their in enumerate(theirs[: len(output)]):
+            if their and items.is_same(output[index], their):
+                output[index] = their
+        is_upstreams_own = bool(self._last) and not differs
+        if is_upstreams_own and not theirs:
             output = []  # as the ChatGPT backend leaves it
         if self._resumed and self.keeps_first_id and "id" in response:
             response = response | {"id": self._response["id"], "streamhooks_id": response["id"]}
-        base = {} if self._last and not touched else self._response
+        base = {} if is_upstreams_own else self._response
         self._response = base | response | {"output": output}
         self._pass_on(event, {"response": self._response})
 
@@ -277,20 +309,20 @@ class ResponsesWriter(ResponseWriter):
         if item.get("type") == "response.failed" or item.get("status") == "failed":
             self._begin_once()
             event = item if "response" in item else {"type": "response.failed", "response": item}
-            self._end_with(event, touched=True)
+            self._end_with(event, differs=True)
         elif item.get("type") == "error" or item.get("error"):
-            self._pass_on(vouched(item, ("error", "code", "message", "param")), {"type": "error"})
+            self._pass_on(textless(item, ("error", "code", "message", "param")), {"type": "error"})
         else:
             return False
         return True
 
 
 def _ending(result: Result) -> Json:
-    reason = {"length": "max_output_tokens", "content_filter": "content_filter"}.get(
-        result.finish_reason or ""
-    )
-    status, usage = "incomplete" if reason else "completed", result.usage
-    response: Json = {"status": status, "incomplete_details": reason and {"reason": reason}}
+    """The last event for a model that has none of this wire."""
+    response: Json = {"status": "completed", "incomplete_details": None}
+    if reason := _INCOMPLETE_REASONS.get(result.finish_reason or ""):
+        response = {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    usage = result.usage
     if usage.input_tokens is not None and usage.output_tokens is not None:
         response["usage"] = {
             "input_tokens": usage.input_tokens,
@@ -299,4 +331,4 @@ def _ending(result: Result) -> Json:
             "output_tokens_details": {"reasoning_tokens": usage.reasoning_tokens or 0},
             "total_tokens": usage.input_tokens + usage.output_tokens,
         }
-    return {"type": f"response.{status}", "response": response}
+    return {"type": f"response.{response['status']}", "response": response}

@@ -1,0 +1,202 @@
+"""The plugins of one client: their hooks in calling order, and their lifetime."""
+
+from __future__ import annotations
+
+import copy
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+from weakref import WeakValueDictionary
+
+from streamhooks._util.file_stamps import Stamps, stamps_of
+from streamhooks._util.log import logger
+from streamhooks.errors import ConfigError, PluginError, suggest
+from streamhooks.hooks.lifespan import Lifespan
+from streamhooks.hooks.specs import HOOK_NAMES
+from streamhooks.hooks.validation import checked_hooks
+from streamhooks.providers import ProviderFactory
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Impl:
+    """One plugin's implementation of one hook."""
+
+    plugin: str
+    hook: str
+    function: Callable[..., Any]
+    arguments: tuple[str, ...]
+    shadow: bool
+
+
+class _Member:
+    """What is known of one plugin object, whichever related sets it is in."""
+
+    def __init__(self, name: str, plugin: object) -> None:
+        self.plugin = plugin  # kept alive, since its `id` is the key to this member
+        self.hooks = checked_hooks(name, plugin)
+        functions = [impl.function for impl in self.hooks["lifespan"]]
+        self.lifespan = Lifespan(name, functions) if functions else None
+        self.first_stamps: Stamps | None = None
+
+
+class PluginSet:
+    """A fixed set of plugins, by name. Building one checks them.
+
+    A set with a `parent` is of its family. Within a family each plugin object is checked once and
+    has one lifespan, which is why `Client.with_options` is cheap.
+    """
+
+    def __init__(
+        self,
+        plugins: Mapping[str, object],
+        shadow: Collection[str] = (),
+        parent: PluginSet | None = None,
+    ) -> None:
+        _check_shadow(shadow, plugins)
+        self.names = tuple(plugins)
+        self._shadow = shadow
+        self._is_root = parent is None
+        self._family: WeakValueDictionary[int, _Member] = (
+            WeakValueDictionary() if parent is None else parent._family
+        )
+        # What the family has entered. The members must outlive a set that nobody closes.
+        self._entered: dict[Lifespan, _Member] = {} if parent is None else parent._entered
+        self._members: dict[str, _Member] = {}
+        for name, plugin in plugins.items():
+            self._add(name, plugin)
+        self.impls = {hook: self._in_calling_order(hook) for hook in HOOK_NAMES}
+        self._lifespans = {n: m.lifespan for n, m in self._members.items() if m.lifespan}
+        self._passage_judges = {impl.plugin for impl in self.impls["stream_passage_end"]}
+        for name, member in self._members.items():
+            if member.first_stamps is None:
+                member.first_stamps = self.stamps(name)
+        self._hold(self)
+
+    def _add(self, name: str, plugin: object) -> None:
+        member = self._family.get(id(plugin)) or _Member(name, plugin)
+        if member in self._members.values():
+            raise ConfigError(f"plugin {name!r} is listed twice")
+        self._members[name] = self._family[id(plugin)] = member
+
+    def _in_calling_order(self, hook: str) -> tuple[Impl, ...]:
+        """As listed, where pluggy would call the last first. `tryfirst` and `trylast` move one."""
+        found = [(n, impl) for n, member in self._members.items() for impl in member.hooks[hook]]
+        found.sort(key=lambda pair: pair[1].trylast - pair[1].tryfirst)
+        return tuple(
+            Impl(name, hook, impl.function, impl.argnames, name in self._shadow)
+            for name, impl in found
+        )
+
+    # For the gate.
+
+    def may_hold(self, plugin: str) -> bool:
+        """Only a plugin that judges the end of a passage may hold, or its last words slip by."""
+        return plugin in self._passage_judges
+
+    def rank(self, plugin: str) -> int:
+        """A plugin's place in the order in which passages are judged."""
+        impls = (*self.impls["stream_delta"], *self.impls["stream_passage_end"])
+        return [impl.plugin for impl in impls].index(plugin)
+
+    def wrapped(self, wrap: Callable[[Impl], Callable[..., Any]]) -> PluginSet:
+        """The same set for runs to use, with each hook called through `wrap(impl)`."""
+        other = copy.copy(self)
+        other.impls = {
+            hook: tuple(replace(impl, function=wrap(impl)) for impl in impls)
+            for hook, impls in self.impls.items()
+        }
+        return other
+
+    # The hooks that are called outside any run.
+
+    def register_providers(self, register: Callable[[str, ProviderFactory], None]) -> None:
+        for impl in self.impls["register_providers"]:
+            with _as_config_error(impl):
+                impl.function(*(register for _ in impl.arguments))
+
+    def stamps(self, plugin: str) -> Stamps:
+        """The present state of the files that a plugin watches."""
+        stamps: Stamps = {}
+        for impl in self.impls["watched_files"]:
+            if impl.plugin == plugin:
+                with _as_config_error(impl):
+                    stamps |= stamps_of(_as_paths(impl.function()))
+        return stamps
+
+    def outdated(self) -> set[str]:
+        """The plugins whose watched files have changed since they were built."""
+        members = self._members.items()
+        return {name for name, member in members if self.stamps(name) != member.first_stamps}
+
+    # Lifetime.
+
+    async def acquire(self, holder: object) -> None:
+        """Enter each lifespan that is not open, and keep all open until `release(holder)`."""
+        self._hold(holder)
+        for name, lifespan in self._lifespans.items():
+            self._entered[lifespan] = self._members[name]
+            try:
+                await lifespan.ensure_entered()
+            except PluginError as error:
+                if name not in self._shadow:
+                    raise
+                logger.warning("shadow %s", error)
+
+    async def release(self, holder: object) -> None:
+        """Leave the lifespans that nobody else holds."""
+        for lifespan in self._lifespans.values():
+            lifespan.holders.discard(holder)
+        await self._leave(list(self._lifespans.values()), unless_held=True)
+
+    async def aclose(self) -> None:
+        """Let go of the plugins. The first set of a family leaves all the family's lifespans."""
+        if self._is_root:
+            await self._leave(list(self._entered), unless_held=False)
+        await self.release(self)
+
+    def _hold(self, holder: object) -> None:
+        for lifespan in self._lifespans.values():
+            lifespan.holders.add(holder)
+
+    async def _leave(self, lifespans: list[Lifespan], *, unless_held: bool) -> None:
+        """Leave them all, the last first, and only then raise the first failure."""
+        failures = []
+        for lifespan in reversed(lifespans):
+            if unless_held and lifespan.holders:
+                continue
+            self._entered.pop(lifespan, None)
+            try:
+                await lifespan.leave()
+            except PluginError as error:
+                if error.plugin in self._shadow:
+                    logger.warning("shadow %s", error)
+                else:
+                    failures.append(error)
+        if failures:
+            raise failures[0]
+
+
+def _check_shadow(shadow: Iterable[object], plugins: Collection[str]) -> None:
+    for name in shadow:
+        if not isinstance(name, str):
+            raise ConfigError(f"shadow takes names; these are on: {', '.join(plugins)}")
+        if name not in plugins:
+            raise ConfigError(f"shadow: no plugin {name!r} is on; {suggest(name, plugins)}")
+
+
+def _as_paths(answer: Any) -> Iterable[str | os.PathLike[str]]:
+    return [answer] if isinstance(answer, str | os.PathLike) else answer or ()
+
+
+@contextmanager
+def _as_config_error(impl: Impl) -> Iterator[None]:
+    """No model has written anything yet, so the exception's own message is safe to show."""
+    try:
+        yield
+    except Exception as error:
+        message = f"plugin {impl.plugin!r}: {impl.hook} raised {type(error).__name__}: {error}"
+        if not impl.shadow:
+            raise ConfigError(message) from error
+        logger.warning("shadow %s", message)
