@@ -7,15 +7,16 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
-from unittest.mock import patch
 
 from fuzz.choices import cut
+from fuzz.fast_paths import switched_off
 from streamhooks import ConfigError, LimitError, ProviderError
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.hooks.arguments import Delta, Passage, ToolInfo
-from streamhooks.matching import Matcher, PassageScan
-from streamhooks.matching.json_strings import JsonStrings, Path
-from streamhooks.matching.string_scan import StringScan
+from streamhooks.matching import Matcher
+from streamhooks.matching.json_reader import Path
+from streamhooks.matching.json_strings import StringsByPath
+from streamhooks.policy import scan_passage
 from streamhooks.wires.framing import Framing, JsonLines, ServerSentEvents
 from streamhooks_rules import Rule
 from streamhooks_rules.plan import Plans
@@ -49,7 +50,7 @@ def ndjson(data: bytes) -> None:
 
 
 def _strings(pieces: list[str]) -> list[tuple[Path, str]]:
-    parser = JsonStrings()
+    parser = StringsByPath()
     found: list[tuple[Path, str]] = []
     is_open = False
     for piece in (piece for fragment in pieces for piece in parser.feed(fragment)):
@@ -91,21 +92,17 @@ def json_strings(data: bytes) -> None:
 def _scanned(pieces: list[str]) -> list[object]:
     buffer = TextBuffer()
     passage = Passage("tool_input", buffer, tool=ToolInfo("call", "write"))
-    scan = PassageScan(_MATCHER)
-    steps: list[object] = []
-    for piece in pieces:
-        buffer.append(piece)
-        delta = Delta(passage, piece, buffer.length - len(piece), 0)
-        steps.append((scan.feed(delta), scan.safe, set(scan.pending)))
+    scan = scan_passage(_MATCHER, Delta(passage, "", 0, 0))
+    steps: list[object] = [(scan.feed(piece), scan.safe, scan.unfinished) for piece in pieces]
     return [*steps, scan.finish()]
 
 
 def tool_input(data: bytes) -> None:
-    """A scan that goes round the JSON parser must end up where one that uses it does."""
+    """A scan that takes the fast paths must end up where one that takes none does."""
     pieces = cut(data.decode(errors="replace"), 1 + len(data) % 5)
     with suppress(LimitError):
         quick = _scanned(pieces)
-        with patch.object(StringScan, "glide", return_value=None):
+        with switched_off():
             assert quick == _scanned(pieces)
 
 

@@ -1,7 +1,7 @@
 """Policy inside an LLM's stream.
 
-The public API is the `__all__` of this package and of `streamhooks.events`,
-`streamhooks.matching` and `streamhooks.providers`.
+The public API is the `__all__` of this package and of its modules `asgi`, `events`, `matching`,
+`policy`, `providers`, `proxy` and `testing`. docs/architecture.md is the map of the inside.
 """
 
 from streamhooks._util.files import read_text_file
@@ -33,7 +33,8 @@ from streamhooks.hooks.verdicts import (
     Verdict,
 )
 from streamhooks.loop.run import Run, collect
-from streamhooks.policy.guard import Detector, Guard
+from streamhooks.policy.detectors import Detector
+from streamhooks.policy.guard import Guard
 from streamhooks.policy.judge import Judge
 from streamhooks.providers import Provider
 from streamhooks.types.messages import (

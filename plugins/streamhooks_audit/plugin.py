@@ -14,7 +14,7 @@ from typing import Any
 
 import anyio.to_thread
 
-from streamhooks import ConfigError, Result, RunInfo, StreamAbortedError, hookimpl
+from streamhooks import ConfigError, Finding, Result, RunInfo, StreamAbortedError, hookimpl
 from streamhooks_audit.log_file import append
 
 FORMAT_VERSION = 1
@@ -62,13 +62,13 @@ class Audit:
                 "type": finding.type,
                 "attempt": finding.attempt,
                 "enforced": finding.enforced,
+                **_details(finding),
             }
         error = result.error
-        blocked = isinstance(error, StreamAbortedError)
         yield {
             **common,
             "record": "run",
-            "outcome": "done" if error is None else "blocked" if blocked else "failed",
+            "outcome": _outcome(result),
             "error": None if error is None else type(error).__name__,  # a message may quote text
             "provider": result.provider,
             "model": result.model,
@@ -80,6 +80,19 @@ class Audit:
             "usage": asdict(result.usage),
             "metadata": {k: _scalar(run.metadata[k]) for k in self._metadata if k in run.metadata},
         }
+
+
+def _details(finding: Finding) -> dict[str, Any]:
+    """Only for a finding with a rule or a score. The other lines keep exactly their first keys."""
+    if finding.rule is None and finding.score is None:
+        return {}
+    return {name: getattr(finding, name) for name in ("rule", "span", "score", "step")}
+
+
+def _outcome(result: Result) -> str:
+    if result.error is None:
+        return "done"
+    return "blocked" if isinstance(result.error, StreamAbortedError) else "failed"
 
 
 def _scalar(value: object) -> object:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,7 +10,8 @@ from typing import Any, Literal
 import anyio
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from streamhooks import Abort, ConfigError, Deadline, Delta, hookimpl
+from streamhooks import Abort, ConfigError, Deadline, Delta, Verdict, hookimpl
+from streamhooks.policy import Action
 
 _CORRECTIONS = {
     "text": "Give a much shorter answer.",
@@ -44,8 +45,18 @@ class _Spent:
     characters: int = 0
     # Of this attempt, by channel.
     channel_characters: Counter[str] = field(default_factory=Counter)
-    channel_seconds: dict[str, float] = field(default_factory=dict)
-    last: tuple[str, float] = ("", 0)
+    channel_seconds: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    last_channel: str = ""
+    last_time: float = 0
+
+    def add(self, channel: str, characters: int, now: float) -> None:
+        """A channel's time is that between its deltas, while no other channel comes between."""
+        self.characters += characters
+        self.channel_characters[channel] += characters
+        if channel == self.last_channel:
+            self.channel_seconds[channel] += now - self.last_time
+        self.last_channel = channel
+        self.last_time = now
 
 
 class Budget:
@@ -83,23 +94,20 @@ class Budget:
         return Deadline(left, abort) if left > 0 else abort
 
     @hookimpl
-    def stream_delta(self, delta: Delta, run_state: dict[str, Any]) -> Abort | None:
+    def stream_delta(self, delta: Delta, run_state: dict[str, Any]) -> Verdict | None:
         spent: _Spent = run_state["spent"]
-        channel, now = delta.type, anyio.current_time()
-        (last_channel, then), spent.last = spent.last, (channel, now)
-        spent.characters += len(delta.text)
+        channel = delta.type
+        spent.add(channel, len(delta.text), anyio.current_time())
         if limit := self._run.passed_by(spent.characters, 0):
             return Abort(f"the run is over {limit}", final=True)
-        if (limits := self._channels.get(channel)) is None:
+        limits = self._channels.get(channel)
+        if limits is None:
             return None
-        spent.channel_characters[channel] += len(delta.text)
-        seconds = spent.channel_seconds.get(channel, 0) + (now - then) * (last_channel == channel)
-        spent.channel_seconds[channel] = seconds
-        if not (limit := limits.passed_by(spent.channel_characters[channel], seconds)):
+        limit = limits.passed_by(spent.channel_characters[channel], spent.channel_seconds[channel])
+        if limit is None:
             return None
-        final = limits.action == "stop"
-        correction = None if final else limits.correction or _CORRECTIONS[channel]
-        return Abort(f"{channel} is over {limit}", correction=correction, final=final)
+        action = Action(limits.action, correction=limits.correction or _CORRECTIONS[channel])
+        return action.verdict(f"{channel} is over {limit}", channel)
 
 
 def _checked(model: Any, table: Mapping[str, Any], place: str) -> Any:

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from streamhooks import Abort, Channel, ConfigError, Delta, Flag, hookimpl
+from streamhooks import Channel, ConfigError, Delta, Verdict, hookimpl
+from streamhooks.policy import Action
 from streamhooks_loops.repetition import Repetition, Thresholds
 
-Action = Literal["retry", "stop", "warn"]
+ActionName = Literal["retry", "stop", "warn"]
 
 _USUAL = Thresholds()
 _REASON = "runaway repetition"
@@ -27,7 +28,7 @@ class Loops:
         characters: int = _USUAL.characters,
         layout_characters: int = _USUAL.layout_characters,
         on: Channel | Sequence[Channel] = ("text", "reasoning", "tool_input"),
-        action: Action = "retry",
+        action: ActionName = "retry",
         correction: str = "Say each thing once, then move on or finish.",
     ) -> None:
         _require_between("repeats", repeats, 2, 100)
@@ -36,24 +37,20 @@ class Loops:
         self._channels = {on} if isinstance(on, str) else set(on)
         if not self._channels or not self._channels <= set(get_args(Channel)):
             raise ConfigError(f"on takes one or more of {', '.join(get_args(Channel))}")
-        verdicts: dict[str, Abort | Flag] = {
-            "retry": Abort(_REASON, correction=correction),
-            "stop": Abort(_REASON, final=True),
-            "warn": Flag(_REASON),
-        }
-        if action not in verdicts:
-            raise ConfigError(f"action is one of {', '.join(verdicts)}, not {action!r}")
-        self._verdict = verdicts[action]
+        if action not in get_args(ActionName):
+            raise ConfigError(f"action is one of {', '.join(get_args(ActionName))}, not {action!r}")
+        self._action = Action(action, correction=correction)
         self._thresholds = Thresholds(repeats, characters, layout_characters)
 
     @hookimpl
-    def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Abort | Flag | None:
+    def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Verdict | None:
         repetition = state.get("repetition")
         if repetition is None:
             if delta.type not in self._channels:
                 return None
             repetition = state["repetition"] = Repetition(self._thresholds)
-        return self._verdict if repetition.feed(delta.text) else None
+        # Nothing is held: a loop is no secret, and is only known after its first rounds.
+        return self._action.verdict(_REASON, delta.type) if repetition.feed(delta.text) else None
 
 
 def _require_between(name: str, value: int, low: int, high: int) -> None:

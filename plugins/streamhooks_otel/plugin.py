@@ -26,6 +26,10 @@ _SAMPLING = (
     *("max_tokens", "temperature", "top_p", "top_k"),
     *("presence_penalty", "frequency_penalty", "seed"),
 )
+_FINDING_FIELDS = (
+    *("plugin", "action", "reason", "type", "enforced"),
+    *("rule", "span", "score", "step", "attempt"),
+)
 
 
 class Tracing:
@@ -85,10 +89,8 @@ class Tracing:
         failure = None if result.error is None else type(result.error).__name__
         self._end(run_state.pop("attempt", None), {}, failure)
         for finding in result.findings:
-            names = "plugin", "action", "reason", "type", "attempt", "enforced"
-            span.add_event(
-                "streamhooks.finding", {f"streamhooks.{n}": getattr(finding, n) for n in names}
-            )
+            fields = {f"streamhooks.{name}": getattr(finding, name) for name in _FINDING_FIELDS}
+            span.add_event("streamhooks.finding", _known(fields))
         attributes = {
             "gen_ai.response.model": result.model,
             "gen_ai.response.id": result.response_id,

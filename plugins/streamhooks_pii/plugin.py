@@ -12,14 +12,14 @@ from streamhooks import (
     Guard,
     Hold,
     Message,
-    Passage,
     Replace,
     Request,
     ToolCall,
     Verdict,
     hookimpl,
 )
-from streamhooks.matching import Match, Matcher, PassageScan
+from streamhooks.matching import Match, Matcher
+from streamhooks.policy import scan_passage
 from streamhooks_pii.vault import PLACEHOLDER, Vault
 
 Kind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
@@ -29,7 +29,7 @@ State = dict[str, Any]
 _NEEDS_EXTRA = "it needs the 'pii' extra: in a clone of streamhooks, run pip install '.[pii]'"
 
 
-class Pii:
+class Pii(Guard):
     """Redacts personal data in a reply, and retries a tool call that holds some.
 
     With `mask`, the model gets placeholders for what the request holds, and they turn back into
@@ -55,9 +55,10 @@ class Pii:
         if not wanted or not wanted <= set(_KINDS):
             raise ConfigError(f"kinds takes one or more of {', '.join(_KINDS)}")
         allowed = {value.lower() for value in ([allow] if isinstance(allow, str) else allow)}
-        self._detectors = [d for d in detectors(region.upper()) if d.name in wanted]
-        self._guard = Guard(
-            self._detectors,
+        chosen = [detector for detector in detectors(region.upper()) if detector.name in wanted]
+        self._kinds = [detector.name for detector in chosen]
+        super().__init__(
+            chosen,
             on=on,
             action=action,
             correction=correction,
@@ -75,26 +76,17 @@ class Pii:
         vault: Vault = run_state["vault"]
         return vault.mask(request)
 
-    @hookimpl
-    def stream_delta(
+    @hookimpl(specname="stream_delta")
+    def restore_placeholders(
         self, delta: Delta, state: State, run_state: State
-    ) -> Verdict | list[Verdict] | None:
-        if not state:
-            state["guard"] = {}
-            # Not in reasoning, which would lose its signature.
-            restores = delta.type == "text" and self._masks and run_state["vault"].values
-            state["placeholders"] = PassageScan(self._placeholders) if restores else None
-        answer = self._guard.stream_delta(delta, state["guard"])
-        if (scan := state["placeholders"]) is None:
-            return answer
-        verdicts = answer if isinstance(answer, list) else [answer] if answer else []
-        verdicts += _restored(scan.feed(delta), run_state["vault"])
-        holds = [verdict.start for verdict in verdicts if isinstance(verdict, Hold)]
-        return [*verdicts, Hold(min([scan.safe, *holds]))]  # a plugin's last hold stands
-
-    @hookimpl
-    def stream_passage_end(self, passage: Passage, state: State) -> list[Verdict] | None:
-        return self._guard.stream_passage_end(passage, state.get("guard", {}))
+    ) -> list[Verdict] | None:
+        # Not in reasoning, which would lose its signature.
+        if not self._masks or delta.type != "text" or not run_state["vault"].values:
+            return None
+        if "placeholders" not in state:
+            state["placeholders"] = scan_passage(self._placeholders, delta)
+        scan = state["placeholders"]
+        return [*_restored(scan.feed(delta.text), run_state["vault"]), Hold(scan.safe)]
 
     @hookimpl(tryfirst=True)  # so that other plugins judge the real values
     def tool_call(self, call: ToolCall, run_state: State) -> ToolCall | None:
@@ -104,11 +96,11 @@ class Pii:
         return message.map_text(run_state["vault"].restore).tool_calls[0]
 
     def _find(self, text: str) -> Iterator[tuple[str, int, int]]:
-        for match in self._guard.find(text):
-            yield self._detectors[match.pattern].name, match.start, match.end
+        for match in self.find(text):
+            yield self._kinds[match.pattern], match.start, match.end
 
 
-def _restored(matches: list[Match], vault: Vault) -> list[Verdict]:
+def _restored(matches: Sequence[Match], vault: Vault) -> list[Verdict]:
     return [
         Replace(match.start, match.end, vault.values[match.text], reason="restored a placeholder")
         for match in matches

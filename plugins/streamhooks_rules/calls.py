@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import json
-from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import Any
 
 from streamhooks import Delta, Passage
+from streamhooks.policy import CompactJson, JsonStrings, View
 from streamhooks_rules.paths import CallPaths, Globs, names_a_path
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.syntax_trees import Sources
@@ -16,11 +14,18 @@ from streamhooks_rules.syntax_trees import Sources
 _REMOVED_TEXT = frozenset(["old_string", "oldString", "oldText", "old_text", "old_str"])
 
 
-def is_removed(place: tuple[str | int, ...]) -> bool:
+def _is_removed(place: tuple[str | int, ...]) -> bool:
     return not _REMOVED_TEXT.isdisjoint(place)
 
 
-class Gates:
+# Rules differ from `Guard` in these views. They skip what is removed, and see the whole call too.
+# One that is not JSON cannot run, and its strings have been matched.
+NEW_STRINGS = JsonStrings(skip=_is_removed)
+_WHOLE_CALL = CompactJson(omit=_REMOVED_TEXT, only_valid=True)
+_FILE_CONTENTS = JsonStrings(skip=lambda place: _is_removed(place) or names_a_path(place))
+
+
+class PathFilter:
     """Which rules the paths of a call have let in so far. A later path may let in more."""
 
     def __init__(self, tool: str) -> None:
@@ -39,11 +44,18 @@ class Gates:
             return False
         return bool(self._paths.feed(delta.strings))
 
-    def admit(self, rule: Rule) -> bool:
+    def admits(self, rule: Rule) -> bool:
+        """Whether the paths fit both the rule's scope and its `globs`."""
         in_scope = rule.scope.path_gate(self._tool)
-        return (in_scope is None or any(map(self.matches, in_scope))) and self.matches(rule.globs)
+        if in_scope is not None and not any(map(self._matches, in_scope)):
+            return False
+        return self._matches(rule.globs)
 
-    def matches(self, globs: Globs | None) -> bool:
+    def names_file_of(self, rule: Rule) -> bool:
+        """Whether the paths fit a condition of the rule that is a glob."""
+        return rule.files is not None and self._matches(rule.files) and self._matches(rule.globs)
+
+    def _matches(self, globs: Globs | None) -> bool:
         if globs is None:
             return True
         tried, matched = self._tried.get(globs, (0, False))
@@ -53,37 +65,20 @@ class Gates:
 
 
 class FinishedCall:
-    """A call that is not JSON has no content here: it cannot run, and its strings were matched."""
+    """Each reading of a call is made only if a rule asks for it."""
 
     def __init__(self, passage: Passage) -> None:
         self._passage = passage
 
     @cached_property
-    def _arguments(self) -> Any:
-        try:
-            return json.loads(self._passage.text or "{}", object_hook=_without_removed_text)
-        except ValueError:
-            return ...
-
-    @cached_property
     def compact_json(self) -> str:
-        if self._arguments is ...:
-            return ""
-        return json.dumps(self._arguments, ensure_ascii=False, separators=(",", ":"))
+        """Empty if the call is not JSON."""
+        return "".join(self._read(_WHOLE_CALL))
 
     @cached_property
     def sources(self) -> Sources:
-        return Sources(list(_written(self._arguments, ())))
+        return Sources(self._read(_FILE_CONTENTS) if self.compact_json else [])
 
-
-def _without_removed_text(members: dict[str, Any]) -> dict[str, Any]:
-    return {key: value for key, value in members.items() if key not in _REMOVED_TEXT}
-
-
-def _written(value: Any, place: tuple[str | int, ...]) -> Iterator[str]:
-    if isinstance(value, str) and not names_a_path(place):
-        yield value
-    elif isinstance(value, dict | list):
-        members: Iterable[Any] = value.items() if isinstance(value, dict) else enumerate(value)
-        for key, member in members:
-            yield from _written(member, (*place, key))
+    def _read(self, view: View) -> list[str]:
+        reader = view.reader()
+        return [piece.text for piece in (*reader.feed(self._passage.text), *reader.finish())]

@@ -47,7 +47,7 @@ def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
 def _read(file: Path) -> Rule | Path | ConfigError:
     try:
         text = read_text_file(file)
-        return parse_rule(text, name=file.stem, origin=str(file), folder=file.parent) or file
+        return parse_rule(Rule, text, name=file.stem, origin=str(file), folder=file.parent) or file
     except ConfigError as error:
         return error
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from streamhooks.matching import Matcher
+from streamhooks_rules.calls import FinishedCall
 from streamhooks_rules.rule import Rule
 
 # Characters of pattern. A long list of words is compiled once, and not again for each place.
@@ -15,12 +16,25 @@ _LARGE = 10_000
 
 
 class RuleSet:
+    """Rules whose patterns are matched together. `rule_of` has the rule of each pattern."""
+
     def __init__(self, rules: Sequence[Rule]) -> None:
-        self.rule_of = [rule for rule in rules for _ in rule.patterns]
-        # Not for words, which would match the keys.
-        self.reads_json = [n < len(r.conditions) for r in rules for n in range(len(r.patterns))]
+        self.rule_of: list[Rule] = []
+        self._conditions: set[int] = set()
+        for rule in rules:
+            first = len(self.rule_of)
+            self._conditions.update(range(first, first + len(rule.conditions)))
+            self.rule_of += [rule] * len(rule.patterns)
         patterns = [pattern for rule in rules for pattern in rule.patterns]
         self.matcher = rules[0].matcher if len(rules) == 1 else Matcher(patterns)
+
+    def matching_whole(self, call: FinishedCall) -> list[Rule]:
+        """Those with a condition that matches the call's JSON. Words would match its keys."""
+        if not self._conditions:
+            return []
+        scan = self.matcher.scan()
+        matches = scan.feed(call.compact_json) + scan.finish()
+        return [self.rule_of[m.pattern] for m in matches if m.pattern in self._conditions]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,10 +44,13 @@ class Plan:
     rules: tuple[Rule, ...]
     holding: tuple[RuleSet, ...]
     observing: tuple[RuleSet, ...]  # warnings and shadows, which hold nothing back
+    bare_questions: tuple[Rule, ...]  # which are asked about every passage
     reads_paths: bool
 
 
 class Plans:
+    """A plan for text, for reasoning, for each tool that a rule names, and for all other tools."""
+
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rule_set = cache(RuleSet)
         self._file_rules = [rule for rule in rules if rule.files]
@@ -52,13 +69,16 @@ class Plans:
 
     def _plan(self, rules: list[Rule], channel: str, tool: str | None) -> Plan:
         groups: defaultdict[object, list[Rule]] = defaultdict(list)
-        for rule in filter(lambda rule: rule.patterns, rules):
-            alone = sum(map(len, rule.patterns)) > _LARGE
-            groups[rule if alone else (rule.holds(channel), rule.shadow)].append(rule)
+        for rule in rules:
+            if sum(map(len, rule.patterns)) > _LARGE:
+                groups[rule].append(rule)
+            elif rule.patterns:
+                groups[rule.holds(channel), rule.shadow].append(rule)
         sets = [self._rule_set(tuple(group)) for group in groups.values()]
         holding = tuple(each for each in sets if each.rule_of[0].holds(channel))
         observing = tuple(each for each in sets if each not in holding)
         reads_paths = bool(self._file_rules) or any(
             rule.globs or rule.ast_patterns or rule.scope.path_gate(tool) for rule in rules
         )
-        return Plan(tuple(rules), holding, observing, reads_paths)
+        bare_questions = tuple(rule for rule in rules if rule.is_only_a_question)
+        return Plan(tuple(rules), holding, observing, bare_questions, reads_paths)

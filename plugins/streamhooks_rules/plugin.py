@@ -14,10 +14,8 @@ from streamhooks import (
     Abort,
     ConfigError,
     Delta,
-    Flag,
     Hold,
     Passage,
-    Replace,
     Retry,
     Shadow,
     StreamhooksError,
@@ -26,10 +24,11 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks_judge import JudgeModel
+from streamhooks_rules.definition import CONTEXTS
 from streamhooks_rules.loading import load_rules, rule_files
 from streamhooks_rules.plan import Plans
-from streamhooks_rules.rule import CONTEXTS, Rule
-from streamhooks_rules.watch import Hit, Watch, sparing_shadow
+from streamhooks_rules.rule import Rule
+from streamhooks_rules.rule_scan import RuleHit, RuleScan, sparing_shadow
 
 State = dict[str, Any]
 
@@ -72,23 +71,26 @@ class Rules:
     def stream_delta(
         self, delta: Delta, state: State, run_state: State
     ) -> Verdict | list[Verdict] | None:
-        watch = state.get("watch") or state.setdefault("watch", Watch(self._plans, delta))
-        hits = watch.feed(delta)
-        if watch.hold is None:
-            return _verdicts(hits, delta, run_state) if hits else None
-        return [*_verdicts(hits, delta, run_state), Hold(watch.hold)] if hits else Hold(watch.hold)
+        scan = state.get("scan")
+        if scan is None:
+            scan = state["scan"] = RuleScan(self._plans, delta)
+        if hits := scan.feed(delta):
+            return [*_verdicts(hits, delta, run_state), Hold(scan.safe)]
+        return Hold(scan.safe)
 
     @hookimpl
     async def stream_passage_end(
         self, passage: Passage, state: State, run_state: State
     ) -> list[Verdict]:
-        if (watch := state.get("watch")) is None:
+        scan: RuleScan | None = state.get("scan")
+        if scan is None:
             return []
-        hits, suspected = watch.finish(passage)
-        if suspected and watch.text.strip():
+        hits = scan.finish(passage)
+        suspects = scan.suspects(passage)
+        if suspects and (text := scan.text_for_the_judge(passage)).strip():
             called = f"A call of the tool {passage.tool.name}: " if passage.tool else ""
-            confirmed = await self._confirmed([hit.rule for hit in suspected], called + watch.text)
-            hits += [hit for hit in suspected if hit.rule in confirmed]
+            confirmed = await self._confirmed([hit.rule for hit in suspects], called + text)
+            hits += [hit for hit in suspects if hit.rule in confirmed]
         return _verdicts(hits, passage, run_state)
 
     @hookimpl
@@ -133,17 +135,21 @@ class Rules:
         return [rule for rule in rules if answers.get(rule, "no") != "no"]
 
 
-def _verdicts(hits: list[Hit], place: Delta | Passage, run_state: State) -> list[Verdict]:
+def _verdicts(hits: list[RuleHit], place: Delta | Passage, run_state: State) -> list[Verdict]:
+    """It also notes the rules that aborted, and those that warned of a call, for later hooks."""
     verdicts: list[Verdict] = []
     broken: list[Rule] = []
     for rule, span in hits:
-        verdict = _verdict(rule, span, place.type)
+        # A reason names the rule only: its description may well quote what it forbids.
+        verdict = rule.action_on(place.type).verdict(
+            f"rule {rule.name}", place.type, rule=rule.name, span=span, data={"rule": rule.name}
+        )
+        if verdict is None or rule in broken:
+            continue
         if rule.shadow:
             verdicts.append(Shadow(verdict))
             continue
         if isinstance(verdict, Abort):
-            if rule in broken:
-                continue
             broken.append(rule)
         elif place.tool is not None:
             run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
@@ -151,23 +157,6 @@ def _verdicts(hits: list[Hit], place: Delta | Passage, run_state: State) -> list
     if broken:
         run_state["broken"] = [rule for rule in broken if rule.action != "stop"]
     return verdicts
-
-
-def _verdict(rule: Rule, span: tuple[int, int] | None, channel: str) -> Abort | Replace | Flag:
-    """A reason names the rule only: its description may well quote what it forbids."""
-    reason, data, action = f"rule {rule.name}", {"rule": rule.name}, rule.action_on(channel)
-    if action == "warn":
-        return Flag(reason, data=data, rule=rule.name)
-    if action == "redact" and span:
-        return Replace(*span, rule.replacement, reason=reason, rule=rule.name)
-    final = action == "stop"
-    return Abort(
-        reason,
-        correction=None if final else rule.retry.message,
-        final=final,
-        data=data,
-        rule=rule.name,
-    )
 
 
 def _one_retry(retries: Sequence[Retry]) -> Retry | None:

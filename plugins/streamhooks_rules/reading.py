@@ -7,15 +7,15 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, TypeVar, get_args
 
 from streamhooks import ConfigError, Retry, read_text_file
 from streamhooks.matching import Matcher
 from streamhooks_rules import patterns, syntax_trees
+from streamhooks_rules.definition import CONTEXTS, INTERRUPTED, ActionName, RuleDefinition
 from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
 from streamhooks_rules.keys import rule_entries
 from streamhooks_rules.paths import Globs
-from streamhooks_rules.rule import CONTEXTS, INTERRUPTED, Action, Rule
 from streamhooks_rules.scope import Scope, parse_scope, split_tokens
 
 _ACTIONS_THAT_USE = {
@@ -30,36 +30,45 @@ _WORD_FILE = re.compile(
 _REGEX_LITERAL = re.compile(r"/.+/(?=.)g?i?m?s?u?")
 
 
-def parse_rule(text: str, *, name: str, origin: str, folder: Path) -> Rule | None:
+R = TypeVar("R", bound=RuleDefinition)
+
+
+def parse_rule(cls: type[R], text: str, *, name: str, origin: str, folder: Path) -> R | None:
     """`None` for a document without a trigger. A word list is looked for in `folder`."""
     try:
         lines, body = split_document(text)
         if (sorted_entries := rule_entries(lines, body)) is None:
             return None
         found, unknown = sorted_entries
-        rule = _build(found, name, origin, body, folder)
+        rule = _build(cls, found, name, origin, body, folder)
         _refuse_what_cannot_fire(rule, found)
         return replace(rule, warnings=tuple(_warnings(rule, found, unknown)))
     except Problem as problem:
         raise ConfigError(f"{origin}:{problem.line}: {problem}") from None
 
 
-def _build(found: dict[str, Entry], name: str, origin: str, body: str, folder: Path) -> Rule:
+def _build(
+    cls: type[R], found: dict[str, Entry], name: str, origin: str, body: str, folder: Path
+) -> R:
     def setting(key: str, default: Any, read: Callable[[Entry], Any] = Entry.text) -> Any:
         return read(found[key]) if key in found else default
 
-    action = setting("action", "retry", lambda entry: _choice(entry, get_args(Action)))
+    action = setting("action", "retry", lambda entry: _choice(entry, get_args(ActionName)))
     for key, actions in _ACTIONS_THAT_USE.items():
         if key in found and action not in actions:
             raise Problem(found[key].line, f"{found[key].key} has no effect with action: {action}")
     description = setting("description", "", Entry.prose)
     written = [*setting("condition", (), _conditions), *setting("ttsr_trigger", (), _conditions)]
     files = [item for item in written if patterns.is_glob(item.text)]
-    conditions = [Line(n, patterns.from_condition(c)) for n, c in written if (n, c) not in files]
+    conditions = [
+        Line(item.number, patterns.from_condition(item.text))
+        for item in written
+        if item not in files
+    ]
     word_file = setting("words", None, lambda entry: _word_file(entry, folder))
     compiled = [*conditions, *setting("words", (), lambda entry: _words(entry, word_file))]
     examples = setting("examples", {}, _examples)
-    return Rule(
+    return cls(
         name=name,
         origin=origin,
         description=description,
@@ -89,7 +98,7 @@ def _build(found: dict[str, Entry], name: str, origin: str, body: str, folder: P
     )
 
 
-def _refuse_what_cannot_fire(rule: Rule, found: dict[str, Entry]) -> None:
+def _refuse_what_cannot_fire(rule: RuleDefinition, found: dict[str, Entry]) -> None:
     for key, needs_a_call in (("globs", rule.globs), ("astCondition", rule.ast_patterns)):
         if needs_a_call and not rule.scope.tool_names and not rule.files:
             raise Problem(found[key].line, f"{key} is for tool calls, but the scope has no tool")
@@ -97,7 +106,7 @@ def _refuse_what_cannot_fire(rule: Rule, found: dict[str, Entry]) -> None:
         syntax_trees.check_patterns(found["astCondition"].items(), extensions_of(rule))
 
 
-def extensions_of(rule: Rule) -> list[str]:
+def extensions_of(rule: RuleDefinition) -> list[str]:
     """Those of the files that the rule applies to, as far as ast-grep knows them."""
     by_path = () if rule.scope.tools else rule.scope.tools_by_path
     in_scope = [source for _, globs in by_path for source in globs.sources]
@@ -107,7 +116,9 @@ def extensions_of(rule: Rule) -> list[str]:
     return list(syntax_trees.LANGUAGE_OF)
 
 
-def _warnings(rule: Rule, found: dict[str, Entry], unknown: list[Entry]) -> Iterator[Line]:
+def _warnings(
+    rule: RuleDefinition, found: dict[str, Entry], unknown: list[Entry]
+) -> Iterator[Line]:
     for entry in unknown:
         yield Line(entry.line, f"unknown key {entry.key!r} has no effect")
     if rule.files and rule.conditions:

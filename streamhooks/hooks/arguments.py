@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.matching.backtracking import Allowances
-from streamhooks.matching.json_strings import JsonStrings, Path, StringPiece
+from streamhooks.matching.json_reader import Path
+from streamhooks.matching.json_strings import StringPiece, StringsByPath
 from streamhooks.types.messages import Message
 from streamhooks.types.request import Request
 from streamhooks.types.result import Finding
@@ -18,6 +19,8 @@ Channel: TypeAlias = Literal["text", "reasoning", "tool_input"]
 
 @dataclass(frozen=True, slots=True)
 class ToolInfo:
+    """The call that some tool input belongs to."""
+
     id: str
     name: str
     provider_executed: bool = False
@@ -50,7 +53,7 @@ class Passage:
         self._buffer = buffer
         self._before = before
         self._tool = tool
-        self._json: JsonStrings | None = None
+        self._json: StringsByPath | None = None
         self._parsed = (0, 0)
         self._last_strings: tuple[StringPiece, ...] = ()
 
@@ -73,15 +76,18 @@ class Passage:
         return self._tool
 
     def _strings_in(self, start: int, text: str) -> tuple[StringPiece, ...]:
-        """Of the delta `text`. Only the first plugin to ask makes the parser go on."""
+        """Those of the delta `text`. The parser is shared, and runs only as far as it is asked."""
         end = start + len(text)
-        if self._json is None or self._parsed != (start, end):
-            if self._json is None or start < self._parsed[1]:  # the first delta, or an old one
-                self._json, self._parsed = JsonStrings(), (0, 0)
-            if start > self._parsed[1]:
-                self._json.feed(self._buffer.slice(self._parsed[1], start))
-            self._last_strings = tuple(self._json.feed(text))
-            self._parsed = (start, end)
+        if self._json is not None and self._parsed == (start, end):
+            return self._last_strings
+        parsed_to = self._parsed[1]
+        if self._json is None or start < parsed_to:  # the first delta, or one that a plugin kept
+            self._json = StringsByPath()
+            parsed_to = 0
+        if start > parsed_to:
+            self._json.feed(self._buffer.slice(parsed_to, start))
+        self._last_strings = tuple(self._json.feed(text))
+        self._parsed = (start, end)
         return self._last_strings
 
     def __repr__(self) -> str:
@@ -101,6 +107,7 @@ class Delta:
 
     @property
     def type(self) -> Channel:
+        """The channel: "text", "reasoning" or "tool_input"."""
         return self._passage._type
 
     @property
@@ -129,6 +136,7 @@ class Delta:
 
     @property
     def tool(self) -> ToolInfo | None:
+        """The call's `id`, `name` and `provider_executed`, or `None` outside tool input."""
         return self._passage._tool
 
     @property
@@ -137,6 +145,11 @@ class Delta:
         if self._passage._tool is None:
             return ()
         return self._passage._strings_in(self._offset, self._text)
+
+    @property
+    def allowances(self) -> Allowances:
+        """Not for plugins: the time for backtracking that each matcher has left in this attempt."""
+        return self._passage._allowances
 
     def raw_offset(self, path: Path, offset: int) -> int:
         """The passage offset of character `offset` of the decoded string at `path`."""
@@ -165,7 +178,10 @@ class RunInfo:
 
 @dataclass(frozen=True, slots=True)
 class Aborted:
-    """An abort, for `stream_aborted`. `reason`, `plugin` and `type` are the first of `aborts`."""
+    """An abort, for `stream_aborted`. `reason`, `plugin` and `type` are the first of `aborts`.
+
+    `accumulated` is the raw passage, blocked text included, and `partial` is what was released.
+    """
 
     aborts: tuple[Finding, ...]
     tool: ToolInfo | None

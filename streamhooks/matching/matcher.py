@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
+from typing import Any, cast
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import ConfigError
 from streamhooks.matching.automaton import END, Accept, Automaton, Starts
@@ -26,13 +28,24 @@ _PLACE = attrgetter("start", "pattern")
 
 @dataclass(frozen=True, slots=True)
 class Match:
-    """`pattern` is an index into the matcher's patterns. `path` is set in tool input."""
+    """`pattern` is an index into the matcher's patterns. `PassageScan` sets `path` in tool input.
+
+    It has a `label` and a `score` too, so that a `Matcher` is a scanner for a `Policy`.
+    """
 
     pattern: int
     start: int
     end: int
     text: str = field(repr=False)
     path: tuple[str | int, ...] | None = None
+
+    @property
+    def label(self) -> str:
+        return f"pattern {self.pattern}"
+
+    @property
+    def score(self) -> None:
+        return None
 
 
 class Matcher:
@@ -42,10 +55,10 @@ class Matcher:
         graph = Graph()
         self._backtrackers: dict[int, Backtracker] = {}
         leads: dict[int, Lead] = {}
-        self._lookbehind = 0
-        for number, pattern in enumerate(
-            [patterns] if isinstance(patterns, str | bytes | re.Pattern) else patterns
-        ):
+        #: How many characters before a match any pattern can look at.
+        self.lookbehind = 0
+        is_single = isinstance(patterns, str | bytes | re.Pattern)
+        for number, pattern in enumerate(cast(Any, [patterns] if is_single else patterns)):
             try:
                 self._add(graph, leads, number, pattern)
             except RecursionError:
@@ -61,7 +74,7 @@ class Matcher:
     ) -> None:
         tree = parse(pattern)
         behind = sum(node.width for node in walk(tree) if isinstance(node, Behind))
-        self._lookbehind = max(self._lookbehind, behind)
+        self.lookbehind = max(self.lookbehind, behind)
         exact = is_regular(tree)
         if exact:
             lead, tree = split_lead(tree)
@@ -72,7 +85,12 @@ class Matcher:
         graph.add(tree, exact=exact)
 
     def scan(self) -> Scan:
+        """The state for one new text."""
         return Scan(self)
+
+    def scan_within(self, allowance: Allowance) -> Scan:
+        """Like `scan`, with the time for backtracking shared with other scans."""
+        return Scan(self, allowance)
 
 
 def _excerpt(pattern: object) -> str:
@@ -85,6 +103,8 @@ class Scan:
 
     def __init__(self, matcher: Matcher, allowance: Allowance | None = None) -> None:
         self.safe = 0
+        #: For each `pending` pattern, its match with the span so far and no text.
+        self.unfinished: Sequence[Match] = ()
         self._matcher = matcher
         self._automaton = matcher._automaton
         self._state = self._automaton.initial()
@@ -96,7 +116,7 @@ class Scan:
         self._next_trim = _TRIM_EVERY
         self._finished = False
         self._allowance = allowance or Allowance()
-        self._credited = 0
+        self._credited = 0  # the characters for which the allowance has been given time
         # By pattern: spans that a better match may still overrule, and the last reported end.
         self._spans: dict[int, deque[tuple[int, int]]] = {}
         self._reported_to: dict[int, int] = {}
@@ -109,15 +129,11 @@ class Scan:
     @property
     def pending(self) -> dict[int, int]:
         """The patterns sure to have a match that is not yet reported, each with its end so far."""
-        if not self._spans and not self._state.sure:
-            return {}
-        approximate = self._matcher._backtrackers
-        ends = {n: spans[-1][1] for n, spans in self._spans.items() if n not in approximate}
-        return ends | dict.fromkeys(self._state.sure, self._position)
+        return {match.pattern: match.end for match in self.unfinished}
 
     def feed(self, text: str) -> list[Match]:
         """Take the next piece, and return the matches whose spans are now final."""
-        if self._glide(text):
+        if self._follow_shortcuts(text):
             return []
         if len(text) <= _LONGEST_WALK:
             return self._walk(text)
@@ -138,28 +154,32 @@ class Scan:
         self._position = self._text.length
         matches = self._settle()
         self.safe = self._position
+        self.unfinished = ()
         return matches
 
-    def _glide(self, text: str) -> bool:
+    @fast_path
+    def _follow_shortcuts(self, text: str) -> bool | None:
         """Take `text` if there are shortcuts all the way. Then nothing matches, or is pending."""
         shortcut = self._shortcut
         if shortcut is None:
-            return False
+            return None
         for character in text:
             shortcut = shortcut[character]
             if shortcut is None:
-                return False
+                return None
         self._shortcut = shortcut
         self._text.append(text)
         self._update_safe(self._text.length, shortcut.age, shortcut.anchors)
         return True
 
     def _walk(self, text: str) -> list[Match]:
+        """Take `text` through the automaton, a character at a time."""
         if self._finished:
             raise ValueError("this scan is finished")
         if not text:
             return []
         self._leave_shortcut()
+        # `$` holds before a last newline. Where that matters, a newline waits for what follows.
         newline_waits = self._text.length > self._position
         self._text.append(text)
         if newline_waits:
@@ -169,11 +189,23 @@ class Scan:
             self._advance("\n")
         matches = self._settle() if self._spans else []
         state, starts, position = self._state, self._starts, self._position
+        self.unfinished = self._find_unfinished() if self._spans or state.sure else ()
         held = position - starts[0] if starts else 0
         self._update_safe(position, held, self._matcher._leads.anchors(state, starts, position))
         if not self._spans and position == self._text.length:
             self._shortcut = self._matcher._shortcuts.enter(state, starts, position)
         return matches
+
+    def _find_unfinished(self) -> list[Match]:
+        """Spans that a better match may still overrule, and threads that have matched and go on."""
+        approximate = self._matcher._backtrackers
+        spans = {n: spans[-1] for n, spans in self._spans.items() if n not in approximate}
+        for group, start in zip(self._state.groups, self._starts, strict=True):
+            spans |= dict.fromkeys(group.sure, (start, self._position))
+        return [
+            Match(pattern, self._with_lead(pattern, start), end, "")
+            for pattern, (start, end) in sorted(spans.items())
+        ]
 
     def _leave_shortcut(self) -> None:
         shortcut, self._shortcut = self._shortcut, None
@@ -192,6 +224,7 @@ class Scan:
         self._state, self._starts, self._position = state, starts, position
 
     def _note(self, accepts: tuple[Accept, ...], starts: Starts, position: int) -> None:
+        """Keep the spans of threads that accept. Each overrules those that began no earlier."""
         for pattern, group, consumed in accepts:
             start, end = starts[group], position + consumed
             spans = self._spans.setdefault(pattern, deque())
@@ -222,8 +255,9 @@ class Scan:
         return sorted(matches, key=_PLACE)
 
     def _confirm(self, pattern: int, start: int, undecided: int) -> list[Match]:
+        """The true matches of an approximate pattern that begin from `start` up to `undecided`."""
         start = max(start, self._reported_to.get(pattern, 0))
-        base = max(start - self._matcher._lookbehind, 0)
+        base = max(start - self._matcher.lookbehind, 0)
         text = self._text.slice(base, self._position)
         matches = []
         self._allowance.characters += self._position - self._credited
@@ -236,13 +270,20 @@ class Scan:
         return matches
 
     def _report(self, pattern: int, start: int, end: int) -> Match:
-        if lead := self._matcher._leads.by_pattern.get(pattern):
-            floor = max(start - lead.width, self._reported_to.get(pattern, 0), self.safe)
-            start = floor + lead.start_in(self._text.slice(floor, start))
+        start = self._with_lead(pattern, start)
         self._reported_to[pattern] = end
         return Match(pattern, start, end, self._text.slice(start, end))
 
+    def _with_lead(self, pattern: int, start: int) -> int:
+        """Move a start back over the lead that was taken off the pattern, if one was."""
+        lead = self._matcher._leads.by_pattern.get(pattern)
+        if lead is None:
+            return start
+        floor = max(start - lead.width, self._reported_to.get(pattern, 0), self.safe)
+        return floor + lead.start_in(self._text.slice(floor, start))
+
     def _update_safe(self, position: int, held: int, anchors: Anchors) -> None:
+        """`held` is the age of the oldest thread. A lead may reach further back than that."""
         safe = position - held
         for lead, age in anchors:
             start = position - age - lead.width
@@ -254,5 +295,5 @@ class Scan:
                     safe = start
         self.safe = safe
         if safe > self._next_trim:
-            self._text.forget_before(safe - self._matcher._lookbehind)
+            self._text.forget_before(safe - self._matcher.lookbehind)
             self._next_trim = safe + _TRIM_EVERY

@@ -1,18 +1,47 @@
-"""Runs a matcher over the deltas of one passage, as a plugin needs it."""
+"""Runs a matcher over the deltas of one passage, for a plugin that gives its own verdicts."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Set
-from dataclasses import replace
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence, Set
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Protocol
 
 from streamhooks.matching.backtracking import Allowance
-from streamhooks.matching.json_strings import Path
-from streamhooks.matching.matcher import Match, Matcher, Scan
-from streamhooks.matching.string_scan import StringScan
+from streamhooks.matching.json_reader import Path
+from streamhooks.matching.json_strings import StringPiece
+from streamhooks.matching.matcher import Match, Matcher
+from streamhooks.matching.pieces import Piece
+from streamhooks.matching.scans import TextScan
+from streamhooks.matching.seam_scan import SeamScan
+from streamhooks.matching.view_scan import ViewScan
 
-if TYPE_CHECKING:
-    from streamhooks.hooks.arguments import Delta
+
+class DeltaLike(Protocol):
+    """A `Delta`, or a stand-in for one, such as one whose `strings` are in lower case."""
+
+    @property
+    def text(self) -> str: ...
+
+    @property
+    def offset(self) -> int: ...
+
+    @property
+    def before(self) -> str: ...
+
+    @property
+    def tool(self) -> object: ...
+
+    @property
+    def strings(self) -> Sequence[StringPiece]: ...
+
+    def raw_offset(self, path: Path, offset: int) -> int: ...
+
+
+def allowance_for(scanner: object, delta: object) -> Allowance:
+    """The backtracking time that `scanner` has left in the attempt that `delta` is part of."""
+    allowance: Allowance = getattr(delta, "allowances", {}).setdefault(scanner, Allowance())
+    return allowance
 
 
 class PassageScan:
@@ -25,110 +54,82 @@ class PassageScan:
 
     def __init__(self, matcher: Matcher, *, skip: Callable[[Path], bool] | None = None) -> None:
         self.safe = 0
-        #: The patterns sure to have a match that is not yet reported, or lies in `before`.
-        self.pending: Set[int] = frozenset()
         self._matcher = matcher
-        self._skip = skip
-        self._allowance = Allowance()  # unless the attempt has one for this matcher already
-        self._string: StringScan | None = None
-        self._prose: Scan | None = None
-        # A second scan that begins in `before`. One alone would not do: a reader sees "blue",
-        # a tool call and "print(" both as one word and as two.
-        self._seam: Scan | None = None
-        self._seam_length = 0
-        # Matches that lie in `before`, but that only this passage made certain: "cat" + " ".
-        self._completed: dict[int, int] = {}
-        self._seen: set[Match] = set()
+        self._strings = _StringsOfDeltas(skip)
+        self._scan: TextScan[Match] | None = None
 
-    def feed(self, delta: Delta) -> list[Match]:
-        if self._prose is not None:
-            if self._seam is None and self._prose._glide(delta.text):
-                self.safe = self._prose.safe
-                return []
-        elif self._string is not None and (safe := self._string.glide(delta)) is not None:
-            if safe > self.safe:
-                self.safe = safe
-            return []
-        matches = self._feed_prose(delta) if delta.tool is None else self._feed_strings(delta)
-        self._update_pending()
-        return matches
+    @property
+    def pending(self) -> Set[int]:
+        """The patterns sure to have a match that is not yet reported, or lies in `before`."""
+        return {match.pattern for match in self._scan.unfinished} if self._scan else set()
+
+    def feed(self, delta: DeltaLike) -> list[Match]:
+        """Take the next delta, and return the matches whose spans are now final."""
+        if self._scan is None:
+            self._scan = self._open(delta)
+        self._strings.delta = delta
+        matches = self._scan.feed(delta.text)
+        self.safe = self._scan.safe
+        return _in_the_passage(matches) if matches else []
 
     def finish(self) -> list[Match]:
-        scan = self._prose or self._string
-        matches = scan.finish() if scan else []
-        if self._seam is not None:
-            matches = self._from_seam(self._seam.finish()) + matches
-        self._update_pending()
-        return self._without_repeats(matches)
+        """End the passage, and return the remaining matches."""
+        return _in_the_passage(self._scan.finish()) if self._scan else []
 
-    def _new_scan(self, delta: Delta) -> Scan:
-        allowance = self._allowance
-        if _is_original(delta):
-            allowance = delta._passage._allowances.setdefault(self._matcher, allowance)
-        return Scan(self._matcher, allowance)
-
-    def _update_pending(self) -> None:
-        scan = self._string.scan if self._string else self._prose
-        ends = (scan.pending if scan else {}) | self._completed
-        if self._seam:
-            ends |= {n: end for n, end in self._seam.pending.items() if end > self._seam_length}
-        self.pending = ends.keys()
-
-    def _feed_prose(self, delta: Delta) -> list[Match]:
-        if self._prose is None:
-            self._prose = self._new_scan(delta)
-            if delta.before:
-                self._seam, self._seam_length = self._new_scan(delta), len(delta.before)
-                self._seam.feed(delta.before)
-        matches = self._prose.feed(delta.text)
-        self.safe = self._prose.safe
-        if self._seam is not None:
-            matches = self._without_repeats(self._from_seam(self._seam.feed(delta.text)) + matches)
-            seam_safe = self._seam.safe - self._seam_length
-            self.safe = max(min(self.safe, seam_safe), 0)
-            if seam_safe >= self._matcher._lookbehind:
-                self._seam = None  # from here on, `before` is out of every pattern's sight
-        elif matches and self._seen:
-            matches = self._without_repeats(matches)
-        return matches
-
-    def _feed_strings(self, delta: Delta) -> list[Match]:
-        matches: list[Match] = []
-        for piece in delta.strings:
-            if self._string is None:
-                if self._skip and self._skip(piece.path):
-                    continue
-                self._string = StringScan(
-                    self._new_scan(delta), piece.path, reads_raw=_is_original(delta)
-                )
-            matches += self._string.feed(piece.text)
-            if piece.final:
-                matches += self._string.finish()
-                self._string = None
-        if self._string is None:
-            self.safe = delta.offset + len(delta.text)
-        else:
-            self.safe = max(self.safe, self._string.safe_after(delta))
-        return matches
-
-    def _from_seam(self, matches: list[Match]) -> list[Match]:
-        shift = self._seam_length
-        self._completed |= {match.pattern: 0 for match in matches if match.end <= shift}
-        return [
-            replace(match, start=max(match.start - shift, 0), end=match.end - shift)
-            for match in matches
-            if match.end > shift
-        ]
-
-    def _without_repeats(self, matches: list[Match]) -> list[Match]:
-        fresh = [match for match in dict.fromkeys(matches) if match not in self._seen]
-        if self._seam is not None:
-            self._seen.update(fresh)
-        return fresh
+    def _open(self, first: DeltaLike) -> TextScan[Match]:
+        new_scan = partial(self._matcher.scan_within, allowance_for(self._matcher, first))
+        if first.tool is not None:
+            return _ScanByPath(self._strings, new_scan)
+        if first.before:
+            return SeamScan(new_scan, first.before, self._matcher.lookbehind)
+        return new_scan()
 
 
-def _is_original(delta: Delta) -> bool:
-    """A plugin may pass a stand-in, say with its `strings` in lower case."""
-    from streamhooks.hooks.arguments import Delta  # which imports this package
+def _in_the_passage(matches: Iterable[Match]) -> list[Match]:
+    return [match for match in matches if match.end > 0]
 
-    return type(delta) is Delta
+
+@dataclass(slots=True)
+class _PieceOfDelta(Piece):
+    string: StringPiece = field(kw_only=True)
+    delta: DeltaLike = field(kw_only=True)
+
+    def raw_start(self, offset: int) -> int:
+        return self.delta.raw_offset(self.string.path, self.string.offset + offset)
+
+
+class _StringsOfDeltas:
+    """A reader that takes its pieces from `delta.strings`, which all plugins share."""
+
+    delta: DeltaLike
+
+    def __init__(self, skip: Callable[[Path], bool] | None) -> None:
+        self.safe = 0
+        self.path: Path = ()  # of the piece that is being scanned
+        self._skip = skip
+
+    def feed(self, text: str) -> Iterable[Piece]:
+        delta = self.delta
+        self.safe = delta.offset + len(text)
+        for string in delta.strings:
+            if self._skip and self._skip(string.path):
+                continue
+            self.path = string.path
+            if not string.final:  # an escape that is cut may be the start of a match
+                self.safe = delta.raw_offset(string.path, string.offset + len(string.text))
+            # Its span is left empty, so that `raw_start` is always asked.
+            yield _PieceOfDelta(string.text, 0, 0, string.final, string=string, delta=delta)
+
+    def finish(self) -> Iterable[Piece]:
+        return ()
+
+
+class _ScanByPath(ViewScan[Match]):
+    """Its matches keep their offsets into the decoded string, and say which string that is."""
+
+    def __init__(self, strings: _StringsOfDeltas, new_scan: Callable[[], TextScan[Match]]) -> None:
+        super().__init__(strings, new_scan)
+        self._strings = strings
+
+    def _placed(self, found: Iterable[Match]) -> list[Match]:
+        return [replace(match, path=self._strings.path) for match in found]

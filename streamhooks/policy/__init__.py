@@ -1,1 +1,26 @@
-"""What to look for in a reply, where, and what to do about it."""
+"""What to look for in a reply, where, and what to do about it. docs/policy.md is the guide.
+
+    passage ─► view ─► scanner ─► hits ─► action ─► verdicts
+
+A `Policy` is a plugin made of those parts. `Guard`, `Judge`, rules and the bundled detectors are
+all built from them, and so agree on what is held, what is judged and what an action means.
+"""
+
+from streamhooks.matching.pieces import Piece, View
+from streamhooks.policy.action import Action
+from streamhooks.policy.passages import scan_passage
+from streamhooks.policy.policy import Policy
+from streamhooks.policy.scanner import Hit, Scanner
+from streamhooks.policy.views import CompactJson, JsonStrings
+
+__all__ = [
+    "Action",
+    "CompactJson",
+    "Hit",
+    "JsonStrings",
+    "Piece",
+    "Policy",
+    "Scanner",
+    "View",
+    "scan_passage",
+]

@@ -14,7 +14,7 @@ from streamhooks import (
     StreamAbortedError,
     Usage,
 )
-from streamhooks.matching.json_strings import JsonStrings
+from streamhooks.matching.json_reader import JsonReader
 from streamhooks_rules import Rule
 from tests.support.chat import DONE, call, chat_client, chunk, says, sse, texts
 from tests.support.runs import cut_at, every_cut, plugin, watch
@@ -236,15 +236,15 @@ async def test_unicode_separators_are_not_line_ends(ask):
     assert (await ask(says("a\u2028b\u2029c\x85d"))).result.text == "a\u2028b\u2029c\x85d"
 
 
-async def test_arguments_are_parsed_once(ask, monkeypatch):
+async def test_a_policy_parses_arguments_once(ask, monkeypatch):
     parsed = []
-    feed = JsonStrings.feed
+    feed = JsonReader.feed
     monkeypatch.setattr(
-        JsonStrings, "feed", lambda self, text: parsed.append(len(text)) or feed(self, text)
+        JsonReader, "feed", lambda self, text: parsed.append(len(text)) or feed(self, text)
     )
     content = 'line "x"\n' * 120_000
     arguments = json.dumps({"content": content})
     reply = [b"".join(calls(*cut_at(arguments, range(0, len(arguments), 200))))]
     seen = await ask(reply, plugins=[FRUIT, CODE])
     assert seen.result.tool_calls[0].arguments == {"content": content}
-    assert sum(parsed) == len(arguments)
+    assert sum(parsed) == 2 * len(arguments)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from streamhooks import LimitError
 from streamhooks._util.text_buffer import TextBuffer
-from streamhooks.matching.json_strings import JsonStrings
+from streamhooks.matching.json_strings import StringsByPath
 from tests.support.runs import cut_at, every_cut
 
 strings = st.text('ab"\\/\n\u00e9\U0001f600{}[],: ', max_size=6)
@@ -26,7 +26,7 @@ def strings_in(value, path=()):
 
 
 def read(fragments):
-    parser, found = JsonStrings(), {}
+    parser, found = StringsByPath(), {}
     for fragment in fragments:
         for piece in parser.feed(fragment):
             assert piece.offset == len(found.get(piece.path, ""))
@@ -75,7 +75,7 @@ def test_a_long_fragment_is_read_as_short_ones_are():
 
 def test_depth_is_limited():
     with pytest.raises(LimitError, match="nested"):
-        JsonStrings().feed("[" * 1000)
+        StringsByPath().feed("[" * 1000)
 
 
 @given(st.lists(st.integers(0, 1500), max_size=8), st.integers(0, 6000), st.integers(0, 6000))

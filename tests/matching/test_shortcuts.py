@@ -1,20 +1,21 @@
-"""The quick ways through text and tool input give exactly what the long ways give."""
+"""The fast paths through text and tool input give exactly what the plain paths give."""
 
 import json
 import random
 from dataclasses import replace
-from unittest.mock import patch
 
 import anyio
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fuzz.fast_paths import counted, switched_off
 from streamhooks.matching import Matcher, PassageScan
-from streamhooks.matching.shortcuts import OLDEST, Shortcuts
-from streamhooks.matching.string_scan import StringScan
+from streamhooks.matching.shortcuts import OLDEST
 from tests.support.patterns import pattern_lists, spans, texts
 from tests.support.runs import cut_at, cut_points, play, plugin, tool_input
+
+SHORTCUTS, PLAIN_FRAGMENT = "Scan._follow_shortcuts", "JsonReader._continue_value"
 
 
 def trace(matcher, pieces):
@@ -22,16 +23,25 @@ def trace(matcher, pieces):
     return [(scan.feed(piece), scan.safe, scan.pending) for piece in pieces], scan.finish()
 
 
-def assert_same_without_shortcuts(patterns, pieces):
-    quick = trace(Matcher(patterns), pieces)
-    with patch.object(Shortcuts, "enter", return_value=None):
-        assert quick == trace(Matcher(patterns), pieces)
+def compare(run, path):
+    """Requires the same of `run()` with `path` as without, and returns how often it was taken."""
+    with counted() as taken:
+        quick = run()
+    with switched_off(path):
+        assert quick == run()
+    return taken[path]
 
 
-@settings(max_examples=400)
-@given(pattern_lists, texts, cut_points)
-def test_text(patterns, text, points):
-    assert_same_without_shortcuts(patterns, cut_at(text, points))
+def test_text():
+    taken = []
+
+    @settings(max_examples=400)
+    @given(pattern_lists, texts, cut_points)
+    def same(patterns, text, points):
+        taken.append(compare(lambda: trace(Matcher(patterns), cut_at(text, points)), SHORTCUTS))
+
+    same()
+    assert sum(map(bool, taken)) > len(taken) / 4
 
 
 @pytest.mark.parametrize("capacity", [40, 400_000])
@@ -41,7 +51,8 @@ def test_groups_that_grow_old_and_a_cache_that_fills(monkeypatch, capacity):
     patterns = ["x.*y", r"\w{0,9}?ab{3}c", rf"\bc[^x]{{{OLDEST}}}b", r"\w+ y$"]
     text = "".join(chance.choices("ab c\nxy", weights=[30, 40, 10, 5, 1, 1, 1], k=6000))
     assert {number for number, _, _ in spans(patterns, text)} >= {0, 1, 2}
-    assert_same_without_shortcuts(patterns, cut_at(text, chance.sample(range(6000), 900)))
+    pieces = cut_at(text, chance.sample(range(6000), 900))
+    assert 0 < compare(lambda: trace(Matcher(patterns), pieces), SHORTCUTS) < len(pieces)
 
 
 def test_one_long_piece():
@@ -76,18 +87,22 @@ _PARTS = [
 ]
 
 
-@settings(max_examples=200)
-@given(
-    st.sampled_from(["zz", r"a\s+b", r'\\[^b]*"b', r"\w{0,3}?\nb"]),
-    st.lists(st.sampled_from([*_PARTS, '","']), max_size=20).map("".join),
-    st.integers(1, 5),
-)
-def test_tool_input(pattern, raw, size):
-    text = f'["{raw}"]'
-    fragments = cut_at(text, range(0, len(text), size))
-    quick = trace_call(Matcher(pattern), fragments)
-    with patch.object(StringScan, "glide", return_value=None):
-        assert quick == trace_call(Matcher(pattern), fragments)
+def test_tool_input():
+    taken = []
+
+    @settings(max_examples=200)
+    @given(
+        st.sampled_from(["zz", r"a\s+b", r'\\[^b]*"b', r"\w{0,3}?\nb"]),
+        st.lists(st.sampled_from([*_PARTS, '","']), max_size=20).map("".join),
+        st.integers(1, 5),
+    )
+    def same(pattern, raw, size):
+        text = f'["{raw}"]'
+        fragments = cut_at(text, range(0, len(text), size))
+        taken.append(compare(lambda: trace_call(Matcher(pattern), fragments), PLAIN_FRAGMENT))
+
+    same()
+    assert sum(map(bool, taken)) > len(taken) / 4
 
 
 async def test_a_stand_in_for_the_delta_is_read_through_its_strings():

@@ -29,6 +29,9 @@ EXPORTS = {
     "streamhooks.matching": """
         Match Matcher PassageScan Scan StringPiece can_hold_without_bound
     """,
+    "streamhooks.policy": """
+        Action CompactJson Hit JsonStrings Piece Policy Scanner View scan_passage
+    """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report
     """,

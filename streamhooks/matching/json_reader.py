@@ -1,0 +1,225 @@
+"""Reads the string values of a JSON text that arrives in pieces. Escapes are decoded only here."""
+
+from __future__ import annotations
+
+import json
+import re
+from bisect import bisect_right
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import TypeAlias
+
+from streamhooks import limits
+from streamhooks._util.fast_paths import fast_path
+from streamhooks.errors import LimitError
+from streamhooks.matching.pieces import Piece
+
+Path: TypeAlias = tuple[str | int, ...]
+
+_BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
+_NUMBER = re.compile(r"[-+.0-9eE]+")
+_LITERALS = ("true", "false", "null")
+
+_HEX = "[0-9a-fA-F]"
+_HIGH_SURROGATE = rf"\\u[dD][89abAB]{_HEX}{{2}}"
+_LOW_SURROGATE = rf"\\u[dD][c-fC-F]{_HEX}{{2}}"
+# Each stands for one character. A backslash that begins none of them stands for itself.
+_ESCAPE = re.compile(rf'\\["\\/bfnrt]|{_HIGH_SURROGATE}{_LOW_SURROGATE}|\\u{_HEX}{{4}}')
+# The end of the input, perhaps after the start of an escape or the first half of a pair.
+_UNFINISHED = re.compile(rf"(?:{_HIGH_SURROGATE})?(?:\\(?:u{_HEX}{{0,3}})?)?\Z")
+
+
+def _content(plain: str) -> re.Pattern[str]:
+    """A string's content, short of an unfinished escape. The bound keeps `re`'s stack small."""
+    return re.compile(rf"{plain}*(?:(?!{_UNFINISHED.pattern})\\.{plain}*){{0,4096}}", re.DOTALL)
+
+
+_QUOTED_CONTENT = _content(r'[^"\\]')
+_UNQUOTED_CONTENT = _content(r"[^\\]")
+
+
+def _unescape(raw: str) -> str:
+    return _ESCAPE.sub(lambda escape: _character_of(escape[0]), raw) if "\\" in raw else raw
+
+
+@lru_cache(maxsize=4096)
+def _character_of(escape: str) -> str:
+    character: str = json.loads(f'"{escape}"')
+    return character
+
+
+@dataclass(slots=True)
+class JsonPiece(Piece):
+    """Part of the string at `path`. It maps each character back, also across escapes."""
+
+    path: Path = ()
+    raw: str = field(default="", repr=False)  # only if it has escapes
+    # After each escape, the offset in `text` and that in `raw`. Few pieces are ever asked.
+    _marks: tuple[list[int], list[int]] | None = field(default=None, repr=False)
+
+    def raw_start(self, offset: int) -> int:
+        if not self.raw:
+            return self.start + offset
+        if self._marks is None:
+            self._marks = _marks_of(self.raw)
+        decoded, raw = self._marks
+        mark = max(bisect_right(decoded, offset) - 1, 0)
+        return self.start + raw[mark] + offset - decoded[mark]
+
+    raw_end = raw_start
+
+
+def _marks_of(raw: str) -> tuple[list[int], list[int]]:
+    decoded_marks, raw_marks = [0], [0]
+    for escape in _ESCAPE.finditer(raw):
+        decoded_marks.append(decoded_marks[-1] + escape.start() - raw_marks[-1] + 1)
+        raw_marks.append(escape.end())
+    return decoded_marks, raw_marks
+
+
+@dataclass(slots=True)
+class _OpenString:
+    path: Path
+    is_quoted: bool
+    is_wanted: bool
+    key: list[str] | None  # what there is of it so far, if it is a key
+
+
+class JsonReader:
+    """Gives one piece for each string value that a fragment touches, even if that is empty.
+
+    Keys, numbers and the strings for whose path `skip` is true are left out. Text that is not JSON
+    must not slip by unread. So from the first character that JSON does not allow outside a string,
+    the rest counts as one string with the path `()`.
+    """
+
+    def __init__(self, skip: Callable[[Path], bool] | None = None) -> None:
+        self.safe = 0
+        self._skip = skip
+        self._stack: list[str | int | None] = []  # `None` is an object that awaits a key
+        self._string: _OpenString | None = None
+        self._carry = ""  # an unfinished escape or literal, read again with the next fragment
+        self._in_number = False
+
+    def feed(self, fragment: str) -> list[JsonPiece]:
+        return self._continue_value(fragment) or self._read(self._carry + fragment)
+
+    def finish(self) -> list[JsonPiece]:
+        """An escape that the end of the text has cut stands for itself."""
+        carry, self._carry = self._carry, ""
+        start = self.safe
+        self.safe += len(carry)
+        if carry and self._string is not None and self._string.is_wanted:
+            return [_piece(self._string.path, carry, start, final=True)]
+        return []
+
+    @fast_path
+    def _continue_value(self, fragment: str) -> list[JsonPiece] | None:
+        """The usual fragment lies within a value, and has no quote and no escape."""
+        string = self._string
+        if string is None or not string.is_wanted or self._carry:
+            return None
+        if '"' in fragment or "\\" in fragment:
+            return None
+        start = self.safe
+        self.safe = end = start + len(fragment)
+        return [JsonPiece(fragment, start, end, False, string.path)]
+
+    def _read(self, text: str) -> list[JsonPiece]:
+        """`text` begins at the offset `safe`."""
+        self._carry = ""
+        pieces: list[JsonPiece] = []
+        position = 0
+        while True:
+            if self._string is None:
+                position = self._read_structure(text, position)
+            if self._string is None:
+                break
+            position = self._read_string(self._string, text, position, pieces)
+            if self._string is not None:
+                break
+        self.safe += len(text) - len(self._carry)
+        return pieces
+
+    def _read_structure(self, text: str, position: int) -> int:
+        """Read up to the next string's first character, or to the end."""
+        while position < len(text):
+            if bare := _BARE.match(text, position):
+                at_end = bare.end() == len(text)
+                if not self._stack or not self._is_scalar(bare[0], at_end=at_end):
+                    self._open_value((), is_quoted=False)
+                    return position
+                position = bare.end()
+                continue
+            self._in_number = False
+            character = text[position]
+            position += 1
+            if character == '"':
+                self._open_quoted()
+                return position
+            self._read_punctuation(character)
+        return position
+
+    def _read_punctuation(self, character: str) -> None:
+        stack = self._stack
+        if character in "{[":
+            if len(stack) >= limits.JSON_DEPTH:
+                raise LimitError(f"tool input is nested more than {limits.JSON_DEPTH} deep")
+            stack.append(None if character == "{" else 0)
+        elif character in "}]":
+            del stack[-1:]
+        elif character == "," and stack:
+            stack[-1] = stack[-1] + 1 if isinstance(stack[-1], int) else None
+
+    def _is_scalar(self, token: str, *, at_end: bool) -> bool:
+        if self._in_number or token[0] in "-0123456789":
+            self._in_number = True
+            return _NUMBER.fullmatch(token) is not None
+        if at_end and any(literal.startswith(token) for literal in _LITERALS):
+            self._carry = token
+            return True
+        return token in _LITERALS
+
+    def _open_quoted(self) -> None:
+        if self._stack and self._stack[-1] is None:
+            self._string = _OpenString((), is_quoted=True, is_wanted=False, key=[])
+        else:
+            path = tuple(step for step in self._stack if step is not None)
+            self._open_value(path, is_quoted=True)
+
+    def _open_value(self, path: Path, *, is_quoted: bool) -> None:
+        is_wanted = not (self._skip and self._skip(path))
+        self._string = _OpenString(path, is_quoted, is_wanted, key=None)
+
+    def _read_string(
+        self, string: _OpenString, text: str, start: int, pieces: list[JsonPiece]
+    ) -> int:
+        """Read past the closing quote, or to the end."""
+        content = _QUOTED_CONTENT if string.is_quoted else _UNQUOTED_CONTENT
+        end = start
+        while True:
+            run = content.match(text, end)
+            assert run is not None
+            end = run.end()
+            is_closed = text.startswith('"', end)
+            if is_closed or _UNFINISHED.match(text, end):
+                break
+        if string.is_wanted:
+            pieces.append(_piece(string.path, text[start:end], self.safe + start, final=is_closed))
+        elif string.key is not None:
+            string.key.append(_unescape(text[start:end]))
+        if not is_closed:
+            self._carry = text[end:]
+            return len(text)
+        self._string = None
+        if string.key is not None:
+            self._stack[-1] = "".join(string.key)
+        return end + 1
+
+
+def _piece(path: Path, raw: str, start: int, *, final: bool) -> JsonPiece:
+    text = _unescape(raw)
+    return JsonPiece(
+        text, start, start + len(raw), final, path, raw if len(text) < len(raw) else ""
+    )

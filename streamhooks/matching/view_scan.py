@@ -1,0 +1,70 @@
+"""Scans what a view makes of a text, and reports in offsets of the raw text."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Generic
+
+from streamhooks.matching.pieces import OffsetMap, Piece, Reader
+from streamhooks.matching.scans import F, TextScan, moved
+
+_TRIM_EVERY = 4096
+
+
+class ViewScan(Generic[F]):
+    """Each text that `reader` gives gets a scan of its own, from `new_scan`.
+
+    This is a scan itself, which is how views compose.
+    """
+
+    def __init__(self, reader: Reader, new_scan: Callable[[], TextScan[F]]) -> None:
+        self.safe = 0
+        self.unfinished: Sequence[F] = ()
+        self._reader = reader
+        self._new_scan = new_scan
+        self._scan: TextScan[F] | None = None  # of the text that is open
+        self._offsets = OffsetMap()
+        self._next_trim = _TRIM_EVERY
+
+    def feed(self, text: str) -> list[F]:
+        found: list[F] = []
+        for piece in self._reader.feed(text):
+            found += self._take(piece)
+        scan = self._scan
+        if scan is None or scan.safe >= self._offsets.length:
+            safe = self._reader.safe
+        else:
+            safe = self._offsets.raw_start(scan.safe)
+        if safe > self.safe:
+            self.safe = safe
+        if scan is not None and (scan.unfinished or self.unfinished):
+            self.unfinished = self._placed(scan.unfinished)
+        return found
+
+    def finish(self) -> list[F]:
+        found = [each for piece in self._reader.finish() for each in self._take(piece)]
+        return found + self._end_text()
+
+    def _take(self, piece: Piece) -> Sequence[F]:
+        scan = self._scan
+        if scan is None:
+            scan = self._scan = self._new_scan()
+            self._offsets = OffsetMap()
+            self._next_trim = _TRIM_EVERY
+        elif scan.safe > self._next_trim:
+            self._offsets.forget_before(scan.safe)
+            self._next_trim = scan.safe + _TRIM_EVERY
+        self._offsets.add(piece)
+        found = scan.feed(piece.text)
+        if found:
+            found = self._placed(found)
+        return [*found, *self._end_text()] if piece.final else found
+
+    def _end_text(self) -> list[F]:
+        scan, self._scan = self._scan, None
+        self.unfinished = ()
+        return self._placed(scan.finish()) if scan else []
+
+    def _placed(self, found: Iterable[F]) -> list[F]:
+        offsets = self._offsets
+        return [moved(one, offsets.raw_start(one.start), offsets.raw_end(one.end)) for one in found]

@@ -1,0 +1,60 @@
+"""Fits a scanner to a passage: its views, the text before it, and the JSON of a tool call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, overload
+
+from streamhooks._util.lists import as_list
+from streamhooks.hooks.arguments import Delta
+from streamhooks.matching.matcher import Match, Matcher
+from streamhooks.matching.passage_scan import allowance_for
+from streamhooks.matching.pieces import View
+from streamhooks.matching.scans import F, Found, TextScan
+from streamhooks.matching.seam_scan import SeamScan
+from streamhooks.matching.view_scan import ViewScan
+from streamhooks.policy.detectors import Detectors
+from streamhooks.policy.scanner import CheckedScan, Scanner
+from streamhooks.policy.views import CompactJson, JsonStrings
+
+
+@overload
+def scan_passage(
+    scanner: Matcher, first: Delta, *, view: View | Iterable[View] | None = None
+) -> TextScan[Match]: ...
+@overload
+def scan_passage(
+    scanner: Scanner, first: Delta, *, view: View | Iterable[View] | None = None
+) -> TextScan[Found]: ...
+def scan_passage(
+    scanner: Scanner, first: Delta, *, view: View | Iterable[View] | None = None
+) -> TextScan[Any]:
+    """A scan of the passage that `first` begins. Feed it the `text` of each delta, that one too.
+
+    Its hits and its `safe` are offsets into the passage, ready for verdicts. It also finds what
+    begins in `first.before`, and tool input is read as `JsonStrings` unless the first view reads
+    JSON itself. This is for a plugin that needs more than one action; `Policy` does the rest too.
+    """
+    views = as_list(view)
+    if first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
+        views.insert(0, JsonStrings())
+    new_scan: Callable[[], TextScan[Any]]
+    if type(scanner) is Matcher or type(scanner) is Detectors:
+        new_scan = partial(scanner.scan_within, allowance_for(scanner, first))
+        lookbehind = None if views else scanner.lookbehind  # a view may leave out any amount
+    else:
+        new_scan = partial(CheckedScan, scanner)
+        lookbehind = None
+    new_scan = through_views(views, new_scan)
+    return SeamScan(new_scan, first.before, lookbehind) if first.before else new_scan()
+
+
+def through_views(
+    views: Sequence[View], new_scan: Callable[[], TextScan[F]]
+) -> Callable[[], TextScan[F]]:
+    """The first view reads the raw text, and each of the others what the one before it gives."""
+    if not views:
+        return new_scan
+    new_inner_scan = through_views(views[1:], new_scan)
+    return lambda: ViewScan(views[0].reader(), new_inner_scan)
