@@ -7,11 +7,9 @@ import re
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import lru_cache
 from typing import TypeAlias
 
 from streamhooks import limits
-from streamhooks._util.fast_paths import fast_path
 from streamhooks.errors import LimitError
 from streamhooks.matching.pieces import Piece
 
@@ -20,6 +18,8 @@ Path: TypeAlias = tuple[str | int, ...]
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
+
+_decode = json.JSONDecoder(strict=False).decode  # which takes control characters as they stand
 
 _HEX = "[0-9a-fA-F]"
 _HIGH_SURROGATE = rf"\\u[dD][89abAB]{_HEX}{{2}}"
@@ -40,13 +40,14 @@ _UNQUOTED_CONTENT = _content(r"[^\\]")
 
 
 def _unescape(raw: str) -> str:
-    return _ESCAPE.sub(lambda escape: _character_of(escape[0]), raw) if "\\" in raw else raw
-
-
-@lru_cache(maxsize=4096)
-def _character_of(escape: str) -> str:
-    character: str = json.loads(f'"{escape}"')
-    return character
+    """Whatever `raw` holds that JSON would not allow in a string stands for itself."""
+    if "\\" not in raw:
+        return raw
+    try:
+        text: str = _decode(f'"{raw}"')
+    except ValueError:  # a stray backslash or quote, so only the escapes are given to the parser
+        return _ESCAPE.sub(lambda escape: _decode(f'"{escape[0]}"'), raw)
+    return text
 
 
 @dataclass(slots=True)
@@ -103,31 +104,7 @@ class JsonReader:
         self._in_number = False
 
     def feed(self, fragment: str) -> list[JsonPiece]:
-        return self._continue_value(fragment) or self._read(self._carry + fragment)
-
-    def finish(self) -> list[JsonPiece]:
-        """An escape that the end of the text has cut stands for itself."""
-        carry, self._carry = self._carry, ""
-        start = self.safe
-        self.safe += len(carry)
-        if carry and self._string is not None and self._string.is_wanted:
-            return [_piece(self._string.path, carry, start, final=True)]
-        return []
-
-    @fast_path
-    def _continue_value(self, fragment: str) -> list[JsonPiece] | None:
-        """The usual fragment lies within a value, and has no quote and no escape."""
-        string = self._string
-        if string is None or not string.is_wanted or self._carry:
-            return None
-        if '"' in fragment or "\\" in fragment:
-            return None
-        start = self.safe
-        self.safe = end = start + len(fragment)
-        return [JsonPiece(fragment, start, end, False, string.path)]
-
-    def _read(self, text: str) -> list[JsonPiece]:
-        """`text` begins at the offset `safe`."""
+        text = self._carry + fragment  # which begins at the offset `safe`
         self._carry = ""
         pieces: list[JsonPiece] = []
         position = 0
@@ -141,6 +118,24 @@ class JsonReader:
                 break
         self.safe += len(text) - len(self._carry)
         return pieces
+
+    def take_if_plain(self, fragment: str) -> bool:
+        """In place of `feed`, take a fragment whose one piece would be the fragment itself."""
+        if '"' in fragment or "\\" in fragment or self._carry:
+            return False
+        if self._string is None or not self._string.is_wanted:
+            return False
+        self.safe += len(fragment)
+        return True
+
+    def finish(self) -> list[JsonPiece]:
+        """An escape that the end of the text has cut stands for itself."""
+        carry, self._carry = self._carry, ""
+        start = self.safe
+        self.safe += len(carry)
+        if carry and self._string is not None and self._string.is_wanted:
+            return [_piece(self._string.path, carry, start, final=True)]
+        return []
 
     def _read_structure(self, text: str, position: int) -> int:
         """Read up to the next string's first character, or to the end."""
@@ -202,8 +197,8 @@ class JsonReader:
             run = content.match(text, end)
             assert run is not None
             end = run.end()
-            is_closed = text.startswith('"', end)
-            if is_closed or _UNFINISHED.match(text, end):
+            is_closed = text[end : end + 1] == '"'
+            if is_closed or end == len(text) or _UNFINISHED.match(text, end):
                 break
         if string.is_wanted:
             pieces.append(_piece(string.path, text[start:end], self.safe + start, final=is_closed))

@@ -73,6 +73,14 @@ class OffsetMap:
             self._shift = shift
         self.length += size
 
+    def add_unchanged(self, text: str, raw_end: int) -> None:
+        """Add text that is the raw text, up to the offset `raw_end`."""
+        length = self.length + len(text)
+        if raw_end - length == self._shift:
+            self.length = length
+        else:
+            self.add(Piece(text, raw_end - len(text), raw_end))
+
     def raw_start(self, offset: int) -> int:
         if self._shift is not None and offset >= self._offsets[-1]:
             return offset + self._shift

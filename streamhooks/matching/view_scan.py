@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import Generic
 
+from streamhooks._util.fast_paths import fast_path
+from streamhooks.matching.json_reader import JsonReader
 from streamhooks.matching.pieces import OffsetMap, Piece, Reader
 from streamhooks.matching.scans import F, TextScan, moved
 
@@ -21,15 +23,18 @@ class ViewScan(Generic[F]):
         self.safe = 0
         self.unfinished: Sequence[F] = ()
         self._reader = reader
+        self._json_reader = reader if isinstance(reader, JsonReader) else None
         self._new_scan = new_scan
         self._scan: TextScan[F] | None = None  # of the text that is open
         self._offsets = OffsetMap()
         self._next_trim = _TRIM_EVERY
 
-    def feed(self, text: str) -> list[F]:
-        found: list[F] = []
-        for piece in self._reader.feed(text):
-            found += self._take(piece)
+    def feed(self, text: str) -> Sequence[F]:
+        found = self._feed_unchanged(text)
+        if found is None:
+            found = []
+            for piece in self._reader.feed(text):
+                found += self._take(piece)
         scan = self._scan
         if scan is None or scan.safe >= self._offsets.length:
             safe = self._reader.safe
@@ -40,6 +45,16 @@ class ViewScan(Generic[F]):
         if scan is not None and (scan.unfinished or self.unfinished):
             self.unfinished = self._placed(scan.unfinished)
         return found
+
+    @fast_path
+    def _feed_unchanged(self, text: str) -> Sequence[F] | None:
+        """The usual fragment of JSON is more of the same string, and needs no piece made of it."""
+        reader = self._json_reader
+        if reader is None or self._scan is None or not reader.take_if_plain(text):
+            return None
+        self._offsets.add_unchanged(text, reader.safe)
+        found = self._scan.feed(text)
+        return self._placed(found) if found else found
 
     def finish(self) -> list[F]:
         found = [each for piece in self._reader.finish() for each in self._take(piece)]

@@ -12,10 +12,11 @@ from hypothesis import strategies as st
 from fuzz.fast_paths import counted, switched_off
 from streamhooks.matching import Matcher, PassageScan
 from streamhooks.matching.shortcuts import OLDEST
+from streamhooks.policy import scan_passage
 from tests.support.patterns import pattern_lists, spans, texts
 from tests.support.runs import cut_at, cut_points, play, plugin, tool_input
 
-SHORTCUTS, PLAIN_FRAGMENT = "Scan._follow_shortcuts", "JsonReader._continue_value"
+SHORTCUTS, PLAIN_FRAGMENT = "Scan._follow_shortcuts", "ViewScan._feed_unchanged"
 
 
 def trace(matcher, pieces):
@@ -62,12 +63,14 @@ def test_one_long_piece():
 
 
 def trace_call(matcher, fragments):
-    scan, steps = PassageScan(matcher), []
-    tracer = plugin(
-        stream_delta=lambda delta: steps.append((scan.feed(delta), scan.safe, set(scan.pending)))
-    )
-    anyio.run(play, tool_input(*fragments), tracer)
-    return steps, scan.finish()
+    scans, steps = [], []
+
+    def stream_delta(delta):
+        scans[:] = scans or [scan_passage(matcher, delta)]
+        steps.append((list(scans[0].feed(delta.text)), scans[0].safe, list(scans[0].unfinished)))
+
+    anyio.run(play, tool_input(*fragments), plugin(stream_delta=stream_delta))
+    return steps, scans[0].finish()
 
 
 _PARTS = [
@@ -124,5 +127,5 @@ def test_a_match_after_thousands_of_escapes():
     text = json.dumps(["a\n" * 3000 + "key"])
     steps, _ = trace_call(Matcher("key"), cut_at(text, range(0, len(text), 2)))
     (found,) = [match for matches, _, _ in steps for match in matches]
-    assert (found.start, found.path) == (6000, (0,))
+    assert text[found.start : found.end] == "key"
     assert text.index("key") in [safe for _, safe, _ in steps]
