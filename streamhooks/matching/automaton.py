@@ -1,12 +1,57 @@
 """One deterministic automaton over all patterns, built as the text demands.
 
-A state is the live threads, grouped by the offset at which they began, oldest group first and
-in order of preference within a group. The offsets themselves are the scan's to keep: an edge
-says which groups survive. When a thread of an exact pattern accepts, that pattern's threads
-behind it are cut, which gives the leftmost, non-overlapping matches of `re.finditer` in one pass.
+How it works
+------------
 
-New text keeps meeting new states, but they are made of few groups, and a group tells few
-characters apart. So steps are cached by group, and an edge mostly just puts them together.
+`nfa.py` compiles the patterns into one graph. A *thread* is an attempt at a match that is still
+alive, and is represented by the node at which it stands. Every character starts new threads at
+the graph's entries, and moves or ends the existing ones (`threads.py`).
+
+The threads that began at the same offset form a `Group`. A `State` is the list of live groups,
+and an `Edge` leads from one state to the next on a character. States hold no offsets, so all
+scans of a matcher can share them. Each scan keeps its own tuple of *starts*, one for each group,
+and an edge tells it which of them survive.
+
+This is the pattern `aab` on the text "xaaab". A dot marks where a thread stands.
+
+    character   groups after it   starts   safe offset
+    x           none              ()       1
+    a           [a.ab]            (1,)     1
+    a           [aa.b] [a.ab]     (1, 2)   1
+    a           [aa.b] [a.ab]     (2, 3)   2    the same state, with other starts
+    b           none              ()       5    the edge reports a match by group 0
+
+States and edges are built on first use, and cached. New text keeps meeting new states, but they
+are made of few distinct groups, and a group tells few characters apart. So the step of each group
+is cached too, and building an edge mostly just combines such steps.
+
+What must always be true
+------------------------
+
+1. Groups are ordered oldest first, and the threads in a group are in `re`'s order of preference.
+   An earlier thread is therefore always the better one: `re` prefers the leftmost match, and
+   among those the one that it would try first.
+
+2. A node appears at most once in a state, in the oldest group that reached it. Two threads at one
+   node have the same future, so the worse one could never win. This bounds the size of a state
+   by the size of the graph, however long the text is.
+
+3. Every match that is still to come belongs to a live group, or to one that has not begun. So no
+   such match can begin before the start of the oldest group, and that start is the safe offset.
+   (The scan moves it further back for a prefix that `lead.py` took off a pattern.)
+
+4. When a thread of an *exact* pattern accepts, the worse threads of that pattern are cut, because
+   their matches would overlap this one. Better threads live on, and may still overrule it. This
+   gives the leftmost, non-overlapping matches of `re.finditer` in one pass.
+
+5. The threads of an *approximate* pattern are never cut. Its graph accepts more than the pattern
+   does, so a thread that accepts may be wrong and a worse one right. Its matches only tell the
+   scan where `backtracking.py` has to look.
+
+6. The cache may be cleared at any step. The threads of a group and the groups of a state never
+   change, and everything that is cached can be computed again from them and the graph. A scan
+   that holds a state from before the clearing just finds no edges there, and builds them again.
+   In return, no result may depend on two equal groups or states being the same object.
 """
 
 from __future__ import annotations
@@ -18,19 +63,29 @@ from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
 from streamhooks.matching.nfa import DOLLAR, Graph, Node, Op
-from streamhooks.matching.threads import Ending, Facts, Mover, Threads, as_bits, relevant_facts
+from streamhooks.matching.threads import (
+    FACTS_PER_CACHE_UNIT,
+    Facts,
+    MatchEnd,
+    Stepper,
+    Threads,
+    as_bits,
+    relevant_facts,
+)
 
-# In units of about 100 bytes. A full cache is emptied, and refills with what is still in use.
+# In units of about 100 bytes. A full cache is cleared, and refills with what is still in use.
 CACHE_CAPACITY = 400_000
 
-END: Facts = 1 << DOLLAR  # of the end of the text
+END: Facts = 1 << DOLLAR  # the facts at the end of the text: `$` holds, and no character follows
 
-Starts: TypeAlias = tuple[int, ...]
+Starts: TypeAlias = tuple[int, ...]  # the offset at which each group of a state began
 
 
 class Accept(NamedTuple):
+    """A match that ends on an edge. A better thread may still overrule it."""
+
     pattern: int
-    group: int
+    group: int  # an index into the groups before the edge; one past the last is the new group
     consumed: int  # 1 if the match ends after the edge's character, 0 if before it
 
 
@@ -39,24 +94,30 @@ Edge: TypeAlias = tuple["State", Callable[[Starts], Starts], tuple[Accept, ...]]
 
 
 class Group:
-    """Threads that began at one offset."""
+    """The threads that began at one offset, best first."""
 
-    __slots__ = ("members", "patterns", "relevant", "steps", "sure", "threads")
+    __slots__ = ("matched_patterns", "patterns", "relevant_facts", "steps", "thread_set", "threads")
 
-    def __init__(self, threads: Threads, sure: tuple[int, ...] = ()) -> None:
+    def __init__(self, threads: Threads, matched_patterns: tuple[int, ...] = ()) -> None:
         self.threads = threads
-        self.members = frozenset(threads)
+        self.thread_set = frozenset(threads)
         self.patterns = frozenset([node.pattern for node in threads])
-        self.sure = sure  # the patterns that have matched
-        self.relevant = relevant_facts(threads)
-        self.steps: dict[Facts, Step] = {}  # by the relevant facts
+        self.matched_patterns = matched_patterns  # their matches may still grow longer
+        self.relevant_facts = relevant_facts(threads)
+        # Keyed by the relevant facts alone, so that most characters share an entry.
+        self.steps: dict[Facts, GroupStep] = {}
 
 
-Step: TypeAlias = tuple[Group | None, list[Ending]]  # what is left of a group, and its matches
+# What is left of a group after a character, and the matches that end there.
+GroupStep: TypeAlias = tuple[Group | None, list[MatchEnd]]
 
 
 class Lookbehinds:
-    """The threads of each lookbehind."""
+    """The live threads of each lookbehind.
+
+    The automaton never looks back at the text. It runs the body of every lookbehind forwards from
+    every offset, and so knows at each character which lookbehinds end just before it.
+    """
 
     __slots__ = ("steps", "threads")
 
@@ -67,17 +128,20 @@ class Lookbehinds:
 
 
 class State:
-    __slots__ = ("behind", "edges", "groups", "oldest_by_lead", "sure")
+    """All that the automaton knows at a place in the text, except for the offsets."""
 
-    def __init__(self, groups: tuple[Group, ...], behind: Lookbehinds) -> None:
+    __slots__ = ("edges", "groups", "lookbehinds", "oldest_by_lead", "sure")
+
+    def __init__(self, groups: tuple[Group, ...], lookbehinds: Lookbehinds) -> None:
         self.groups = groups
-        self.behind = behind
+        self.lookbehinds = lookbehinds
         self.edges: dict[str | Facts, Edge] = {}
-        self.sure = tuple([pattern for group in groups for pattern in group.sure])
-        self.oldest_by_lead: tuple[int | None, ...] = ()  # a memo for `Leads`
+        # The patterns that are sure to have a match, however the text goes on.
+        self.sure = tuple([pattern for group in groups for pattern in group.matched_patterns])
+        self.oldest_by_lead: tuple[int | None, ...] = ()  # `Leads` caches its lookups here
 
     def oldest(self, patterns: Iterable[int]) -> int | None:
-        """The first group that has a thread of any of `patterns`."""
+        """Return the index of the oldest group that has a thread of any of `patterns`."""
         for number, group in enumerate(self.groups):
             if not group.patterns.isdisjoint(patterns):
                 return number
@@ -85,157 +149,190 @@ class State:
 
 
 class Automaton:
+    """Builds and caches the states and edges of a graph. All scans of a matcher share one."""
+
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
-        self._mover = Mover(graph)
-        self._tests = [
+        self._stepper = Stepper(graph)
+        self._character_tests = [
             (fact, re.compile(subject).match)
             for subject, fact in graph.facts.items()
             if isinstance(subject, str)
         ]
-        self._facts_weight = len(graph.facts) // 800
+        self._size_of_facts = len(graph.facts) // FACTS_PER_CACHE_UNIT
+        # The group that begins at every character. Its one thread forks into all patterns.
         self.root = Group((Node(Op.FORK, -1, tuple(graph.entries)),))
-        self._characters: dict[str, Facts] = {}
+        self._character_facts: dict[str, Facts] = {}
         self._groups: dict[Threads, Group] = {}
-        self._behinds: dict[tuple[Threads, ...], Lookbehinds] = {}
+        self._lookbehinds: dict[tuple[Threads, ...], Lookbehinds] = {}
         self._states: dict[tuple[object, ...], State] = {}
-        # `Shortcuts` hold our groups, so they add their weight to ours and are dropped with them.
-        self.weight = 0
-        self.on_emptying: Callable[[], None] = lambda: None
+        # `Shortcuts` hold our groups, so they add their size to ours and are cleared with us.
+        self.cache_size = 0
+        self.on_cache_clear: Callable[[], None] = lambda: None
+        # The facts of a newline that ends the text. `$` holds before it.
         self.last_newline = self._facts_of("\n") | END
 
     def initial(self) -> State:
-        return self.state((), self._behind(((),) * len(self._graph.lookbehinds)))
+        """Return the state before the first character."""
+        no_threads = ((),) * len(self._graph.lookbehinds)
+        return self.state((), self._intern_lookbehinds(no_threads))
 
-    def state(self, groups: tuple[Group, ...], behind: Lookbehinds) -> State:
-        key = groups, behind
+    def state(self, groups: tuple[Group, ...], lookbehinds: Lookbehinds) -> State:
+        """Return the cached state that has these parts, creating it if there is none."""
+        key = groups, lookbehinds
         state = self._states.get(key)
         if state is None:
-            state = self._states[key] = State(groups, behind)
-            self.weight += 6 + len(groups) // 8
+            state = self._states[key] = State(groups, lookbehinds)
+            self.cache_size += 6 + len(groups) // 8
         return state
 
     def edge(self, state: State, key: str | Facts) -> Edge:
-        """For a character, or the facts of one. Callers in a hurry look in `state.edges` first."""
-        self._make_room()
+        """Return the edge from `state` on a character, or on the facts of one.
+
+        The edge is stored in `state.edges`, where a hot loop should look first.
+        """
+        self._clear_cache_if_full()
         facts = key if isinstance(key, int) else self._facts_of(key)
         edges = state.edges
-        edge = edges.get(facts)
+        edge = edges.get(facts)  # characters that have the same facts share an edge
         if edge is None:
             edge = edges[facts] = self._build_edge(state, facts)
-            self.weight += 2
+            self.cache_size += 2
         if key not in edges:
             edges[key] = edge
-            self.weight += 1
+            self.cache_size += 1
         return edge
 
-    def step(self, group: Group, behind: Lookbehinds, key: str | Facts) -> tuple[Step, Lookbehinds]:
-        """What `edge` does with one group, if no older one has matched."""
-        self._make_room()
-        facts, behind = behind.steps.get(key) or self._step_behind(behind, key)
-        return group.steps.get(facts & group.relevant) or self._step(group, facts, {}), behind
+    def step(
+        self, group: Group, lookbehinds: Lookbehinds, key: str | Facts
+    ) -> tuple[GroupStep, Lookbehinds]:
+        """Move one group over a character, as `edge` does when no older group has matched."""
+        self._clear_cache_if_full()
+        facts, lookbehinds = lookbehinds.steps.get(key) or self._step_lookbehinds(lookbehinds, key)
+        step = group.steps.get(facts & group.relevant_facts) or self._step_group(group, facts, {})
+        return step, lookbehinds
 
     def without(self, group: Group, threads: Set[Node]) -> Group | None:
-        return self._group(tuple([node for node in group.threads if node not in threads]))
+        """Return `group` without `threads`, or `None` if nothing is left of it."""
+        return self._intern_group(tuple([node for node in group.threads if node not in threads]))
 
     def minds_last_newline(self, state: State) -> bool:
-        """Whether it matters that a newline comes last, since `$` holds before such a one."""
+        """Return whether the step on a newline depends on the text ending right after it.
+
+        `$` holds before a final newline, so the scan must then wait to see what follows.
+        """
         if DOLLAR not in self._graph.conditions:
             return False
-        numbers = tuple(range(len(state.groups) + 1))
-        usual, last = (
-            ([group.threads for group in following.groups], pick(numbers), accepts)
-            for following, pick, accepts in [
-                self.edge(state, key) for key in ("\n", self.last_newline)
-            ]
-        )
-        return usual != last
+        group_numbers = tuple(range(len(state.groups) + 1))
+        outcomes = []
+        for key in ("\n", self.last_newline):
+            following, pick_starts, accepts = self.edge(state, key)
+            # Compare threads and not states, since the cache may be cleared between the two.
+            threads = [group.threads for group in following.groups]
+            outcomes.append((threads, pick_starts(group_numbers), accepts))
+        return outcomes[0] != outcomes[1]
 
-    def _make_room(self) -> None:
-        """Empty a full cache. The links go too, or a scan that holds one state would keep all."""
-        if self.weight + self._mover.weight <= CACHE_CAPACITY:
+    def _clear_cache_if_full(self) -> None:
+        if self.cache_size + self._stepper.cache_size <= CACHE_CAPACITY:
             return
-        states, groups, behinds = self._states, self._groups, self._behinds
-        self._states, self._groups, self._behinds, self._characters = {}, {}, {}, {}
+        states, self._states = self._states, {}
+        groups, self._groups = self._groups, {}
+        all_lookbehinds, self._lookbehinds = self._lookbehinds, {}
+        self._character_facts = {}
+        # The links go too, or a scan that holds one state would keep all the others alive.
         for state in list(states.values()):
             state.edges.clear()
         for group in [self.root, *list(groups.values())]:
             group.steps.clear()
-        for behind in list(behinds.values()):
-            behind.steps.clear()
-        self._mover.forget()
-        self.on_emptying()
-        self.weight = 0
+        for lookbehinds in list(all_lookbehinds.values()):
+            lookbehinds.steps.clear()
+        self._stepper.clear_cache()
+        self.on_cache_clear()
+        self.cache_size = 0
 
     def _build_edge(self, state: State, facts: Facts) -> Edge:
-        facts, behind = state.behind.steps.get(facts) or self._step_behind(state.behind, facts)
+        """Step every group of `state`, oldest first, and then the group that begins here."""
+        before = state.lookbehinds
+        facts, lookbehinds = before.steps.get(facts) or self._step_lookbehinds(before, facts)
         accepts: tuple[Accept, ...] = ()
         groups: list[Group] = []
         survivors: list[int] = []
-        seen: set[Node] = set()
-        cuts: dict[int, int] = {}  # the endings of the exact patterns that have matched
+        older_threads: set[Node] = set()
+        cuts: dict[int, int] = {}  # the `MatchEnd` of each exact pattern that has matched
         for number, old in enumerate((*state.groups, self.root)):
-            step = None if cuts else old.steps.get(facts & old.relevant)
-            group, endings = step or self._step(old, facts, cuts)
-            if endings:
-                accepts += tuple([Accept(pattern, number, end) for pattern, end in endings])
-                cuts.update([ending for ending in endings if self._graph.exact[ending[0]]])
-            if group is not None and not seen.isdisjoint(group.members):
-                group = self.without(group, seen)
+            # A cached step knows nothing of cuts, so it serves only while there are none.
+            cached = None if cuts else old.steps.get(facts & old.relevant_facts)
+            group, match_ends = cached or self._step_group(old, facts, cuts)
+            for pattern, consumed in match_ends:
+                accepts += (Accept(pattern, number, consumed),)
+                if self._graph.exact[pattern]:
+                    cuts[pattern] = consumed
+            if group is not None and not older_threads.isdisjoint(group.thread_set):
+                group = self.without(group, older_threads)
             if group is not None:
-                if old is not self.root:
-                    seen |= group.members
+                if old is not self.root:  # the root comes last, so nothing is younger
+                    older_threads |= group.thread_set
                 groups.append(group)
                 survivors.append(number)
-        return self.state(tuple(groups), behind), _picker(tuple(survivors)), accepts
+        return self.state(tuple(groups), lookbehinds), _starts_picker(tuple(survivors)), accepts
 
-    def _step(self, group: Group, facts: Facts, cuts: dict[int, int]) -> Step:
-        threads, endings = self._mover.step(group.threads, facts, dict(cuts))
-        step = self._group(threads), endings
+    def _step_group(self, group: Group, facts: Facts, cuts: dict[int, int]) -> GroupStep:
+        """Compute the step of a group, and cache it unless an older group's match shaped it."""
+        threads, match_ends = self._stepper.step(group.threads, facts, dict(cuts))
+        step = self._intern_group(threads), match_ends
         if not cuts:
-            group.steps[facts & group.relevant] = step
-            self.weight += 3 + self._facts_weight
+            group.steps[facts & group.relevant_facts] = step
+            self.cache_size += 3 + self._size_of_facts
         return step
 
-    def _step_behind(self, behind: Lookbehinds, key: str | Facts) -> tuple[Facts, Lookbehinds]:
-        known, advanced = self._facts_of(key) if isinstance(key, str) else key, []
-        for (fact, entry), old in zip(self._graph.lookbehinds.items(), behind.threads, strict=True):
-            threads, ended = self._mover.step_lookbehind((*old, entry), known)
+    def _step_lookbehinds(
+        self, lookbehinds: Lookbehinds, key: str | Facts
+    ) -> tuple[Facts, Lookbehinds]:
+        """Move the lookbehinds over a character, and add to its facts those that end before it."""
+        facts = self._facts_of(key) if isinstance(key, str) else key
+        advanced = []
+        # Inner lookbehinds come first, so their facts are ready for those around them.
+        entries = self._graph.lookbehinds.items()
+        for (fact, entry), old_threads in zip(entries, lookbehinds.threads, strict=True):
+            threads, ended = self._stepper.step_lookbehind((*old_threads, entry), facts)
             advanced.append(threads)
-            known |= ended << fact
-        step = behind.steps[key] = known, self._behind(tuple(advanced))
-        self.weight += 2 + self._facts_weight
+            if ended:
+                facts |= 1 << fact
+        step = lookbehinds.steps[key] = facts, self._intern_lookbehinds(tuple(advanced))
+        self.cache_size += 2 + self._size_of_facts
         return step
 
     def _facts_of(self, character: str) -> Facts:
-        facts = self._characters.get(character)
+        facts = self._character_facts.get(character)
         if facts is None:
-            passed = [fact for fact, test in self._tests if test(character)]
-            facts = self._characters[character] = as_bits(passed)
-            self.weight += 2 + self._facts_weight
+            passed = [fact for fact, test in self._character_tests if test(character)]
+            facts = self._character_facts[character] = as_bits(passed)
+            self.cache_size += 2 + self._size_of_facts
         return facts
 
-    def _group(self, threads: Threads) -> Group | None:
+    def _intern_group(self, threads: Threads) -> Group | None:
         if not threads:
             return None
         group = self._groups.get(threads)
         if group is None:
-            group = self._groups[threads] = Group(threads, self._mover.sure(threads))
-            self.weight += 10 + len(threads) + self._facts_weight
+            group = self._groups[threads] = Group(threads, self._stepper.matched_patterns(threads))
+            self.cache_size += 10 + len(threads) + self._size_of_facts
         return group
 
-    def _behind(self, threads: tuple[Threads, ...]) -> Lookbehinds:
-        behind = self._behinds.get(threads)
-        if behind is None:
-            behind = self._behinds[threads] = Lookbehinds(threads)
-            self.weight += 4 + len(threads) + sum(map(len, threads)) // 8
-        return behind
+    def _intern_lookbehinds(self, threads: tuple[Threads, ...]) -> Lookbehinds:
+        lookbehinds = self._lookbehinds.get(threads)
+        if lookbehinds is None:
+            lookbehinds = self._lookbehinds[threads] = Lookbehinds(threads)
+            self.cache_size += 4 + len(threads) + sum(map(len, threads)) // 8
+        return lookbehinds
 
 
 @lru_cache(maxsize=1024)
-def _picker(survivors: tuple[int, ...]) -> Callable[[Starts], Starts]:
+def _starts_picker(survivors: tuple[int, ...]) -> Callable[[Starts], Starts]:
+    """Return a function that picks the items at the indexes `survivors`, always as a tuple."""
     if not survivors:
         return itemgetter(slice(0))
+    # A slice also covers a single index, for which `itemgetter` would return a bare item.
     if survivors[-1] - survivors[0] == len(survivors) - 1:
         return itemgetter(slice(survivors[0], survivors[-1] + 1))
     return itemgetter(*survivors)

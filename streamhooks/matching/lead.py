@@ -1,8 +1,17 @@
-"""Takes a leading `[\\w.-]{0,50}?` off a pattern.
+"""Takes a *lead*, a lazy prefix such as `[\\w.-]{0,50}?`, off the front of a pattern.
 
 In the automaton such a prefix would start a new group at every letter and multiply the states.
-A lazy prefix never changes where the rest matches, only where the match is said to begin, so
-the rest is matched alone and its start is then moved back.
+So the rest of the pattern is matched alone, and the start of its match is then moved back. For
+`\\w{0,3}?key` on "a monkey", the automaton finds "key" at 5, and the lead moves the start to 2.
+
+What must always be true:
+
+1. A lead is lazy, may be empty, and repeats one class of characters up to a limit. Such a prefix
+   never changes where the rest matches, only where the match is said to begin.
+2. The safe offset leaves room for every lead, since the automaton does not know of them. The
+   rest of a pattern begins no earlier than its oldest live thread, or than the end of the text
+   if it has none. That place is the lead's *anchor*, and the scan holds back as much of the text
+   before it as the lead could take.
 """
 
 from __future__ import annotations
@@ -15,65 +24,87 @@ from typing import TypeAlias
 from streamhooks.matching.automaton import Group, Starts, State
 from streamhooks.matching.tree import Chars, Repeat, Series, Tree
 
+_ALL_ASCII = "".join(map(chr, range(128)))
+
 
 @dataclass(frozen=True, slots=True)
 class Lead:
-    run: re.Pattern[str]  # any number of the prefix's characters
+    """A prefix of up to `width` characters of one class."""
+
+    run: re.Pattern[str]  # matches any number of those characters
     width: int
-    ascii: str  # those of them that are ASCII
+    ascii_characters: str  # the ASCII members of the class, for `str.rstrip`
 
     def start_in(self, text: str) -> int:
-        """The earliest place from which the prefix can take all the rest of `text`."""
+        """Return the offset at which the run of the lead's characters that ends `text` begins."""
         if text.isascii():
-            return len(text.rstrip(self.ascii))
+            return len(text.rstrip(self.ascii_characters))
         match = self.run.match(text[::-1])
         assert match is not None
         return len(text) - match.end()
 
 
-# Each lead, and how far from the end of the text the first pattern that it may lead up to begins.
+# Each lead, with the distance from its anchor to the end of the text.
 Anchors: TypeAlias = tuple[tuple[Lead, int], ...]
 
 
 def split_lead(tree: Tree) -> tuple[Lead | None, Tree]:
+    """Return the lead of a pattern, if it has one, and the rest of the pattern.
+
+    Several lazy repeats of the same class in a row make one lead.
+    """
     if not isinstance(tree, Series):
         return None, tree
-    chars = None
-    width = count = 0
+    character_class = None
+    width = 0
+    items_taken = 0
     for item in tree.items:
         match item:
-            case Repeat(Chars(source), 0, int(high), True) if chars in (None, source):
-                chars, width, count = source, width + high, count + 1
+            case Repeat(body=Chars(source), low=0, high=int(high), lazy=True):
+                if character_class not in (None, source):
+                    break
+                character_class = source
+                width += high
+                items_taken += 1
             case _:
                 break
-    if chars is None:
+    if character_class is None:
         return None, tree
-    in_ascii = "".join(re.findall(chars, "".join(map(chr, range(128)))))
-    return Lead(re.compile(chars + "*"), width, in_ascii), Series(tree.items[count:])
+    ascii_characters = "".join(re.findall(character_class, _ALL_ASCII))
+    lead = Lead(re.compile(character_class + "*"), width, ascii_characters)
+    return lead, Series(tree.items[items_taken:])
 
 
 class Leads:
-    """For each class of characters, the widest lead stands for all."""
+    """The leads of all patterns of a matcher, and where they are anchored.
+
+    Many patterns share a class of characters. In `Anchors`, the widest lead of a class stands for
+    all of them, so the scan has few leads to check after each piece of text.
+    """
 
     def __init__(self, by_pattern: dict[int, Lead]) -> None:
         self.by_pattern = by_pattern
-        widest = {lead.run: lead for lead in sorted(by_pattern.values(), key=attrgetter("width"))}
-        self._users = {
-            lead: frozenset(pattern for pattern, own in by_pattern.items() if own.run == run)
-            for run, lead in widest.items()
+        narrowest_first = sorted(by_pattern.values(), key=attrgetter("width"))
+        widest_by_class = {lead.run: lead for lead in narrowest_first}
+        self._patterns_by_lead = {
+            widest: frozenset(pattern for pattern, lead in by_pattern.items() if lead.run == run)
+            for run, widest in widest_by_class.items()
         }
-        self.idle: Anchors = tuple((lead, 0) for lead in self._users)
+        # While no thread is alive, every lead is anchored at the end of the text.
+        self.idle_anchors: Anchors = tuple((lead, 0) for lead in self._patterns_by_lead)
 
-    def with_older(self, group: Group, age: int, anchors: Anchors) -> Anchors:
-        for number, (lead, users) in enumerate(self._users.items()):
-            if not users.isdisjoint(group.patterns):
+    def with_older_group(self, group: Group, age: int, anchors: Anchors) -> Anchors:
+        """Update the anchors of some groups for `group`, which is older than all of them."""
+        for number, (lead, patterns) in enumerate(self._patterns_by_lead.items()):
+            if not patterns.isdisjoint(group.patterns):
                 anchors = (*anchors[:number], (lead, age), *anchors[number + 1 :])
         return anchors
 
     def anchors(self, state: State, starts: Starts, position: int) -> Anchors:
-        if not self._users:
+        """Return the anchors of a scan that is in `state` at `position`."""
+        if not self._patterns_by_lead:
             return ()
         if not state.oldest_by_lead:
-            state.oldest_by_lead = tuple(map(state.oldest, self._users.values()))
+            state.oldest_by_lead = tuple(map(state.oldest, self._patterns_by_lead.values()))
         ages = [0 if group is None else position - starts[group] for group in state.oldest_by_lead]
-        return tuple(zip(self._users, ages, strict=True))
+        return tuple(zip(self._patterns_by_lead, ages, strict=True))

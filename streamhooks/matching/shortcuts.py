@@ -1,11 +1,26 @@
-"""A way through text in which nothing happens, at one lookup a character.
+"""The fast path through text in which nothing matches, at one dict lookup for each character.
 
-The automaton leaves the starts of its groups to the scan, which costs a tuple for each character.
-A shortcut knows the ages of its groups instead. There are shortcuts only while nothing has
-matched and all groups are young, which is nearly always.
+The automaton leaves the starts of its groups to the scan, which builds a new tuple of them for
+each character. A `Shortcut` is a state that also knows the *age* of each group: how many
+characters ago it began. The scan then has nothing to keep but the current shortcut.
 
-A shortcut is its oldest group in front of another shortcut. That one has mostly met the character
-before, so a new link takes the step of one group, and not of all.
+A shortcut is a linked list: its oldest group, in front of the shortcut for all younger groups.
+The list ends in an *idle* shortcut, which has no live group. For the pattern `aab`, after "aa":
+
+    [aa.b] age 2  ->  [a.ab] age 1  ->  idle
+
+The younger shortcut has usually met the next character before. So a new transition takes the
+step of one group, and not of all.
+
+What must always be true:
+
+1. A shortcut stands for exactly one state and its starts. `enter` and `leave` convert between
+   the two, so a scan may change paths at any character and get the same result.
+2. No group in a shortcut has matched. A character on which one would match leads to `None`, and
+   the scan falls back on the automaton. So the fast path never has a match to report or threads
+   to cut, and each group can be stepped without regard to the older ones.
+3. As in a state, a thread appears only in the oldest group that has it.
+4. No group is older than `OLDEST`, which keeps the number of shortcuts finite.
 """
 
 from __future__ import annotations
@@ -17,15 +32,15 @@ OLDEST = 32  # a loop such as `a.*b` would otherwise make new shortcuts for ever
 
 
 class Shortcut(dict[str, "Shortcut | None"]):
-    """Maps a character to the next shortcut, or to `None` if that takes the automaton."""
+    """Maps a character to the next shortcut, or to `None` if it needs the automaton."""
 
-    __slots__ = ("age", "anchors", "behind", "group", "rest", "table")
+    __slots__ = ("age", "anchors", "group", "lookbehinds", "owner", "younger")
 
-    table: Shortcuts
-    group: Group  # the automaton's root, if there is no `rest`
+    owner: Shortcuts
+    group: Group  # the oldest one; in an idle shortcut, the automaton's root
     age: int
-    rest: Shortcut | None
-    behind: Lookbehinds
+    younger: Shortcut | None  # `None` in an idle shortcut
+    lookbehinds: Lookbehinds
     anchors: Anchors
 
     # By identity, so that a shortcut can be part of a key.
@@ -34,89 +49,113 @@ class Shortcut(dict[str, "Shortcut | None"]):
     __ne__ = object.__ne__
 
     def __missing__(self, character: str) -> Shortcut | None:
-        following = self[character] = self.table.after(self, character)
+        following = self[character] = self.owner.transition(self, character)
         return following
 
 
 class Shortcuts:
-    """They count as part of the automaton's cache, and are dropped with it."""
+    """Builds and caches shortcuts. They count towards the automaton's cache, and go with it."""
 
     def __init__(self, automaton: Automaton, leads: Leads) -> None:
         self._automaton = automaton
         self._leads = leads
-        self._known: dict[object, Shortcut] = {}
-        automaton.on_emptying = self._forget
+        self._cache: dict[object, Shortcut] = {}
+        automaton.on_cache_clear = self._clear_cache
 
     def enter(self, state: State, starts: Starts, position: int) -> Shortcut | None:
+        """Return the shortcut for a state, or `None` if a group has matched or is too old."""
         if state.sure or (starts and position - starts[0] > OLDEST):
             return None
-        shortcut = self._idle(state.behind)
+        shortcut = self._idle(state.lookbehinds)
         for group, start in zip(reversed(state.groups), reversed(starts), strict=True):
-            shortcut = self._join(group, position - start, shortcut)
+            shortcut = self._prepend(group, position - start, shortcut)
         return shortcut
 
     def leave(self, shortcut: Shortcut, position: int) -> tuple[State, Starts]:
-        groups, starts = [], []
-        while shortcut.rest is not None:
+        """Return the state and the starts that a shortcut stands for at `position`."""
+        groups = []
+        starts = []
+        while shortcut.younger is not None:
             groups.append(shortcut.group)
             starts.append(position - shortcut.age)
-            shortcut = shortcut.rest
-        return self._automaton.state(tuple(groups), shortcut.behind), tuple(starts)
+            shortcut = shortcut.younger
+        return self._automaton.state(tuple(groups), shortcut.lookbehinds), tuple(starts)
 
-    def after(self, shortcut: Shortcut, character: str) -> Shortcut | None:
-        automaton, rest = self._automaton, shortcut.rest
-        automaton.weight += 1
-        step, behind = automaton.step(shortcut.group, shortcut.behind, character)
-        group, endings = step
-        if endings or (group is not None and (group.sure or shortcut.age >= OLDEST)):
+    def transition(self, shortcut: Shortcut, character: str) -> Shortcut | None:
+        """Compute the shortcut after `character`, or `None` if it needs the automaton."""
+        automaton = self._automaton
+        automaton.cache_size += 1
+        step, lookbehinds = automaton.step(shortcut.group, shortcut.lookbehinds, character)
+        group, match_ends = step
+        if match_ends:
             return None
-        if character == "\n":  # `$` holds before a last newline, so the scan may have to wait
-            if_last, _ = automaton.step(shortcut.group, shortcut.behind, automaton.last_newline)
-            if if_last != step:
+        if group is not None and (group.matched_patterns or shortcut.age >= OLDEST):
+            return None
+        if character == "\n":  # `$` holds before a final newline, so the scan may have to wait
+            step_if_final, _ = automaton.step(
+                shortcut.group, shortcut.lookbehinds, automaton.last_newline
+            )
+            if step_if_final != step:
                 return None
-        rest = self._idle(behind) if rest is None else rest[character]
-        return rest if group is None or rest is None else self._join(group, shortcut.age + 1, rest)
 
-    def _idle(self, behind: Lookbehinds) -> Shortcut:
-        shortcut = self._known.get(behind)
+        younger: Shortcut | None
+        if shortcut.younger is None:
+            younger = self._idle(lookbehinds)
+        else:
+            younger = shortcut.younger[character]
+        if younger is None or group is None:
+            return younger
+        return self._prepend(group, shortcut.age + 1, younger)
+
+    def _idle(self, lookbehinds: Lookbehinds) -> Shortcut:
+        shortcut = self._cache.get(lookbehinds)
         if shortcut is None:
-            shortcut = self._known[behind] = self._new(self._automaton.root, 0, None, behind)
+            shortcut = self._create(self._automaton.root, 0, None, lookbehinds)
+            self._cache[lookbehinds] = shortcut
         return shortcut
 
-    def _join(self, group: Group, age: int, rest: Shortcut) -> Shortcut:
-        key = group, age, rest
-        shortcut = self._known.get(key)
+    def _prepend(self, group: Group, age: int, younger: Shortcut) -> Shortcut:
+        """Return the shortcut that has `group` in front of the groups of `younger`."""
+        key = group, age, younger
+        shortcut = self._cache.get(key)
         if shortcut is None:
-            others = self._without(group, rest)
-            if others is rest:
-                shortcut = self._new(group, age, rest, rest.behind)
+            deduplicated = self._without_threads_of(group, younger)
+            if deduplicated is younger:
+                shortcut = self._create(group, age, younger, younger.lookbehinds)
             else:
-                shortcut = self._join(group, age, others)
-            self._known[key] = shortcut
+                shortcut = self._prepend(group, age, deduplicated)
+            self._cache[key] = shortcut
         return shortcut
 
-    def _without(self, older: Group, shortcut: Shortcut) -> Shortcut:
-        """A thread that an older group has too would only repeat its work."""
-        if shortcut.rest is None:
+    def _without_threads_of(self, older: Group, shortcut: Shortcut) -> Shortcut:
+        """Drop the threads that `older` has too. Return `shortcut` itself if there are none."""
+        if shortcut.younger is None:
             return shortcut
-        rest = self._without(older, shortcut.rest)
-        if rest is shortcut.rest and older.members.isdisjoint(shortcut.group.members):
+        younger = self._without_threads_of(older, shortcut.younger)
+        if younger is shortcut.younger and older.thread_set.isdisjoint(shortcut.group.thread_set):
             return shortcut
-        group = self._automaton.without(shortcut.group, older.members)
-        return rest if group is None else self._join(group, shortcut.age, rest)
+        group = self._automaton.without(shortcut.group, older.thread_set)
+        if group is None:
+            return younger
+        return self._prepend(group, shortcut.age, younger)
 
-    def _new(self, group: Group, age: int, rest: Shortcut | None, behind: Lookbehinds) -> Shortcut:
-        shortcut = Shortcut()
-        shortcut.table, shortcut.group, shortcut.age = self, group, age
-        shortcut.rest, shortcut.behind = rest, behind
-        leads = self._leads
-        shortcut.anchors = (
-            leads.idle if rest is None else leads.with_older(group, age, rest.anchors)
-        )
-        self._automaton.weight += 6
+    def _create(
+        self, group: Group, age: int, younger: Shortcut | None, lookbehinds: Lookbehinds
+    ) -> Shortcut:
+        shortcut = Shortcut()  # an `__init__` would cost a Python call for each one
+        shortcut.owner = self
+        shortcut.group = group
+        shortcut.age = age
+        shortcut.younger = younger
+        shortcut.lookbehinds = lookbehinds
+        if younger is None:
+            shortcut.anchors = self._leads.idle_anchors
+        else:
+            shortcut.anchors = self._leads.with_older_group(group, age, younger.anchors)
+        self._automaton.cache_size += 6
         return shortcut
 
-    def _forget(self) -> None:
-        known, self._known = self._known, {}
-        for shortcut in list(known.values()):
+    def _clear_cache(self) -> None:
+        cache, self._cache = self._cache, {}
+        for shortcut in list(cache.values()):
             shortcut.clear()

@@ -1,4 +1,8 @@
-"""Moves threads through the graph by one character. A thread is the node at which it stands."""
+"""Moves threads through the graph by one character.
+
+A thread is represented by the node at which it stands. `automaton.py` explains the order of
+threads and why some are cut, and `nfa.Graph` explains facts.
+"""
 
 from __future__ import annotations
 
@@ -8,123 +12,149 @@ from typing import TypeAlias
 
 from streamhooks.matching.nfa import Graph, Node, Op
 
-Threads: TypeAlias = tuple[Node, ...]
+Threads: TypeAlias = tuple[Node, ...]  # best first
 Facts: TypeAlias = int  # a bit for each of the graph's facts
 # A pattern, and 1 if its match ends after the character or 0 if before it.
-Ending: TypeAlias = tuple[int, int]
+MatchEnd: TypeAlias = tuple[int, int]
+
+FACTS_PER_CACHE_UNIT = 800  # a fact takes a bit, and a unit is about 100 bytes
 
 _CHAR = Op.CHAR  # looking up a member of an enum is slow
 
 
-class _Outlook(Enum):
-    """What is known of a thread before the next character is."""
+class _Status(Enum):
+    """What is known of a thread before the next character arrives."""
 
-    DEAD = auto()
-    OPEN = auto()
-    SURE = auto()  # has matched, and may go on to a longer match
-    DONE = auto()  # has matched, and cannot go on
+    DEAD = auto()  # can never match
+    UNDECIDED = auto()
+    MATCHED = auto()  # has matched, and may go on to a longer match
+    FINISHED = auto()  # has matched, and cannot go on
 
 
-_DEAD, _OPEN, _SURE, _DONE = _Outlook
+_DEAD, _UNDECIDED, _MATCHED, _FINISHED = _Status
 
 
 def as_bits(facts: Iterable[int]) -> Facts:
+    """Return the bit set in which the facts with these numbers hold."""
     return sum([1 << fact for fact in set(facts)])
 
 
-class Mover:
-    """It remembers its searches. `weight` is their size, in the unit of the automaton's cache."""
+class Stepper:
+    """Steps threads over a character, and caches the searches of the graph that this takes.
+
+    `cache_size` is in the same unit as the automaton's, and counts towards its capacity.
+    """
 
     def __init__(self, graph: Graph) -> None:
         self._exact = graph.exact
-        self._conditions = as_bits(graph.conditions)
-        self._outlooks: dict[Node, _Outlook] = {}
-        self._rests: dict[tuple[Node, Facts], Threads] = {}
-        self.weight = 0
+        self._condition_facts = as_bits(graph.conditions)
+        self._statuses: dict[Node, _Status] = {}  # bounded by the graph, so never cleared
+        self._closures: dict[tuple[Node, Facts], Threads] = {}
+        self.cache_size = 0
 
     def step(
         self, threads: Threads, facts: Facts, cuts: dict[int, int]
-    ) -> tuple[Threads, list[Ending]]:
-        """The threads that live on, and the matches.
+    ) -> tuple[Threads, list[MatchEnd]]:
+        """Return the threads that survive a character with these facts, and the matches.
 
-        `cuts` has the endings of the exact patterns that have matched in a better thread.
+        `cuts` holds the `MatchEnd` of each exact pattern that has matched in a better thread.
+        The matches of this step are added to it.
         """
-        exact, outlooks = self._exact, self._outlooks
-        alive: dict[Node, None] = {}
-        endings: list[Ending] = []
+        exact = self._exact
+        statuses = self._statuses
+        alive: dict[Node, None] = {}  # an ordered set
+        match_ends: list[MatchEnd] = []
         for node in threads:
             if cuts and node.pattern in cuts:
                 continue
             if node.op is _CHAR:  # most are, and need no search
                 if not facts >> node.argument & 1:
                     continue
-                successors, accepted = node.next, False
+                successors = node.next
+                accepted = False
             else:
-                successors, accepted = self._move(node, facts, cut=True)
+                successors, accepted = self._step_thread(node, facts, stop_at_accept=True)
             for successor in successors:
+                # A new match may begin at this character, unless a better one has consumed it.
                 if cuts and cuts.get(successor.pattern):
                     continue
-                outlook = outlooks.get(successor) or self._outlook(successor)
-                if outlook is _DONE:
-                    endings.append((successor.pattern, 1))
+                status = statuses.get(successor) or self._compute_status(successor)
+                if status is _FINISHED:  # report it now, without waiting for another character
+                    match_ends.append((successor.pattern, 1))
                     if exact[successor.pattern]:
                         cuts[successor.pattern] = 1
-                elif outlook is not _DEAD:
+                elif status is not _DEAD:
                     alive[successor] = None
             if accepted and node.pattern not in cuts:
-                endings.append((node.pattern, 0))
+                match_ends.append((node.pattern, 0))
                 if exact[node.pattern]:
                     cuts[node.pattern] = 0
-        return tuple(alive), endings
+        return tuple(alive), match_ends
 
     def step_lookbehind(self, threads: Threads, facts: Facts) -> tuple[Threads, bool]:
-        """The threads that live on, and whether the lookbehind ends before the character."""
-        moves = [self._move(node, facts, cut=False) for node in threads]
-        alive = dict.fromkeys([node for successors, _ in moves for node in successors])
-        return tuple(alive), any(accepted for _, accepted in moves)
+        """Return the threads that survive, and whether the lookbehind ends before the character."""
+        alive: dict[Node, None] = {}
+        ended = False
+        for node in threads:
+            successors, accepted = self._step_thread(node, facts, stop_at_accept=False)
+            for successor in successors:
+                alive[successor] = None
+            if accepted:
+                ended = True
+        return tuple(alive), ended
 
-    def sure(self, threads: Threads) -> tuple[int, ...]:
-        """The patterns that have matched, of threads that `step` gave."""
-        return tuple({node.pattern for node in threads if self._outlooks[node] is _SURE})
+    def matched_patterns(self, threads: Threads) -> tuple[int, ...]:
+        """Return the patterns that have already matched. `threads` must come from `step`."""
+        return tuple({node.pattern for node in threads if self._statuses[node] is _MATCHED})
 
-    def _move(self, node: Node, facts: Facts, *, cut: bool) -> tuple[Threads, bool]:
-        """Where a thread is after the character, and whether it accepts before it."""
-        # Where it rests depends on few of the facts, so most characters share the search.
-        key = node, facts & self._conditions
-        leaves = self._rests.get(key)
-        if leaves is None:
-            leaves = self._rests[key] = tuple(_leaves(node, facts))
-            self.weight += 3 + len(leaves) // 8 + key[1].bit_length() // 800
+    def clear_cache(self) -> None:
+        self._closures = {}
+        self.cache_size = 0
+
+    def _step_thread(
+        self, node: Node, facts: Facts, *, stop_at_accept: bool
+    ) -> tuple[Threads, bool]:
+        """Return where a thread is after the character, and whether it accepts before it."""
+        # The closure depends only on the facts that an `IF` tests, so most characters share it.
+        conditions = facts & self._condition_facts
+        key = node, conditions
+        closure = self._closures.get(key)
+        if closure is None:
+            closure = self._closures[key] = tuple(_epsilon_closure(node, facts))
+            size_of_key = conditions.bit_length() // FACTS_PER_CACHE_UNIT
+            self.cache_size += 3 + len(closure) // 8 + size_of_key
         successors = []
         accepted = False
-        for leaf in leaves:
-            if leaf.op is _CHAR:
-                if facts >> leaf.argument & 1:
-                    successors.append(leaf.next[0])
-            elif leaf.op is Op.ACCEPT:
+        for reached in closure:
+            if reached.op is _CHAR:
+                if facts >> reached.argument & 1:
+                    successors.append(reached.next[0])
+            elif reached.op is Op.ACCEPT:
                 accepted = True
-                if cut and self._exact[leaf.pattern]:
-                    break
+                if stop_at_accept and self._exact[reached.pattern]:
+                    break  # the remaining options are worse than this match
         return tuple(successors), accepted
 
-    def forget(self) -> None:
-        self._rests, self.weight = {}, 0
-
-    def _outlook(self, node: Node) -> _Outlook:
-        ops = [_CHAR] if node.op is _CHAR else [leaf.op for leaf in _leaves(node, None)]
+    def _compute_status(self, node: Node) -> _Status:
+        if node.op is _CHAR:
+            self._statuses[node] = _UNDECIDED
+            return _UNDECIDED
+        ops = [reached.op for reached in _epsilon_closure(node, None)]
         exact = self._exact[node.pattern]
         if not ops:
-            outlook = _DEAD
+            status = _DEAD
         elif ops[0] is Op.ACCEPT and (exact or len(ops) == 1):
-            outlook = _DONE
+            status = _FINISHED
+        elif exact and Op.ACCEPT in ops:
+            status = _MATCHED
         else:
-            outlook = _SURE if exact and Op.ACCEPT in ops else _OPEN
-        self._outlooks[node] = outlook
-        return outlook
+            status = _UNDECIDED
+        self._statuses[node] = status
+        return status
 
 
 def relevant_facts(threads: Threads) -> Facts:
-    """Those on which the next step of `threads` can depend."""
+    """Return the facts on which the next step of `threads` can depend."""
     facts = {node.argument for node in threads if node.op is _CHAR}
     stack = [node for node in threads if node.op is not _CHAR]
     visited = set(stack)
@@ -141,11 +171,13 @@ def relevant_facts(threads: Threads) -> Facts:
     return as_bits(facts)
 
 
-def _leaves(thread: Node, facts: Facts | None) -> Iterator[Node]:
-    """Where it comes to rest without consuming a character, best first.
+def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
+    """Yield the `CHAR` and `ACCEPT` nodes that a thread reaches without consuming, best first.
 
-    If the facts are not known, that is at each `IF` too.
+    If `facts` is `None`, the next character is not known yet. The search then stops at each `IF`,
+    and yields it too.
     """
+    # Each node comes with the loops whose current iteration has consumed nothing so far.
     stack: list[tuple[Node, frozenset[int]]] = [(thread, frozenset())]
     visited = set()
     while stack:
@@ -153,17 +185,19 @@ def _leaves(thread: Node, facts: Facts | None) -> Iterator[Node]:
         if place in visited:
             continue
         visited.add(place)
-        node, entered = place
+        node, empty_loops = place
         op = node.op
         if op is _CHAR or op is Op.ACCEPT:
             yield node
         elif op is Op.FORK:
-            stack.extend([(option, entered) for option in reversed(node.next)])
+            stack.extend([(option, empty_loops) for option in reversed(node.next)])
         elif op is Op.ENTER:
-            stack.append((node.next[0], entered | {node.argument}))
+            stack.append((node.next[0], empty_loops | {node.argument}))
         elif op is Op.LEAVE:
-            stack.append((node.next[node.argument in entered], entered - {node.argument}))
-        elif facts is None:
+            repeat, exit_loop = node.next
+            following = exit_loop if node.argument in empty_loops else repeat
+            stack.append((following, empty_loops - {node.argument}))
+        elif facts is None:  # only `IF` is left
             yield node
         elif bool(facts >> node.argument & 1) != node.negative:
-            stack.append((node.next[0], entered))
+            stack.append((node.next[0], empty_loops))
