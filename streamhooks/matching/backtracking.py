@@ -1,7 +1,8 @@
 """Exact spans for the patterns that the automaton can only approximate.
 
 `re` cannot be given a timeout and `regex` can, but the two disagree on what `\\w`, `\\s` and
-letter case mean. So every character class is asked of `re` and handed to `regex` as ranges.
+letter case mean. So `re` lists the members of every character class, and `regex` gets them as
+explicit ranges.
 """
 
 from __future__ import annotations
@@ -34,23 +35,28 @@ from streamhooks.matching.tree import (
 if TYPE_CHECKING:
     import regex
 
-_ASCII = 128
-_UNICODE = sys.maxunicode + 1
-_LEAST_SECONDS = 1e-6
-_NEVER = "(?!)"
+_ASCII_SIZE = 128
+_UNICODE_SIZE = sys.maxunicode + 1
+_SHORTEST_TIMEOUT = 1e-6
+_NEVER_MATCHES = "(?!)"
 
 
 @dataclass(slots=True)
 class Allowance:
-    """The time that a matcher may still cost. A limit for each check alone would add up."""
+    """The time budget of one matcher for backtracking, which grows with the text that it checks.
+
+    All checks share it, because limits for each check alone would add up without bound.
+    """
 
     characters: int = 0
-    spent: float = 0
+    spent: float = 0  # in seconds
 
     @property
     def seconds(self) -> float:
-        debt = self.spent - self.characters * limits.BACKTRACKING_SECONDS_A_CHARACTER
-        return max(limits.BACKTRACKING_SECONDS - max(debt, 0), _LEAST_SECONDS)
+        """The timeout for the next check."""
+        earned = self.characters * limits.BACKTRACKING_SECONDS_A_CHARACTER
+        overspent = max(self.spent - earned, 0)
+        return max(limits.BACKTRACKING_SECONDS - overspent, _SHORTEST_TIMEOUT)
 
 
 # By matcher. The passages of an attempt share them, or each new one would bring more time.
@@ -58,6 +64,8 @@ Allowances: TypeAlias = dict[object, Allowance]
 
 
 class Backtracker:
+    """Finds the real matches of one approximate pattern, with the `regex` package."""
+
     def __init__(self, tree: Tree, pattern: int) -> None:
         self._tree = tree
         self._pattern = pattern
@@ -65,12 +73,17 @@ class Backtracker:
         self._compiled: dict[int, regex.Pattern[str]] = {}
 
     def spans(self, text: str, start: int, allowance: Allowance) -> Iterator[tuple[int, int]]:
+        """Yield the spans of the matches from `start` on, and charge the time to `allowance`.
+
+        Raises `LimitError` when the allowance runs out.
+        """
         import regex  # most policies never get here
 
-        alphabet = _ASCII if text.isascii() else _UNICODE
-        if alphabet not in self._compiled:
-            self._compiled[alphabet] = regex.compile(_spell(self._tree, alphabet), regex.VERSION0)
-        matches = self._compiled[alphabet].finditer(text, start, timeout=allowance.seconds)
+        alphabet_size = _ASCII_SIZE if text.isascii() else _UNICODE_SIZE
+        if alphabet_size not in self._compiled:
+            source = _to_regex(self._tree, alphabet_size)
+            self._compiled[alphabet_size] = regex.compile(source, regex.VERSION0)
+        matches = self._compiled[alphabet_size].finditer(text, start, timeout=allowance.seconds)
         while True:
             began = time.thread_time()
             try:
@@ -83,44 +96,57 @@ class Backtracker:
             yield match.span()
 
 
-def _spell(tree: Tree, alphabet: int) -> str:
-    def spell(child: Tree) -> str:
-        return _spell(child, alphabet)
+def _to_regex(tree: Tree, alphabet_size: int) -> str:
+    """Write `tree` as a pattern for `regex`, for text in the first `alphabet_size` code points."""
+
+    def source_of(child: Tree) -> str:
+        return _to_regex(child, alphabet_size)
 
     match tree:
         case Chars(source):
-            return _ranges(source, alphabet)
+            return _class_as_ranges(source, alphabet_size)
         case Series(items):
-            return "".join(map(spell, items))
+            return "".join(map(source_of, items))
+        case Choice(()):
+            return _NEVER_MATCHES
         case Choice(options):
-            return f"(?:{'|'.join(map(spell, options))})" if options else _NEVER
+            return f"(?:{'|'.join(map(source_of, options))})"
         case Repeat(body, low, high, lazy):
-            return f"(?:{spell(body)}){{{low},{'' if high is None else high}}}{'?' * lazy}"
+            counts = f"{low}," if high is None else f"{low},{high}"
+            greedy = f"(?:{source_of(body)}){{{counts}}}"
+            return greedy + "?" if lazy else greedy
         case Ahead(body, negative):
-            return f"(?{'!' if negative else '='}{spell(body)})"
+            opening = "(?!" if negative else "(?="
+            return f"{opening}{source_of(body)})"
         case Behind(body, negative):
-            return f"(?<{'!' if negative else '='}{spell(body)})"
+            opening = "(?<!" if negative else "(?<="
+            return f"{opening}{source_of(body)})"
         case Dollar():
             return r"(?=\n?\Z)"
         case Group(body):
-            return f"({spell(body)})"
+            return f"({source_of(body)})"
         case Backref(number, ignore_case):
-            return f"(?{'i' * ignore_case}:\\g<{number}>)"
+            flags = "i" if ignore_case else ""
+            return f"(?{flags}:\\g<{number}>)"
         case Conditional((yes, no), number):
-            return f"(?({number}){spell(yes)}|{spell(no)})"
+            return f"(?({number}){source_of(yes)}|{source_of(no)})"
         case Atomic(body):
-            return f"(?>{spell(body)})"
+            return f"(?>{source_of(body)})"
     raise AssertionError(tree)
 
 
 @lru_cache(maxsize=4096)
-def _ranges(source: str, alphabet: int) -> str:
-    runs = re.finditer(source + "+", _characters(alphabet))
+def _class_as_ranges(source: str, alphabet_size: int) -> str:
+    runs = re.finditer(source + "+", _alphabet(alphabet_size))
     ranges = "".join(f"\\U{run.start():08x}-\\U{run.end() - 1:08x}" for run in runs)
-    # An ASCII text never holds this character, and `regex` optimises a plain class best.
-    return f"[{ranges}]" if ranges else r"\x80" if alphabet == _ASCII else _NEVER
+    if ranges:
+        return f"[{ranges}]"
+    if alphabet_size == _ASCII_SIZE:
+        # An ASCII text never holds this character, and `regex` optimises a plain class best.
+        return r"\x80"
+    return _NEVER_MATCHES
 
 
 @cache
-def _characters(alphabet: int) -> str:
-    return "".join(map(chr, range(alphabet)))
+def _alphabet(alphabet_size: int) -> str:
+    return "".join(map(chr, range(alphabet_size)))

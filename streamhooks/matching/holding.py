@@ -8,38 +8,51 @@ from streamhooks.matching.nfa import LONGEST_COUNT
 from streamhooks.matching.syntax import parse
 from streamhooks.matching.tree import Ahead, Behind, Chars, Repeat, Series, Tree, children, walk
 
-# What a pattern mentions, and a few others, stand in for all the characters that show.
+# These, with the characters that a class names itself, stand in for all visible characters.
 _VISIBLE = "".join(map(chr, range(33, 127))) + "\u00e9\u0436\u4e2d\u0663"
 
 
 def can_hold_without_bound(pattern: str | re.Pattern[str]) -> bool:
-    """Whether any amount of text, white space aside, may wait and then prove to be no match."""
-    return _holds(parse(pattern), decided=True)
+    """Return whether `pattern` can hold back any amount of text that then proves to be no match.
+
+    `BEGIN.*END` can, and `BEGIN.{0,200}END` cannot. Nor can `BEGIN.*`, whose text is a match
+    however it goes on. Runs of white space do not count. Raises `ConfigError` for a pattern that
+    cannot be parsed or that can match the empty string.
+    """
+    return _holds(parse(pattern), at_end=True)
 
 
-def _holds(tree: Tree, *, decided: bool) -> bool:
-    """`decided`: nothing that must match comes after `tree`."""
+def _holds(tree: Tree, *, at_end: bool) -> bool:
+    """Return whether `tree` has an unbounded repeat after which the match can still fail.
+
+    `at_end` says that nothing after `tree` is required for a match.
+    """
     match tree:
         case Series(items):
             for item in reversed(items):
-                if _holds(item, decided=decided):
+                if _holds(item, at_end=at_end):
                     return True
-                decided = decided and isinstance(item, Repeat) and item.low == 0
+                is_optional = isinstance(item, Repeat) and item.low == 0
+                if not is_optional:
+                    at_end = False
             return False
         case Repeat(body, low, high):
-            endless = high is None or high > LONGEST_COUNT
-            if endless and not decided and any(map(_takes_visible, walk(body))):
+            unbounded = high is None or high > LONGEST_COUNT
+            if unbounded and not at_end and any(map(_matches_visible_character, walk(body))):
                 return True
-            return _holds(body, decided=decided and low <= 1)
+            return _holds(body, at_end=at_end and low <= 1)
         case Ahead(body):
-            return _holds(body, decided=False)
+            return _holds(body, at_end=False)
         case Behind():
             return False
-    return any(_holds(child, decided=decided) for child in children(tree))
+    return any(_holds(child, at_end=at_end) for child in children(tree))
 
 
-def _takes_visible(tree: Tree) -> bool:
+def _matches_visible_character(tree: Tree) -> bool:
     if not isinstance(tree, Chars):
         return False
-    mentioned = "".join(chr(int(code, 16)) for code in re.findall(r"\\U(\w{8})", tree.source))
-    return bool(re.search(tree.source, _VISIBLE + "".join(mentioned.split())))
+    # The parser writes every literal character as a `\U` escape.
+    codes = re.findall(r"\\U(\w{8})", tree.source)
+    named = [chr(int(code, 16)) for code in codes]
+    samples = _VISIBLE + "".join(character for character in named if not character.isspace())
+    return bool(re.search(tree.source, samples))

@@ -1,9 +1,9 @@
 """Compiles pattern trees into one graph whose branches are in `re`'s order of preference.
 
 The graph of a *regular* pattern is exact. Any other pattern (a backreference, an atomic group,
-a lookahead of several characters, a huge count) gets a wider graph, with two guarantees: it
-accepts whatever the pattern accepts, and some thread lives for as long as more text could change
-the outcome. A backtracking engine has the last word on those.
+a lookahead of several characters, a huge count) gets an approximate graph, with two guarantees:
+it accepts whatever the pattern accepts, and some thread lives for as long as more text could
+change the outcome. `backtracking.py` then decides whether such a pattern really matches.
 """
 
 from __future__ import annotations
@@ -36,28 +36,33 @@ from streamhooks.matching.tree import (
 LONGEST_COUNT = 1024
 _COUNT_BEFORE_LOOP = 64
 
-DOLLAR = 0  # the number of that fact
+DOLLAR = 0  # the number of the fact that `$` holds
 
 
 class Op(Enum):
+    """What a thread does at a node."""
+
     CHAR = auto()  # consume a character, if fact `argument` holds
     IF = auto()  # go on if it holds, or with `negative` if it does not
     FORK = auto()  # try each of `next`, in order
-    ENTER = auto()  # begin a round of loop `argument`
-    LEAVE = auto()  # end the round: `next[0]` if it consumed text, else `next[1]`
+    ENTER = auto()  # begin an iteration of loop `argument`
+    LEAVE = auto()  # end the iteration: `next[0]` if it consumed text, else `next[1]`
     ACCEPT = auto()
 
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """One instruction of the graph. Nodes compare by identity."""
+
     op: Op
-    pattern: int
+    pattern: int  # the index of the pattern that it belongs to
     next: tuple[Node, ...] = field(default=(), repr=False)
     argument: int = 0
     negative: bool = False
 
 
 def is_regular(tree: Tree) -> bool:
+    """Return whether the automaton can match `tree` exactly, without backtracking."""
     for node in walk(tree):
         match node:
             case Chars():
@@ -85,42 +90,51 @@ def _can_be_empty(tree: Tree) -> bool:
 
 
 class Graph:
-    """A *fact* is true or false at a place in the text, and has a number.
+    """The nondeterministic automaton (NFA) of all patterns of a matcher.
 
-    It says that the next character passes a test, that a lookbehind ends here, or that `$` holds.
+    Its nodes test *facts*. A fact has a number, and is true or false at each place in the text.
+    It says that the next character is in some class, that a lookbehind ends here, or that `$`
+    holds.
     """
 
     def __init__(self) -> None:
-        self.entries: list[Node] = []
-        self.exact: list[bool] = []
-        self.facts: dict[str | Tree, int] = {Dollar(): DOLLAR}  # a test is the source of a class
-        self.lookbehinds: dict[int, Node] = {}  # by fact; inner ones before those around them
+        self.entries: list[Node] = []  # by pattern
+        self.exact: list[bool] = []  # by pattern
+        # The number of each fact, by the source of a class or by the body of a lookbehind.
+        self.facts: dict[str | Tree, int] = {Dollar(): DOLLAR}
+        # The entry of each lookbehind, by its fact. Inner ones come before those around them.
+        self.lookbehinds: dict[int, Node] = {}
         self.conditions: set[int] = set()  # the facts that an `IF` asks about
 
     def add(self, tree: Tree, *, exact: bool) -> None:
+        """Compile the next pattern. `exact` says whether it is regular."""
         builder = _Builder(self, len(self.entries), tree, exact)
         self.entries.append(builder.build(tree, builder.node(Op.ACCEPT)))
         self.exact.append(exact)
 
 
 class _Builder:
-    """Builds back to front: `build(tree, then)` returns the entry of `tree`, leading to `then`."""
+    """Compiles one pattern, back to front, so that a node's successor exists before the node."""
 
     def __init__(self, graph: Graph, pattern: int, tree: Tree, exact: bool) -> None:
         self._graph = graph
         self._pattern = pattern
         self._exact = exact
         self._size = 0
-        self._groups = {} if exact else {n.number: n for n in walk(tree) if isinstance(n, Group)}
+        self._groups: dict[int, Group] = {}
+        if not exact:  # only then can there be backreferences
+            self._groups = {node.number: node for node in walk(tree) if isinstance(node, Group)}
         self._dead_end = self.node(Op.FORK)
 
     def node(self, op: Op, *following: Node, argument: int = 0, negative: bool = False) -> Node:
+        """Create a node, and count it against the limit on the size of a pattern."""
         self._size += 1
         if self._size > limits.PATTERN_SIZE:
             raise ConfigError(f"expands to more than {limits.PATTERN_SIZE:,} steps")
         return Node(op, self._pattern, following, argument, negative)
 
     def build(self, tree: Tree, then: Node) -> Node:
+        """Return the entry of new nodes that match `tree` and go on to `then`."""
         match tree:
             case Chars():
                 return self.node(Op.CHAR, then, argument=self._fact(tree.source))
@@ -144,7 +158,10 @@ class _Builder:
                 return self._lookbehind(tree, then)
             case Dollar():
                 dollar = self._if(DOLLAR, then)
-                return dollar if self._exact else self._waiting_for(Series((NEWLINE, ANY)), dollar)
+                if self._exact:
+                    return dollar
+                # Backtracking must not run until it is known whether a newline is the final one.
+                return self._waiting_for(Series((NEWLINE, ANY)), dollar)
         raise AssertionError(tree)
 
     def _fact(self, subject: str | Tree) -> int:
@@ -155,46 +172,58 @@ class _Builder:
         return self.node(Op.IF, then, argument=fact, negative=negative)
 
     def _waiting_for(self, tree: Tree, then: Node) -> Node:
-        """Go on to `then`, while a second thread keeps the match unsettled across `tree`."""
+        """Go on to `then`, while a second thread runs through `tree` and then dies.
+
+        That thread never matches. It keeps the match undecided until the text that a lookaround
+        would read has arrived.
+        """
         return self.node(Op.FORK, self.build(tree, self._dead_end), then)
 
     def _lookbehind(self, tree: Behind, then: Node) -> Node:
         if not is_regular(tree):
-            sees_far = any(
+            # Backtracking decides it, but a lookahead or `$` within it reads past this place.
+            has_long_lookahead = any(
                 isinstance(node, Ahead) and not isinstance(node.body, Chars) for node in walk(tree)
             )
-            return self._waiting_for(Repeat(ANY, 0, None if sees_far else 2), then)
+            reach = None if has_long_lookahead else 2
+            return self._waiting_for(Repeat(ANY, 0, reach), then)
         fact = self._fact(tree.body)
         if fact not in self._graph.lookbehinds:
             self._graph.lookbehinds[fact] = self.build(tree.body, self.node(Op.ACCEPT))
         return self._if(fact, then, negative=tree.negative)
 
     def _repeat(self, tree: Repeat, then: Node) -> Node:
+        """Unroll a repeat into `low` required copies of its body, and then the optional ones."""
         low, high = tree.low, tree.high
         if max(low, high or 0) > LONGEST_COUNT:
-            low, high = min(low, _COUNT_BEFORE_LOOP), None
+            low = min(low, _COUNT_BEFORE_LOOP)
+            high = None
+        body_can_be_empty = _can_be_empty(tree.body)
+        optional_copies = 1 if high is None else high - low  # without a limit, one copy loops
         entry = then
-        may_stall = _can_be_empty(tree.body)
-        for _ in range(1 if high is None else high - low):
+        for _ in range(optional_copies):
             fork = self.node(Op.FORK)
-            again = fork if high is None else entry
-            if may_stall:
-                # As in `re`, a round that consumes nothing is the last.
-                leave = self.node(Op.LEAVE, again, then, argument=id(fork))
+            next_iteration = fork if high is None else entry
+            if body_can_be_empty:
+                # As in `re`, an iteration that consumes nothing is the last.
+                leave = self.node(Op.LEAVE, next_iteration, then, argument=id(fork))
                 body = self.node(Op.ENTER, self.build(tree.body, leave), argument=id(fork))
             else:
-                body = self.build(tree.body, again)
+                body = self.build(tree.body, next_iteration)
             fork.next = (then, body) if tree.lazy else (body, then)
             entry = fork
         for _ in range(low):
             entry = self.build(tree.body, entry)
-            if may_stall:
+            if body_can_be_empty:
                 entry = self.node(Op.FORK, entry)  # so that even an empty body counts as size
         return entry
 
 
 def _any_text_of(tree: Tree, ignore_case: bool) -> Tree:
-    """What a backreference to `tree` may consume: its text, wherever it stands."""
+    """Return a tree that matches whatever a backreference to the group `tree` could consume.
+
+    Lookarounds are dropped, because they held where the group stood and need not hold here.
+    """
     inner = tuple(_any_text_of(child, ignore_case) for child in children(tree))
     match tree:
         case Chars():

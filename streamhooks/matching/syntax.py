@@ -42,10 +42,15 @@ _DOTALL, _MULTILINE = int(re.DOTALL), int(re.MULTILINE)
 
 
 def parse(pattern: str | re.Pattern[str]) -> Tree:
-    """Raises `ConfigError`, whose message continues a sentence that names the pattern."""
-    source, flags = (
-        (pattern.pattern, pattern.flags) if isinstance(pattern, re.Pattern) else (pattern, 0)
-    )
+    """Parse a pattern into a tree.
+
+    Raises `ConfigError` for one that is invalid, unsupported or can match the empty string. The
+    message continues a sentence that names the pattern, as in "can match the empty string".
+    """
+    if isinstance(pattern, re.Pattern):
+        source, flags = pattern.pattern, pattern.flags
+    else:
+        source, flags = pattern, 0
     if not isinstance(source, str):
         raise ConfigError(f"must be a string, not {type(source).__name__}")
     if len(source) > limits.PATTERN_SIZE:
@@ -57,20 +62,24 @@ def parse(pattern: str | re.Pattern[str]) -> Tree:
         tree = _Translator(keep_groups=True).series(parsed, parsed.state.flags)
     except (re.error, OverflowError, ValueError) as error:
         raise ConfigError(f"is not a valid regular expression: {error}") from None
-    if parsed.getwidth()[0] == 0:
+    shortest, _ = parsed.getwidth()
+    if shortest == 0:
         raise ConfigError("can match the empty string")
     return tree
 
 
 class _NeedsGroups(Exception):
-    pass
+    """The pattern refers back to a group, so it must be translated again with its groups kept."""
 
 
 class _Translator:
+    """Turns the output of `re._parser`, lists of operators and their arguments, into a tree."""
+
     def __init__(self, *, keep_groups: bool) -> None:
         self._keep_groups = keep_groups
 
     def series(self, parsed: Any, flags: int) -> Tree:
+        """Translate a sequence of items. Nested sequences are flattened into it."""
         items: list[Tree] = []
         for operator, argument in parsed:
             item = self._item(operator.name, argument, flags)
@@ -84,9 +93,7 @@ class _Translator:
             case "NOT_LITERAL":
                 return _chars(f"[^{_escape(argument)}]", flags)
             case "IN":
-                if all(_has_no_case(*member) for member in argument):
-                    flags &= ~_IGNORECASE  # so that the class equals its twin without the flag
-                return _chars(f"[{''.join(_member(*member) for member in argument)}]", flags)
+                return _character_class(argument, flags)
             case "ANY":
                 return ANY if flags & _DOTALL else _NOT_NEWLINE
             case "AT":
@@ -96,21 +103,23 @@ class _Translator:
             case "FAILURE":
                 return Choice(())
             case "SUBPATTERN":
-                number, added, removed, inner = argument
-                if added & _UNICODE:
-                    removed |= _ASCII
-                body = self.series(inner, (flags | added) & ~removed)
+                number, added_flags, removed_flags, inner = argument
+                if added_flags & _UNICODE:
+                    removed_flags |= _ASCII
+                body = self.series(inner, (flags | added_flags) & ~removed_flags)
                 return Group(body, number) if number and self._keep_groups else body
             case "MAX_REPEAT" | "MIN_REPEAT" | "POSSESSIVE_REPEAT":
                 low, high, inner = argument
-                high = None if high == _parser.MAXREPEAT else high
-                repeat = Repeat(self.series(inner, flags), low, high, operator == "MIN_REPEAT")
+                if high == _parser.MAXREPEAT:
+                    high = None
+                repeat = Repeat(self.series(inner, flags), low, high, lazy=operator == "MIN_REPEAT")
                 return Atomic(repeat) if operator == "POSSESSIVE_REPEAT" else repeat
             case "ATOMIC_GROUP":
                 return Atomic(self.series(argument, flags))
             case "ASSERT" | "ASSERT_NOT":
                 direction, inner = argument
-                body, negative = self.series(inner, flags), operator == "ASSERT_NOT"
+                body = self.series(inner, flags)
+                negative = operator == "ASSERT_NOT"
                 if direction > 0:
                     return Ahead(body, negative)
                 shortest, longest = inner.getwidth()
@@ -131,13 +140,21 @@ def _escape(code: int) -> str:
     return f"\\U{code:08x}"
 
 
+def _character_class(members: Any, flags: int) -> Chars:
+    if all(_has_no_case(*member) for member in members):
+        flags &= ~_IGNORECASE  # so that it equals the same class without the flag
+    source = "".join(_member_source(*member) for member in members)
+    return _chars(f"[{source}]", flags)
+
+
 def _has_no_case(operator: Any, argument: Any) -> bool:
+    """Return whether a member of a class is sure to mean the same with `re.IGNORECASE`."""
     if operator.name == "LITERAL":
         return bool(argument < 128 and not chr(argument).isalpha())
     return operator.name in ("NEGATE", "CATEGORY")
 
 
-def _member(operator: Any, argument: Any) -> str:
+def _member_source(operator: Any, argument: Any) -> str:
     match operator.name:
         case "NEGATE":
             return "^"
@@ -152,12 +169,20 @@ def _member(operator: Any, argument: Any) -> str:
 
 @lru_cache(maxsize=4096)
 def _chars(source: str, flags: int) -> Chars:
-    letters = "i" * bool(flags & _IGNORECASE) + "a" * bool(flags & _ASCII)
-    return Chars(f"(?{letters}){source}" if letters else source, bool(flags & _IGNORECASE))
+    """Return the node for one character, with the flags that affect it written inline."""
+    ignore_case = bool(flags & _IGNORECASE)
+    inline_flags = ""
+    if ignore_case:
+        inline_flags += "i"
+    if flags & _ASCII:
+        inline_flags += "a"
+    if inline_flags:
+        source = f"(?{inline_flags}){source}"
+    return Chars(source, ignore_case)
 
 
 def _anchor(name: str, flags: int) -> Tree:
-    """Anchors become one-character lookaround, so the automaton has one thing to implement."""
+    """Translate an anchor into one-character lookaround, which the automaton has anyway."""
     match name:
         case "AT_BEGINNING" if flags & _MULTILINE:
             return Behind(_NOT_NEWLINE, negative=True)
@@ -169,6 +194,7 @@ def _anchor(name: str, flags: int) -> Tree:
             return Dollar()
         case "AT_END_STRING":
             return Ahead(ANY, negative=True)
+    # What is left is `\b` or `\B`.
     word = _chars(r"[\w]", flags & _ASCII)
     boundary = name == "AT_BOUNDARY"
     return Choice(

@@ -9,7 +9,7 @@ from typing import TypeAlias
 
 @dataclass(frozen=True, slots=True)
 class Chars:
-    """One character. `source` is a pattern for `re`, which stays the judge of what it means."""
+    """One character of a class. `source` is a pattern for `re`, which decides what it matches."""
 
     source: str
     ignore_case: bool = False
@@ -17,16 +17,22 @@ class Chars:
 
 @dataclass(frozen=True, slots=True)
 class Series:
+    """A concatenation. With no items, it matches the empty string."""
+
     items: tuple[Tree, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Choice:
+    """An alternation, in order of preference. With no options, it never matches."""
+
     options: tuple[Tree, ...]
 
 
 @dataclass(frozen=True, slots=True)
 class Repeat:
+    """`body`, from `low` to `high` times. A `high` of `None` sets no limit."""
+
     body: Tree
     low: int
     high: int | None
@@ -35,12 +41,16 @@ class Repeat:
 
 @dataclass(frozen=True, slots=True)
 class Ahead:
+    """A lookahead: `(?=...)`, or `(?!...)` if it is negative."""
+
     body: Tree
     negative: bool = False
 
 
 @dataclass(frozen=True, slots=True)
 class Behind:
+    """A lookbehind of `width` characters: `(?<=...)`, or `(?<!...)` if it is negative."""
+
     body: Tree
     negative: bool = False
     width: int = 1
@@ -61,18 +71,24 @@ class Group:
 
 @dataclass(frozen=True, slots=True)
 class Backref:
+    """A backreference to the group with this number."""
+
     number: int
     ignore_case: bool
 
 
 @dataclass(frozen=True, slots=True)
 class Conditional:
+    """`(?(number)yes|no)`: the first option if that group has matched, and else the second."""
+
     options: tuple[Tree, Tree]
     number: int
 
 
 @dataclass(frozen=True, slots=True)
 class Atomic:
+    """An atomic group, `(?>...)`. A possessive repeat is a repeat inside one."""
+
     body: Tree
 
 
@@ -105,6 +121,7 @@ def children(tree: Tree) -> tuple[Tree, ...]:
 
 
 def walk(tree: Tree) -> Iterator[Tree]:
+    """Yield `tree` and all nodes below it, each parent before its children."""
     stack = [tree]
     while stack:
         node = stack.pop()
