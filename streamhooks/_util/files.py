@@ -1,4 +1,4 @@
-"""Reads the files that people save."""
+"""Reads rule files, settings and other input, with a size limit and errors that name the file."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from streamhooks.errors import ConfigError
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
+    """Read a whole file. Raises `ConfigError` if it cannot be read or is too large."""
     try:
         with open(path, "rb") as file:
             data = file.read(limits.FILE_BYTES + 1)
@@ -23,11 +24,16 @@ def read_bytes(path: str | os.PathLike[str]) -> bytes:
 
 
 def read_text_file(path: str | os.PathLike[str]) -> str:
-    """A file that a person saved: UTF-8, or UTF-16 with a BOM, with any line ends."""
+    """Read a text file as an editor may have saved it: in UTF-8, or in UTF-16 with a BOM.
+
+    The BOM is dropped, and all line endings become newlines. Raises `ConfigError`, naming the
+    file, if it cannot be read, is too large or is not text.
+    """
     return as_text(read_bytes(path), path)
 
 
 def as_text(data: bytes, path: str | os.PathLike[str]) -> str:
+    """Decode the bytes of a file as `read_text_file` does. `path` is only for error messages."""
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
         text = data.decode("utf-16" if utf16 else "utf-8-sig")

@@ -10,8 +10,22 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, create_model
 from pydantic.fields import FieldInfo
 
+# Fields get a prefix, so that a parameter may share its name with an attribute of `BaseModel`.
+_FIELD_PREFIX = "field_"
+_VARIADIC = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
+
 
 class Signature:
+    """The parameters of a function or class, as a pydantic model.
+
+    Validate named values with `model`, and pass the result to `bind` to get the call's arguments.
+
+    Attributes:
+        names: The parameters that may be given a value.
+        open_ended: Whether other names are accepted too, through `**kwargs`.
+        returns: The annotation of the return value, or `Any`.
+    """
+
     def __init__(self, target: Callable[..., Any], *, arbitrary_types: bool = False) -> None:
         try:
             signature = inspect.signature(target, eval_str=True)
@@ -22,35 +36,47 @@ class Signature:
         # What a partial has bound is the program's choice, and not to be overruled.
         bound = target.keywords if isinstance(target, partial) else {}
         parameters = [p for p in signature.parameters.values() if p.name not in bound]
-        self._named = [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+        self._named = [parameter for parameter in parameters if parameter.kind not in _VARIADIC]
         self.names = [parameter.name for parameter in self._named]
-        self.open_ended = not bound and any(p.kind is p.VAR_KEYWORD for p in parameters)
-        self.returns = _or_any(signature.return_annotation)
+        takes_kwargs = any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters)
+        self.open_ended = takes_kwargs and not bound
+        self.returns = _annotation_or_any(signature.return_annotation)
         config = ConfigDict(
             extra="allow" if self.open_ended else "forbid",
             arbitrary_types_allowed=arbitrary_types,
             hide_input_in_errors=True,
         )
-        # Under aliases, so that a parameter may share its name with an attribute of `BaseModel`.
-        fields: dict[str, Any] = {f"field_{p.name}": _field(p) for p in self._named}
+        fields: dict[str, Any] = {
+            _FIELD_PREFIX + parameter.name: _field(parameter) for parameter in self._named
+        }
         module = getattr(target, "__module__", None) or __name__
         self.model = create_model("Arguments", __config__=config, __module__=module, **fields)
 
     def bind(self, checked: BaseModel) -> tuple[list[Any], dict[str, Any]]:
-        """The positional and the keyword arguments for an instance of `model`."""
-        values = {p.name: getattr(checked, f"field_{p.name}") for p in self._named}
-        positional = [values.pop(p.name) for p in self._named if p.kind is p.POSITIONAL_ONLY]
-        given = {p.name for p in self._named if isinstance(p.default, FieldInfo)}
-        given |= {name.removeprefix("field_") for name in checked.model_fields_set}
-        keywords = {name: value for name, value in values.items() if name in given}
-        return positional, {**(checked.model_extra or {}), **keywords}
+        """Return the positional and the keyword arguments for an instance of `model`."""
+        given = {name.removeprefix(_FIELD_PREFIX) for name in checked.model_fields_set}
+        positional = []
+        keywords = dict(checked.model_extra or {})
+        for parameter in self._named:
+            value = getattr(checked, _FIELD_PREFIX + parameter.name)
+            # The function applies its own defaults, but only pydantic can resolve a `Field(...)`.
+            if parameter.kind is parameter.POSITIONAL_ONLY:
+                positional.append(value)
+            elif parameter.name in given or isinstance(parameter.default, FieldInfo):
+                keywords[parameter.name] = value
+        return positional, keywords
 
 
-def _or_any(annotation: Any) -> Any:
+def _annotation_or_any(annotation: Any) -> Any:
     unknown = annotation is inspect.Parameter.empty or isinstance(annotation, str)
     return Any if unknown else annotation
 
 
 def _field(parameter: inspect.Parameter) -> tuple[Any, Any]:
-    annotation: Any = Annotated[_or_any(parameter.annotation), Field(alias=parameter.name)]
-    return annotation, ... if parameter.default is parameter.empty else parameter.default
+    """Return the annotation and the default of a parameter, as `create_model` takes them."""
+    annotation: Any = Annotated[
+        _annotation_or_any(parameter.annotation), Field(alias=parameter.name)
+    ]
+    if parameter.default is parameter.empty:
+        return annotation, ...  # pydantic's mark for a required field
+    return annotation, parameter.default

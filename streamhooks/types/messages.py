@@ -17,12 +17,16 @@ PLACE = "place"  # in `provider_data`: where in a relayed request the part stood
 
 
 class Frozen(BaseModel):
+    """The base of our pydantic models: immutable, and strict about unknown fields."""
+
     model_config = ConfigDict(
         frozen=True, extra="forbid", hide_input_in_errors=True, defer_build=True
     )
 
 
 class TextPart(Frozen):
+    """Text in a message. `citations` are the sources that the provider gave for it."""
+
     type: Literal["text"] = "text"
     text: str
     citations: tuple[dict[str, Any], ...] = ()
@@ -30,6 +34,12 @@ class TextPart(Frozen):
 
 
 class ReasoningPart(Frozen):
+    """The model's reasoning before or between the parts of its reply.
+
+    `signature` is the provider's proof that the text is unchanged, which some providers need in
+    order to take it back. Reasoning that was edited or cut has none.
+    """
+
     type: Literal["reasoning"] = "reasoning"
     text: str
     signature: str | None = None
@@ -37,7 +47,7 @@ class ReasoningPart(Frozen):
 
 
 class ImagePart(Frozen):
-    """An image, as base64 `data` with its `media_type`, or as a `url`."""
+    """An image: either base64 `data` with its `media_type`, or a `url`, but not both."""
 
     type: Literal["image"] = "image"
     data: str | None = Field(default=None, repr=False)
@@ -53,16 +63,24 @@ class ImagePart(Frozen):
 
     @classmethod
     def from_url(cls, url: str) -> ImagePart:
+        """Create an image from a URL. A base64 `data:` URL is unpacked into `data`."""
         header, marker, data = url.partition(";base64,")
         if marker and header.startswith("data:"):
             return cls(data=data, media_type=header.removeprefix("data:"))
         return cls(url=url)
 
     def to_url(self) -> str:
+        """Return the image's URL, or its data as a `data:` URL."""
         return self.url or f"data:{self.media_type};base64,{self.data}"
 
 
 class ToolCall(Frozen):
+    """The model's request to run the tool `name` with `arguments`.
+
+    The `ToolResult` that answers it has its `id` as `call_id`. `provider_executed` is true for a
+    tool that the provider runs itself, such as a web search. Such a call is never run here.
+    """
+
     type: Literal["tool_call"] = "tool_call"
     id: str
     name: str
@@ -72,7 +90,11 @@ class ToolCall(Frozen):
 
 
 class ToolResult(Frozen):
-    """The answer to the call whose id is `call_id`. `output` is text or JSON data."""
+    """The answer to the `ToolCall` whose id is `call_id`.
+
+    `output` is text or JSON data. `is_error` tells the model that the call failed, and
+    `provider_executed` is true if the provider ran the tool itself.
+    """
 
     type: Literal["tool_result"] = "tool_result"
     call_id: str
@@ -84,7 +106,7 @@ class ToolResult(Frozen):
 
     @property
     def text(self) -> str:
-        """The output as the model reads it."""
+        """The output as the model reads it: a string as it is, and anything else as JSON."""
         if isinstance(self.output, str):
             return self.output
         return json.dumps(self.output, ensure_ascii=False)
@@ -96,7 +118,17 @@ Part: TypeAlias = Annotated[
 
 
 class Message(Frozen):
-    """`content` may be given as a string. OpenAI-style dicts are read too."""
+    """One turn of a conversation: a `role`, and the parts that make up its `content`.
+
+    `content` may be given as a string, as one part or as a list of either, and is stored as a
+    tuple of parts:
+
+        Message(role="user", content="Hello")
+        Message(role="user", content=["What is this?", ImagePart.from_url(url)])
+
+    OpenAI-style fields are read too: `tool_calls`, `tool_call_id`, `image_url` parts and the role
+    "developer". A message is immutable; make a changed one with `model_copy` or `map_text`.
+    """
 
     role: Literal["system", "user", "assistant", "tool"]
     content: tuple[Part, ...] = ()
@@ -104,6 +136,7 @@ class Message(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _read_shorthands(cls, data: Any) -> Any:
+        """Turn plain strings and OpenAI-style fields into parts."""
         if not isinstance(data, Mapping):
             return data
         fields = {key: value for key, value in data.items() if value is not None}
@@ -113,7 +146,8 @@ class Message(Frozen):
         parts = [_read_part(part) for part in content]
         if "tool_call_id" in fields:
             output = "".join(part["text"] for part in parts if "text" in part)
-            call_id, name = fields.pop("tool_call_id"), fields.pop("name", "")
+            call_id = fields.pop("tool_call_id")
+            name = fields.pop("name", "")
             parts = [ToolResult(call_id=call_id, name=name, output=output)]
         parts += map(_read_tool_call, fields.pop("tool_calls", ()))
         if fields.get("role") == "developer":
@@ -122,26 +156,31 @@ class Message(Frozen):
 
     @property
     def text(self) -> str:
+        """All text parts, joined. Reasoning and tool results are not included."""
         return "".join(part.text for part in self.content if isinstance(part, TextPart))
 
     @property
     def reasoning(self) -> str:
+        """The text of all reasoning parts, joined."""
         return "".join(part.text for part in self.content if isinstance(part, ReasoningPart))
 
     @property
     def tool_calls(self) -> tuple[ToolCall, ...]:
-        """The calls that are the client's to run."""
+        """The tool calls for the client to run, without those that the provider ran."""
         calls = (part for part in self.content if isinstance(part, ToolCall))
         return tuple(call for call in calls if not call.provider_executed)
 
     @property
     def tool_results(self) -> tuple[ToolResult, ...]:
-        """The results that the client gave."""
+        """The tool results that the client gave, without those from the provider's own tools."""
         results = (part for part in self.content if isinstance(part, ToolResult))
         return tuple(result for result in results if not result.provider_executed)
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        """As OpenAI-style messages: one, or one for each tool result. Reasoning is left out."""
+        """Return the message as OpenAI-style dicts, leaving out reasoning.
+
+        A tool message gives one dict for each result. Any other message gives a single dict.
+        """
         if self.role == "tool":
             return [
                 {"role": "tool", "tool_call_id": result.call_id, "content": result.text}
@@ -150,25 +189,20 @@ class Message(Frozen):
         message: dict[str, Any] = {"role": self.role, "content": self.text}
         if self.role == "user" and any(isinstance(part, ImagePart) for part in self.content):
             message["content"] = [
-                {"type": "text", "text": part.text}
-                if isinstance(part, TextPart)
-                else {"type": "image_url", "image_url": {"url": part.to_url()}}
+                _part_as_dict(part)
                 for part in self.content
                 if isinstance(part, TextPart | ImagePart)
             ]
         if self.tool_calls:
-            message["tool_calls"] = [
-                {
-                    "id": call.id,
-                    "type": "function",
-                    "function": {"name": call.name, "arguments": compact_json(call.arguments)},
-                }
-                for call in self.tool_calls
-            ]
+            message["tool_calls"] = [_tool_call_as_dict(call) for call in self.tool_calls]
         return [message]
 
     def map_text(self, rewrite: Callable[[str], str]) -> Message:
-        """A copy with `rewrite` applied to its text and to the strings in calls and results."""
+        """Return a copy with `rewrite` applied to all of its text.
+
+        That covers text, reasoning, and the string values in tool arguments and in the client's
+        tool results. A part whose text changes loses its signature and its citations.
+        """
         parts = tuple(_map_part(part, rewrite) for part in self.content)
         return self.model_copy(update={"content": parts})
 
@@ -179,6 +213,17 @@ def text_message(role: Literal["system", "user", "assistant"], text: str) -> Mes
 
 def compact_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _part_as_dict(part: TextPart | ImagePart) -> dict[str, Any]:
+    if isinstance(part, TextPart):
+        return {"type": "text", "text": part.text}
+    return {"type": "image_url", "image_url": {"url": part.to_url()}}
+
+
+def _tool_call_as_dict(call: ToolCall) -> dict[str, Any]:
+    function = {"name": call.name, "arguments": compact_json(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function}
 
 
 def _read_part(part: Any) -> Any:
@@ -201,15 +246,23 @@ def _read_tool_call(call: Any) -> ToolCall:
 
 def _map_part(part: Part, rewrite: Callable[[str], str]) -> Part:
     match part:
-        case TextPart() | ReasoningPart() if (text := rewrite(part.text)) != part.text:
-            # A signature or citation was for the old text.
-            place = isinstance(part, TextPart) and (part.provider_data or {}).get(PLACE)
-            return type(part)(text=text, provider_data={PLACE: place} if place else None)
+        case TextPart() | ReasoningPart():
+            return _with_text(part, rewrite(part.text))
         case ToolCall():
             return part.model_copy(update={"arguments": _map_strings(part.arguments, rewrite)})
         case ToolResult(provider_executed=False):
             return part.model_copy(update={"output": _map_strings(part.output, rewrite)})
     return part
+
+
+def _with_text(part: TextPart | ReasoningPart, text: str) -> Part:
+    """Replace the text of a part, and drop the signature and citations of the old text."""
+    if text == part.text:
+        return part
+    provider_data = None
+    if isinstance(part, TextPart) and part.provider_data and part.provider_data.get(PLACE):
+        provider_data = {PLACE: part.provider_data[PLACE]}
+    return type(part)(text=text, provider_data=provider_data)
 
 
 def _map_strings(value: Any, rewrite: Callable[[str], str]) -> Any:

@@ -12,7 +12,21 @@ from streamhooks.types.tools import Tool, one_of_each_name
 
 
 class Request(Frozen):
-    """One request. A last message from the assistant is a prefill, for the model to continue."""
+    """One request to a model: the conversation, the tools and the sampling settings.
+
+    If the last message is the assistant's, it is a prefill for the model to continue. A request is
+    immutable; make a changed one with `model_copy(update=...)` or `map_text`.
+
+    Attributes:
+        messages: The conversation so far, oldest first.
+        system: The system prompt.
+        tools: The tools that the model may call. No two have the same name.
+        max_tokens: The most tokens that the reply may have. This and the sampling settings after
+            it are left to the provider when they are `None`.
+        stop: The stop sequences. A single string is accepted too.
+        extra: Fields for the provider's own request, in the vendor's terms. Objects merge with
+            ours, `tools` join ours, and `None` removes a field.
+    """
 
     messages: tuple[Message, ...] = ()
     system: str | None = None
@@ -30,7 +44,9 @@ class Request(Frozen):
     @field_validator("stop", mode="before")
     @classmethod
     def _one_or_many(cls, stop: Any) -> Any:
-        return (stop,) if isinstance(stop, str) else stop or ()
+        if isinstance(stop, str):
+            return (stop,)
+        return stop or ()
 
     @field_validator("tools")
     @classmethod
@@ -40,19 +56,20 @@ class Request(Frozen):
     @property
     def prefill(self) -> str | None:
         """The text that the model is to continue, if the last message is the assistant's."""
-        last = self.messages[-1] if self.messages else None
-        return last.text if last and last.role == "assistant" else None
+        if self.messages and self.messages[-1].role == "assistant":
+            return self.messages[-1].text
+        return None
 
     def to_dicts(self) -> list[dict[str, Any]]:
-        """The system prompt and the messages, as OpenAI-style messages."""
+        """Return the system prompt and the messages as OpenAI-style dicts."""
         system = [{"role": "system", "content": self.system}] if self.system else []
         return system + [entry for message in self.messages for entry in message.to_dicts()]
 
     def map_text(self, rewrite: Callable[[str], str]) -> Request:
-        """A copy with `rewrite` applied to the system prompt and to all text in the messages."""
-        return self.model_copy(
-            update={
-                "system": self.system and rewrite(self.system),
-                "messages": tuple(message.map_text(rewrite) for message in self.messages),
-            }
-        )
+        """Return a copy with `rewrite` applied to the system prompt and to all messages.
+
+        `Message.map_text` says which text of a message that covers.
+        """
+        system = rewrite(self.system) if self.system else self.system
+        messages = tuple(message.map_text(rewrite) for message in self.messages)
+        return self.model_copy(update={"system": system, "messages": messages})

@@ -31,14 +31,14 @@ class ToolFailure(Exception):
 
 
 class _NoTitles(GenerateJsonSchema):
-    """A title only repeats a name, and costs tokens in every request."""
+    """Leaves out titles, which only repeat names and cost tokens in every request."""
 
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
 
 class Handler:
-    """A function with the checks on what goes in and what comes out."""
+    """A tool's function, with validation of its arguments and of its return value."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
@@ -46,13 +46,18 @@ class Handler:
         self._returns: TypeAdapter[Any] = TypeAdapter(self._signature.returns)
 
     def schema(self) -> dict[str, Any]:
+        """Return the JSON schema of the function's parameters."""
         model: type[BaseModel] = self._signature.model
         schema = model.model_json_schema(schema_generator=_NoTitles)
         del schema["title"]
         return schema
 
     def bind(self, arguments: Mapping[str, Any]) -> Callable[[], Any]:
-        """Strictly, or "yes" would pass a policy that looks for `true`, and then become it."""
+        """Validate the arguments, and return the call ready to run. Raises `ToolFailure`.
+
+        Validation is strict. Otherwise "yes" would pass a policy that looks for `true`, and then
+        be converted to it.
+        """
         try:
             checked = self._signature.model.model_validate_json(json.dumps(arguments), strict=True)
         except ValidationError as error:
@@ -61,7 +66,7 @@ class Handler:
         return partial(self._function, *positional, **keywords)
 
     def output(self, value: object) -> Any:
-        """The return value as JSON data."""
+        """Validate a return value, and convert it to JSON data. Raises `ToolFailure`."""
         try:
             checked = self._returns.validate_python(value)
             return json.loads(self._returns.dump_json(checked))
@@ -73,9 +78,18 @@ class Handler:
 
 
 class Tool(Frozen):
-    """A tool that the model may call. Without a `handler`, its calls are the caller's to run.
+    """A tool that the model may call.
 
-    `parameters` is a JSON schema. It and the name and description default to the handler's own.
+    A typed function or an OpenAI-style dict is accepted wherever a tool is. Create a `Tool` to
+    override what a function says about itself: `Tool(name="search", handler=search_docs)`.
+
+    Attributes:
+        name: What the model calls it. The default is the handler's name.
+        description: What the model is told about it. The default is the handler's docstring.
+        parameters: The JSON schema that the model is shown. The default is made from the
+            handler's annotations, and only those annotations are enforced.
+        handler: The function to run, sync or async. Without one, the tool is only a definition,
+            and its calls are left to the caller.
     """
 
     name: str = Field(min_length=1)
@@ -90,43 +104,48 @@ class Tool(Frozen):
             case {"type": "function", "function": {**definition}}:  # OpenAI's style
                 return {key: value for key, value in definition.items() if key != "strict"}
             case {"handler": function} if callable(function):
-                return _described(data)
+                return _with_defaults_from_handler(data)
             case _ if callable(data):
-                return _described({"handler": data})
+                return _with_defaults_from_handler({"handler": data})
         return data
 
 
-def _described(fields: Mapping[str, Any]) -> dict[str, Any]:
+def _with_defaults_from_handler(fields: Mapping[str, Any]) -> dict[str, Any]:
     function = fields["handler"]
     return {
         "name": _name_of(function),
-        "description": inspect.getdoc(_unbound(function)) or "",
+        "description": inspect.getdoc(_unwrap_partial(function)) or "",
         "parameters": _checked_schema(function),
         **fields,
     }
 
 
 def _checked_schema(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return the schema of a function's parameters, or raise `ConfigError` if it is no tool."""
     try:
         schema = Handler(function).schema()
     except (PydanticUserError, NameError, TypeError, ValueError) as error:
-        cause = str(error).partition("\n")[0].partition(". ")[0]
+        first_line = str(error).partition("\n")[0]
+        cause = first_line.partition(". ")[0]  # the rest is advice for users of pydantic
         raise ConfigError(f"tool {_name_of(function)!r} has no JSON schema: {cause}") from None
     if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
         raise ConfigError(f"tool {_name_of(function)!r} is a generator; return a value")
     return schema
 
 
-def _unbound(function: Callable[..., Any]) -> Callable[..., Any]:
+def _unwrap_partial(function: Callable[..., Any]) -> Callable[..., Any]:
     return function.func if isinstance(function, partial) else function
 
 
 def _name_of(function: Callable[..., Any]) -> str:
-    return getattr(_unbound(function), "__name__", type(function).__name__)
+    return getattr(_unwrap_partial(function), "__name__", type(function).__name__)
 
 
 def one_of_each_name(tools: Iterable[Tool]) -> tuple[Tool, ...]:
-    """A tool with a handler replaces a definition of the same name."""
+    """Drop duplicates. A tool with a handler replaces a definition of the same name.
+
+    Raises `ConfigError` for an invalid name, and for any other two tools that share a name.
+    """
     by_name: dict[str, Tool] = {}
     for tool in tools:
         if not re.fullmatch(r"[\w.:-]+", tool.name):
@@ -143,7 +162,16 @@ def one_of_each_name(tools: Iterable[Tool]) -> tuple[Tool, ...]:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """A reply and the results of its calls, for `stop_when`. `number` counts from 1."""
+    """One reply of the model with the results of its tool calls, as `stop_when` receives it.
+
+    Attributes:
+        number: Which step of the run this is, counting from 1.
+        message: The model's reply.
+        tool_calls: The calls in that reply.
+        tool_results: Their results, in the order in which the calls began.
+        finish_reason: Why the model ended the reply.
+        usage: The tokens that this step used, in all of its attempts.
+    """
 
     number: int
     message: Message
@@ -157,5 +185,5 @@ StopCondition: TypeAlias = Callable[[Step], bool | Awaitable[bool]]
 
 
 def step_count_is(count: int) -> StopCondition:
-    """A `stop_when` that ends the run after `count` steps."""
+    """Return a `stop_when` condition that ends the run after `count` steps."""
     return lambda step: step.number >= count
