@@ -11,11 +11,12 @@ from anyio.from_thread import start_blocking_portal
 from streamhooks import limits
 from streamhooks.errors import ConfigError, LimitError, require_known
 from streamhooks.hooks.arguments import Channel
-from streamhooks.testing.bench import Bench, Outcome
+from streamhooks.testing.harness import Harness, Outcome
 from streamhooks.types.result import Result
 
-_SHOWN = 40
-_CONTENT = '{"content": "', '"}'
+_EXCERPT_LENGTH = 40
+# The JSON before and after a string that is checked as tool input.
+_CONTENT_FRAMING = '{"content": "', '"}'
 
 
 def check(
@@ -27,59 +28,89 @@ def check(
     tool: str = "write",
     resume: bool = True,
 ) -> Result:
-    """Raise `AssertionError`, naming the cut, if `plugin` leaks or changes its verdict on `text`.
+    """Assert that `plugin` treats `text` the same way however a model cuts it into deltas.
 
-    `blocked` is the part that must be stopped or replaced; `""` allows any leak. Without it, the
-    shortest part that the plugin aborts on is taken. In tool input, `text` is a dict of arguments
-    or the value of `content`. Returns the result of one attempt at the text in one piece.
+    The text is played whole, cut in two at each place, and one character at a time. No model or
+    network is needed, and it works in sync and async tests.
+
+    Args:
+        plugin: A plugin object, a module or an installed name.
+        text: What the model says. A dict is the arguments of a call of `tool`.
+        blocked: The part that must be stopped or wholly replaced. It must occur once in the text.
+            `""` allows any leak. By default it is the shortest part that the plugin aborts on,
+            so a plugin that never fires passes.
+        on: The channel. In "tool_input", a string is the value of the argument `content`.
+        tool: The name of the tool that is called in "tool_input".
+        resume: Whether the plugin must also find the text when an attempt resumes in the middle
+            of it. Pass `False` for a plugin that is not meant to read `delta.before`.
+
+    Returns:
+        The result of one attempt at the text in one piece.
+
+    Raises:
+        AssertionError: The plugin leaked, failed, changed its verdict or its output with the cut,
+            or missed the text after a retry or a resume. The message names the cut.
     """
     __tracebackhide__ = True
     require_known("channel", on, get_args(Channel))
     framing = ("", "")
     if not isinstance(text, str):
-        on, text = "tool_input", json.dumps(dict(text), ensure_ascii=False)
+        on = "tool_input"
+        text = json.dumps(dict(text), ensure_ascii=False)
     elif on == "tool_input":
-        text, framing = _escaped(text), _CONTENT
+        text = _json_escaped(text)
+        framing = _CONTENT_FRAMING
     if blocked and on == "tool_input":
-        blocked = _escaped(blocked)
+        blocked = _json_escaped(blocked)
     if blocked and text.count(blocked) != 1:
         raise ConfigError("`blocked` must be a part of the text that stands in it only once")
     if len(text) > limits.CHECKED_CHARACTERS:
         raise LimitError(f"check takes at most {limits.CHECKED_CHARACTERS:,} characters")
-    trial = _Trial(Bench(plugin, on, tool), text.join(framing), framing)
+    checker = _Checker(Harness(plugin, on, tool), _framed(text, framing), framing)
     # On a loop of its own, so that sync and async tests alike can call this.
     with start_blocking_portal() as portal:
-        whole, failure = portal.call(trial.run, blocked, resume and on != "tool_input")
+        whole, failure = portal.call(checker.run, blocked, resume and on != "tool_input")
     if failure is not None:
         raise AssertionError(failure.message) from failure.outcome.result.error
     return whole.result
 
 
-def _escaped(text: str) -> str:
+def _json_escaped(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)[1:-1]
 
 
+def _framed(text: str, framing: tuple[str, str]) -> str:
+    opening, closing = framing
+    return opening + text + closing
+
+
 class _Failure(Exception):
+    """The plugin did something wrong when the text came in `pieces`."""
+
     def __init__(self, pieces: list[str], what: str, outcome: Outcome, how: str = "cut") -> None:
         self.message = f"{_describe_cut(pieces, how)}, the plugin {what}"
         self.outcome = outcome
 
 
-class _Trial:
-    def __init__(self, bench: Bench, text: str, framing: tuple[str, str]) -> None:
-        self._bench = bench
+class _Checker:
+    """The steps of `check`. Each compares some runs with `whole`, the run of the uncut text."""
+
+    def __init__(self, harness: Harness, text: str, framing: tuple[str, str]) -> None:
+        self._harness = harness
         self._text = text
         self._framing = framing
 
     async def run(self, blocked: str | None, resume: bool) -> tuple[Outcome, _Failure | None]:
-        whole = await self._bench.play([self._text])
+        """Return the outcome for the uncut text, and the first failure if there is one."""
+        whole = await self._harness.play([self._text])
         try:
             _require_no_error([self._text], whole)
             if blocked:
                 await self._require_blocked(whole, blocked)
-            await self._try_cuts(whole, await self._leak_begins(whole, blocked))
-            if whole.aborted and not (again := await self._bench.play_twice(self._text)).aborted:
-                raise _Failure([self._text], "let through on a retry what it had stopped", again)
+            blocked_start = await self._find_blocked_start(whole, blocked)
+            await self._try_cuts(whole, blocked_start)
+            if whole.aborted:
+                await self._try_retry()
             if resume and whole.findings:
                 await self._try_resumes(blocked)
         except _Failure as failure:
@@ -87,15 +118,21 @@ class _Trial:
         return whole, None
 
     async def _require_blocked(self, whole: Outcome, blocked: str) -> None:
-        text, released = self._text, whole.released
-        start = text.index(blocked, len(self._framing[0]))
-        # Two characters of it in their place, since one may well be in the replacement too.
-        edge = min(len(blocked), 2)
-        ends = text[: start + edge], text[start + len(blocked) - edge :]
+        """Fail unless the plugin replaces `blocked`, or aborts once it has come to it."""
+        text = self._text
+        opening, _ = self._framing
+        start = text.index(blocked, len(opening))
         if whole.aborted:
-            if (slow := await self._bench.play(list(text))).seen <= start:
-                raise _Failure(list(text), f"aborted before it came to {blocked!r}", slow)
-        elif blocked in released or released.startswith(ends[0]) or released.endswith(ends[1]):
+            by_character = await self._harness.play(list(text))
+            if by_character.characters_seen <= start:
+                raise _Failure(list(text), f"aborted before it came to {blocked!r}", by_character)
+            return
+        # Look for two characters at either end, since one may well be in the replacement too.
+        edge = min(len(blocked), 2)
+        released = whole.released
+        kept_its_start = released.startswith(text[: start + edge])
+        kept_its_end = released.endswith(text[start + len(blocked) - edge :])
+        if blocked in released or kept_its_start or kept_its_end:
             raise _Failure([text], f"let {blocked!r} through, as {released!r}", whole)
 
     def _cuts(self) -> Iterator[list[str]]:
@@ -104,9 +141,10 @@ class _Trial:
         yield from ([text[:place], text[place:]] for place in range(1, len(text)))
         yield list(text)
 
-    async def _try_cuts(self, whole: Outcome, leak_begins: int | None) -> None:
+    async def _try_cuts(self, whole: Outcome, blocked_start: int | None) -> None:
+        """Fail if any cut changes the verdict or the released text, or leaks before an abort."""
         for pieces in self._cuts():
-            outcome = await self._bench.play(pieces)
+            outcome = await self._harness.play(pieces)
             _require_no_error(pieces, outcome)
             if _verdict(outcome) != _verdict(whole):
                 change = f"from {_verdict(whole)} to {_verdict(outcome)}"
@@ -114,38 +152,55 @@ class _Trial:
             released = outcome.released
             if not whole.aborted and released != whole.released:
                 raise _Failure(pieces, f"released {released!r}, not {whole.released!r}", outcome)
-            if whole.aborted and leak_begins is not None and self._leaks(outcome, leak_begins):
-                leak = self._text[leak_begins : len(released)] or released
+            if whole.aborted and blocked_start is not None and self._leaks(outcome, blocked_start):
+                leak = self._text[blocked_start : len(released)] or released
                 raise _Failure(pieces, f"leaked {leak!r} before it aborted", outcome)
 
     def _leaks(self, outcome: Outcome, start: int) -> bool:
+        """Return whether any of the text from `start` on was released."""
         if self._text.startswith(outcome.released):
             return len(outcome.released) > start
         # Earlier text was replaced, so offsets say nothing. Look for the part where it stood.
         context = self._text[max(start - 2, 0) : start]
-        sizes = range(1, len(self._text) - start + 1)
-        return any(outcome.released.endswith(context + self._text[start:][:n]) for n in sizes)
+        ends = range(start + 1, len(self._text) + 1)
+        return any(outcome.released.endswith(context + self._text[start:end]) for end in ends)
 
-    async def _leak_begins(self, whole: Outcome, blocked: str | None) -> int | None:
+    async def _find_blocked_start(self, whole: Outcome, blocked: str | None) -> int | None:
+        """Return the offset from which nothing may be released, or `None` if there is none.
+
+        Without `blocked`, that is the start of the shortest part that ends where the plugin
+        aborted, and that makes it abort when played alone.
+        """
         if not whole.aborted or blocked == "":
             return None
         opening, closing = self._framing
         if blocked is not None:
             return self._text.index(blocked, len(opening))
-        end = min((await self._bench.play(list(self._text))).seen, len(self._text) - len(closing))
+        by_character = await self._harness.play(list(self._text))
+        end = min(by_character.characters_seen, len(self._text) - len(closing))
         in_call = whole.findings[-1].type == "tool_input"
-        for start in range(end - 1, len(opening) - 1, -1):
+        for start in reversed(range(len(opening), end)):
             part = self._text[start:end]
-            if (await self._bench.play([part.join(_CONTENT) if in_call else part])).aborted:
+            if in_call:
+                part = _framed(part, _CONTENT_FRAMING)
+            outcome = await self._harness.play([part])
+            if outcome.aborted:
                 return start
         return None  # it aborts on the call as a whole, and on no string by itself
 
+    async def _try_retry(self) -> None:
+        """Fail if the plugin lets the same text through in a second attempt."""
+        outcome = await self._harness.play_twice(self._text)
+        if not outcome.aborted:
+            raise _Failure([self._text], "let through on a retry what it had stopped", outcome)
+
     async def _try_resumes(self, blocked: str | None) -> None:
+        """Fail if the plugin misses the text when a new attempt resumes in the middle of it."""
         # Once all of the blocked part is out, there is nothing left to stop.
         end = self._text.index(blocked) + len(blocked) if blocked else len(self._text)
         for place in range(1, end):
             pieces = [self._text[:place], self._text[place:]]
-            outcome = await self._bench.play_resumed(*pieces)
+            outcome = await self._harness.play_resumed(*pieces)
             _require_no_error(pieces, outcome, "resumed")
             if not outcome.findings and outcome.released == self._text:
                 what = "missed what it finds in the whole text; read delta.before"
@@ -158,10 +213,14 @@ def _require_no_error(pieces: list[str], outcome: Outcome, how: str = "cut") -> 
 
 
 def _verdict(outcome: Outcome) -> str:
-    """What comes before an abort, and which abort comes first, may well depend on the cut."""
+    """Sum up what the plugin decided, in words that must be the same for every cut.
+
+    An abort hides all else, since what comes before it may well depend on the cut.
+    """
     if outcome.aborted:
         return "abort"
-    return " and ".join(sorted({finding.action for finding in outcome.findings})) or "pass"
+    actions = sorted({finding.action for finding in outcome.findings})
+    return " and ".join(actions) if actions else "pass"
 
 
 def _describe_cut(pieces: list[str], how: str) -> str:
@@ -170,4 +229,4 @@ def _describe_cut(pieces: list[str], how: str) -> str:
     if len(pieces) > 2:
         return "cut after every character"
     first, rest = pieces
-    return f"{how} at {len(first)} ({first[-_SHOWN:]!r} | {rest[:_SHOWN]!r})"
+    return f"{how} at {len(first)} ({first[-_EXCERPT_LENGTH:]!r} | {rest[:_EXCERPT_LENGTH]!r})"

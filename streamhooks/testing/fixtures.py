@@ -20,7 +20,11 @@ def no_autoload(monkeypatch: pytest.MonkeyPatch) -> None:
 
 @pytest.fixture
 def scripted_client(no_autoload: None) -> Iterator[Callable[..., SyncClient]]:
-    """`scripted_client(*attempts, **options)` is a `SyncClient` on a `ScriptedModel`."""
+    """`scripted_client(*attempts, **options)` returns a `SyncClient` on a `ScriptedModel`.
+
+    The attempts go to the model, which is the client's `provider`, and the options go to the
+    client. Installed plugins stay off, and the client is closed after the test.
+    """
     with ExitStack() as clients:
 
         def build(*attempts: Any, **options: Any) -> SyncClient:

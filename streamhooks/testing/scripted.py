@@ -18,6 +18,8 @@ from streamhooks.types.request import Request
 
 @dataclass(frozen=True, slots=True)
 class _Block:
+    """A scripted tool call, or scripted reasoning if `tool` is `None`."""
+
     pieces: tuple[str, ...]
     tool: str | None = None
     id: str | None = None
@@ -35,21 +37,37 @@ Item: TypeAlias = Output | _Block | Exception
 
 
 def reasoning(*deltas: str) -> _Block:
-    """Reasoning, for a `ScriptedModel`."""
+    """Script a block of reasoning for a `ScriptedModel`. Each string is sent as one delta."""
     return _Block(deltas)
 
 
 def tool_input(name: str, *arguments: str | Mapping[str, Any], id: str | None = None) -> _Block:
-    """A tool call, for a `ScriptedModel`: a dict of arguments, or fragments of JSON."""
+    """Script a call of the tool `name` for a `ScriptedModel`.
+
+    Give the arguments as one dict, or as fragments of JSON, each of which is sent as one delta.
+    The call gets a generated id unless you give one.
+
+        tool_input("bash", {"command": "ls"})
+        tool_input("bash", '{"command": "l', 's"}')
+    """
     fragments = (part if isinstance(part, str) else json.dumps(dict(part)) for part in arguments)
     return _Block(tuple(fragments), name, id)
 
 
 class ScriptedModel(Provider):
-    """Plays one attempt for each request, and the last one again after that.
+    """A model for tests, which plays back the replies that it was given.
 
-    An attempt is an item or a list of them. A string is a delta of text, an exception is raised,
-    and `reasoning(...)`, `tool_input(...)` and events are what they say.
+    Each argument is one attempt, and answers one request. Once they run out, the last is repeated.
+    An attempt is an item or a list of items:
+
+    - a string is sent as a delta of text;
+    - `reasoning(...)` and `tool_input(...)` send reasoning and a tool call;
+    - an exception is raised;
+    - an event or a `Report` is sent as it is.
+
+    For example, `ScriptedModel(["a sec", "ret"], "Sorry.")` answers first in two deltas, and
+    then with "Sorry.". With `prefill=True` the model declares that it can continue a prefill.
+    `requests` lists the requests that it has received.
     """
 
     name = "scripted"
@@ -62,6 +80,7 @@ class ScriptedModel(Provider):
         self.requests: list[Request] = []
 
     async def stream(self, request: Request) -> AsyncIterator[Output]:
+        """Play the next attempt. Its finish reason is "stop" unless a `Report` gives another."""
         self.requests.append(request)
         number = len(self.requests)
         items = self._attempts[min(number, len(self._attempts)) - 1]

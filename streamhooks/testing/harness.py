@@ -1,4 +1,4 @@
-"""Runs a plugin over one text on one channel, many times, and notes what got out."""
+"""Runs a plugin over one text on one channel, many times, and records what was released."""
 
 from __future__ import annotations
 
@@ -16,17 +16,21 @@ from streamhooks.testing.scripted import Item, ScriptedModel, reasoning, tool_in
 from streamhooks.types.request import Request
 from streamhooks.types.result import Finding, Result
 
+# The name of the harness's own plugin, and of the tool whose call makes that plugin abort.
 _INTERRUPTION = "streamhooks.testing"
 
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
+    """What happened in one run."""
+
     result: Result
     released: str  # on the channel, in all attempts
-    seen: int  # characters that the hooks were shown in the last attempt
+    characters_seen: int  # by the hooks, in the last attempt
 
     @property
     def findings(self) -> list[Finding]:
+        """The findings of the plugin under test, without the harness's own interruption."""
         return [finding for finding in self.result.findings if finding.plugin != _INTERRUPTION]
 
     @property
@@ -34,22 +38,22 @@ class Outcome:
         return isinstance(self.result.error, StreamAbortedError)
 
 
-class _Referee:
-    """Counts what the hooks see, and interrupts where the script says so."""
+class _HarnessPlugin:
+    """Counts what the hooks see, aborts where the script says so, and allows `retries` retries."""
 
     name = _INTERRUPTION
-    seen = 0
+    characters_seen = 0
     retries = 0
 
     @hookimpl
     def stream_request(self) -> None:
-        self.seen = 0
+        self.characters_seen = 0
 
     @hookimpl
     def stream_delta(self, delta: Delta) -> Abort | None:
         if delta.tool and delta.tool.name == _INTERRUPTION:
             return Abort("interrupted")
-        self.seen += len(delta.text)
+        self.characters_seen += len(delta.text)
         return None
 
     @hookimpl
@@ -57,30 +61,32 @@ class _Referee:
         return Retry(max_retries=self.retries)
 
 
-class Bench:
+class Harness:
+    """A client with the plugin under test, whose model is scripted anew for each run."""
+
     def __init__(self, plugin: object, channel: Channel, tool: str) -> None:
         self._channel = channel
         self._tool = tool
         self._model = ScriptedModel([])
-        self._referee = _Referee()
+        self._harness_plugin = _HarnessPlugin()
         # Built once: an installed name is then one object in all runs, as it is for its users.
         self._client = Client(
-            self._stream, plugins=[plugin, self._referee], autoload=False, think_tags=False
+            self._stream, plugins=[plugin, self._harness_plugin], autoload=False, think_tags=False
         )
 
     def _stream(self, request: Request) -> AsyncIterator[Output]:
         return self._model.stream(request)
 
     async def play(self, pieces: Sequence[str]) -> Outcome:
-        """One attempt."""
+        """Play one attempt, with each piece as a delta."""
         return await self._run(ScriptedModel(self._items(pieces)), retries=0)
 
     async def play_twice(self, text: str) -> Outcome:
-        """The same text again after a retry."""
+        """Play `text` whole, and once more if the plugin aborts and a retry follows."""
         return await self._run(ScriptedModel(self._items([text])), retries=1)
 
     async def play_resumed(self, first: str, rest: str) -> Outcome:
-        """`first` is released, something else aborts, and the next attempt carries on."""
+        """Play `first`, abort from outside the plugin, and resume with `rest`."""
         interrupted = [*self._items([first]), tool_input(_INTERRUPTION, "{}")]
         model = ScriptedModel(interrupted, self._items([rest]))
         return await self._run(model, retries=1, append_only=True)
@@ -88,18 +94,18 @@ class Bench:
     def _items(self, pieces: Sequence[str]) -> list[Item]:
         if self._channel == "text":
             return list(pieces)
-        return [
-            reasoning(*pieces) if self._channel == "reasoning" else tool_input(self._tool, *pieces)
-        ]
+        if self._channel == "reasoning":
+            return [reasoning(*pieces)]
+        return [tool_input(self._tool, *pieces)]
 
     async def _run(
         self, model: ScriptedModel, *, retries: int, append_only: bool = False
     ) -> Outcome:
         self._model = model
         released: list[Event] = []
-        self._referee.retries = retries
+        self._harness_plugin.retries = retries
         async with self._client.stream("(a test)", append_only=append_only) as run:
-            with suppress(StreamhooksError):
+            with suppress(StreamhooksError):  # the result holds the error
                 async for event in run:
                     released.append(event)
         text = "".join(
@@ -107,4 +113,4 @@ class Bench:
             for event in released
             if isinstance(event, TextDelta | ReasoningDelta | ToolInputDelta)
         )
-        return Outcome(run.result, text, self._referee.seen)
+        return Outcome(run.result, text, self._harness_plugin.characters_seen)
