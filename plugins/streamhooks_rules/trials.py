@@ -19,69 +19,91 @@ from streamhooks_rules.reading import extensions_of
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.scope import Scope
 
-Build = Callable[[list[Rule]], object]  # the rules plugin, with the user's settings
+# Builds the rules plugin for some rules, with the user's settings.
+BuildPlugin = Callable[[list[Rule]], object]
 
 
-class _Place(NamedTuple):
+class _Target(NamedTuple):
+    """Where text is played to a rule: a channel, and for tool input the name of the tool."""
+
     channel: Channel
     tool: str = "write"
 
     def model(self, content: str | dict[str, Any]) -> ScriptedModel:
+        """Return a model that sends `content` here. A dict is the arguments of a tool call."""
         if isinstance(content, dict):
             return ScriptedModel(tool_input(self.tool, content))
         return ScriptedModel(content if self.channel == "text" else reasoning(content))
 
 
-def _places_for(rule: Rule) -> list[_Place]:
-    """Prose if the rule applies there, and otherwise each of its tools."""
-    channels: tuple[Channel, ...] = "text", "reasoning"
-    for channel in () if rule.ast_patterns or rule.files else channels:
-        if rule.covers(channel, None):
-            return [_Place(channel)]
+def _targets_for(rule: Rule) -> list[_Target]:
+    """Return one channel of prose if the rule applies there, and otherwise each of its tools."""
+    needs_tool_call = rule.ast_patterns or rule.files
+    if not needs_tool_call:
+        if rule.covers("text", None):
+            return [_Target("text")]
+        if rule.covers("reasoning", None):
+            return [_Target("reasoning")]
     names = sorted({name or "write" for name in rule.scope.tool_names}) or ["write"]
-    return [_Place("tool_input", name) for name in names]
+    return [_Target("tool_input", name) for name in names]
 
 
 def unbounded_holds(rule: Rule) -> Iterator[Line]:
-    if any(rule.holds(channel) for channel in (*rule.scope.channels, "tool_input")):
-        for line, pattern in rule.conditions:
-            if can_hold_without_bound(pattern):
-                advice = "give its repeats a limit, such as {0,200}"
-                yield Line(line, f"this pattern can hold text back without bound; {advice}")
+    """Yield a warning for each condition that can hold back any amount of text."""
+    if not any(rule.holds(channel) for channel in (*rule.scope.channels, "tool_input")):
+        return
+    for line, pattern in rule.conditions:
+        if can_hold_without_bound(pattern):
+            advice = "give its repeats a limit, such as {0,200}"
+            yield Line(line, f"this pattern can hold text back without bound; {advice}")
 
 
-def failed_examples(rule: Rule, build: Build) -> Iterator[Line]:
-    plugins = {gated: build([rule if gated else _ungated(rule)]) for gated in (True, False)}
-    for examples, expected in ((rule.must_match, True), (rule.must_pass, False)):
+def failed_examples(rule: Rule, build: BuildPlugin) -> Iterator[Line]:
+    """Run the examples of a rule, and yield a message for each that does not do as it says."""
+    with_globs = build([rule])
+    without_globs = build([_without_globs(rule)])
+
+    def fires_on(example: str) -> bool:
+        # Each cut would be another question to a judge, so a rule with a question gets one try.
+        every_cut = rule.question is None
+        for target in _targets_for(rule):
+            for globs_apply, content in _interpretations(rule, target, example):
+                plugin = with_globs if globs_apply else without_globs
+                if _fires(plugin, target, content, every_cut=every_cut):
+                    return True
+        return False
+
+    for examples, should_fire in ((rule.must_match, True), (rule.must_pass, False)):
         for line, text in examples:
             try:
-                fired = any(
-                    _fires(plugins[gated], place, content, every_cut=rule.question is None)
-                    for place in _places_for(rule)
-                    for gated, content in _readings(rule, place, text)
-                )
+                fired = fires_on(text)
             except (AssertionError, StreamhooksError) as failure:
                 yield Line(line, f"the example {text!r}: {failure}")
                 continue
-            if fired != expected:
-                how = "does not match" if expected else "matches, but is listed as clean"
+            if fired != should_fire:
+                how = "does not match" if should_fire else "matches, but is listed as clean"
                 yield Line(line, f"the example {text!r} {how}")
 
 
-def _ungated(rule: Rule) -> Rule:
+def _without_globs(rule: Rule) -> Rule:
+    """Return the rule as it would be if it applied to every path."""
     scope = Scope(rule.scope.channels, frozenset(rule.scope.tool_names))
     return replace(rule, scope=scope, globs=None)
 
 
-def _readings(rule: Rule, place: _Place, text: str) -> Iterator[tuple[bool, Any]]:
-    """What an example stands for, each with whether the rule's globs apply to it."""
+def _interpretations(rule: Rule, target: _Target, text: str) -> Iterator[tuple[bool, Any]]:
+    """Yield each thing that an example may stand for, after whether the rule's globs apply to it.
+
+    The globs apply only to a JSON object that names a path. Any other example has no path for them
+    to test.
+    """
     arguments = _json_object(text) if rule.scope.tool_names else None
     if arguments and any(names_a_path((key,)) or names_a_path((key, 0)) for key in arguments):
         yield True, arguments
         return
     if rule.files:
         yield False, {"path": text}
-    if place.channel != "tool_input":
+    if target.channel != "tool_input":
         yield False, text
     elif rule.ast_patterns:
         for extension in extensions_of(rule):
@@ -100,53 +122,66 @@ def _json_object(text: str) -> dict[str, Any] | None:
     return value if isinstance(value, dict) else None
 
 
-def _fires(plugin: object, place: _Place, content: Any, *, every_cut: bool) -> bool:
-    """Each cut would be another question to a judge, so such a rule gets one try."""
+def _fires(plugin: object, target: _Target, content: Any, *, every_cut: bool) -> bool:
+    """Return whether the plugin finds anything in `content`."""
     if every_cut:
-        on = place.channel
-        return bool(
-            check(plugin, content, on=on, tool=place.tool, blocked="", resume=False).findings
+        result = check(
+            plugin, content, on=target.channel, tool=target.tool, blocked="", resume=False
         )
-    client = Client(place.model(content), plugins=[plugin], autoload=False, max_retries=0)
+        return bool(result.findings)
+    client = Client(target.model(content), plugins=[plugin], autoload=False, max_retries=0)
     return bool(anyio.run(_findings, client))
 
 
 async def _findings(client: Client) -> Sequence[Any]:
+    """Run the client once, and return its findings. An abort is a finding, not a failure."""
     try:
-        return (await client.run("(a check)")).findings
+        result = await client.run("(a check)")
     except StreamhooksError as error:
-        if error.result is None or not any(f.action == "abort" for f in error.result.findings):
+        if error.result is None:
             raise
-        return tuple(error.result.findings)
+        result = error.result
+        if not any(finding.action == "abort" for finding in result.findings):
+            raise
+    return result.findings
 
 
-class Census:
+class MatchFinder:
     """Finds every match of every rule, as if all of them only warned."""
 
-    def __init__(self, rules: list[Rule], build: Build) -> None:
+    def __init__(self, rules: list[Rule], build: BuildPlugin) -> None:
         self.rules = rules
         # Named by number, since rules in different folders may share a name.
-        counting = [
+        warning_rules = [
             replace(rule, name=str(number), action="warn", shadow=False)
             for number, rule in enumerate(rules)
         ]
-        self._all = build(counting)
-        by_place: defaultdict[_Place, list[Rule]] = defaultdict(list)
-        for rule in counting:
-            for place in _places_for(rule):
-                by_place[place].append(rule)
-        self._by_place = {place: build(group) for place, group in by_place.items()}
+        self._plugin_with_all_rules = build(warning_rules)
+        rules_by_target: defaultdict[_Target, list[Rule]] = defaultdict(list)
+        for rule in warning_rules:
+            for target in _targets_for(rule):
+                rules_by_target[target].append(rule)
+        self._plugin_by_target = {target: build(group) for target, group in rules_by_target.items()}
 
-    async def of(self, response: Provider, plugin: object = None) -> list[tuple[Rule, str]]:
-        """A rule and a channel for each match."""
-        client = Client(response, plugins=[plugin or self._all], autoload=False)
-        return [(self.rules[int(f.data["rule"])], f.type) for f in await _findings(client)]
+    async def in_response(
+        self, response: Provider, plugin: object = None
+    ) -> list[tuple[Rule, str]]:
+        """Return the rule and the channel of each match in a response."""
+        client = Client(response, plugins=[plugin or self._plugin_with_all_rules], autoload=False)
+        findings = await _findings(client)
+        return [(self.rules[int(finding.data["rule"])], finding.type) for finding in findings]
 
-    async def of_text(self, text: str, path: str) -> list[tuple[Rule, str]]:
-        """A rule for tool calls takes the text as what a call writes to `path`."""
+    async def in_text(self, text: str, path: str) -> list[tuple[Rule, str]]:
+        """Return the rule and the channel of each match in plain text.
+
+        A rule for tool calls sees the text as what a call writes to `path`.
+        """
         matches: Counter[tuple[Rule, str]] = Counter()
-        for place, plugin in self._by_place.items():
-            in_call = place.channel == "tool_input"
-            model = place.model({"path": path, "content": text} if in_call else text)
-            matches |= Counter(await self.of(model, plugin))  # once, whichever tool finds it
+        for target, plugin in self._plugin_by_target.items():
+            if target.channel == "tool_input":
+                model = target.model({"path": path, "content": text})
+            else:
+                model = target.model(text)
+            # A union and not a sum, so that a match counts once however many tools find it.
+            matches |= Counter(await self.in_response(model, plugin))
         return list(matches.elements())

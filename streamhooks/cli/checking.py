@@ -1,10 +1,11 @@
-"""`streamhooks check`: are the rules sound, and what do they find?"""
+"""`streamhooks check`: validates rules, runs their examples and counts their matches in files."""
 
 from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import anyio
 from pydantic import ValidationError
@@ -22,11 +23,24 @@ from streamhooks.providers.recording import Recording, is_recording
 from streamhooks.testing import ScriptedModel
 from streamhooks_rules import Rule, Rules
 from streamhooks_rules.loading import survey
-from streamhooks_rules.trials import Build, Census, failed_examples, unbounded_holds
+from streamhooks_rules.trials import BuildPlugin, MatchFinder, failed_examples, unbounded_holds
+
+
+class _Diagnostic(NamedTuple):
+    """One line of the report."""
+
+    kind: str  # "error", "failed", "warning" or "skipped"
+    location: str  # a file, with or without a line, or "" if there is none
+    message: str
+
+    def __str__(self) -> str:
+        # The location comes first, as editors and CI annotations expect.
+        prefix = f"{self.location}: " if self.location else ""
+        return f"{prefix}{self.kind}: {self.message}"
 
 
 def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict: bool) -> int:
-    """Print the report, and return the exit code."""
+    """Check the rules in `paths` and in the settings, print a report, and return the exit code."""
     settings = read_plugin_settings(config_path()).get("rules", {})
     sources = [*as_list(settings.get("rules")), *paths]
     if not sources:
@@ -41,67 +55,71 @@ def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict
     tally: Counter[str] = Counter()
     rules = []
     for found in survey(sources):
-        for kind, place, text in _review(found, build):
-            _say(f"{place}: {kind}: {text}" if place else f"{kind}: {text}")
-            tally[kind] += 1
+        for diagnostic in _diagnose(found, build):
+            print(one_line(str(diagnostic)))
+            tally[diagnostic.kind] += 1
         if isinstance(found, Rule) and found.enabled:
             rules.append(found)
-    examples = sum(len(rule.must_match + rule.must_pass) for rule in rules)
-    _say(
-        f"{_counted(len(rules), 'rule')} and {_counted(examples, 'example')}: "
-        f"{_counted(tally['error'], 'error')}, {tally['failed']} failed, "
-        f"{_counted(tally['warning'], 'warning')}"
-    )
+    _print_summary(rules, tally)
     if tally["error"]:
         return EXIT_CONFIG
-    blocked = bool(files and rules) and _count_matches(Census(rules, build), files, wire)
+    blocked = False
+    if files and rules:
+        blocked = _report_matches(MatchFinder(rules, build), files, wire)
     if tally["failed"] or (strict and tally["warning"]):
         return EXIT_FAILED
     return EXIT_BLOCKED if blocked else 0
 
 
-def _review(found: Rule | Path | ConfigError, build: Build) -> Iterator[tuple[str, str, str]]:
+def _diagnose(found: Rule | Path | ConfigError, build: BuildPlugin) -> Iterator[_Diagnostic]:
+    """Report on one rule file: a rule, the path of a file that is no rule, or an error."""
     if isinstance(found, ConfigError):
-        yield _error(found)
+        yield _error_diagnostic(found)
     elif isinstance(found, Path):
-        yield "skipped", str(found), "it has no trigger"
+        yield _Diagnostic("skipped", str(found), "it has no trigger")
     elif not found.enabled:
-        yield "skipped", found.origin, "it is not enabled"
+        yield _Diagnostic("skipped", found.origin, "it is not enabled")
     else:
         for line, text in sorted([*found.warnings, *unbounded_holds(found)]):
-            yield "warning", f"{found.origin}:{line}", text
+            yield _Diagnostic("warning", f"{found.origin}:{line}", text)
         try:
             for line, text in failed_examples(found, build):
-                yield "failed", f"{found.origin}:{line}", text
+                yield _Diagnostic("failed", f"{found.origin}:{line}", text)
         except ConfigError as error:
-            yield _error(error)
+            yield _error_diagnostic(error)
 
 
-def _error(error: ConfigError) -> tuple[str, str, str]:
-    """With the place in front, as editors and CI annotations read it."""
-    place, colon, text = str(error).partition(": ")
-    return ("error", place, text) if colon else ("error", "", place)
+def _error_diagnostic(error: ConfigError) -> _Diagnostic:
+    location, colon, message = str(error).partition(": ")
+    if not colon:
+        return _Diagnostic("error", "", str(error))
+    return _Diagnostic("error", location, message)
 
 
-def _count_matches(census: Census, files: list[Path], wire: str | None) -> bool:
-    """Whether a rule would have changed or stopped something."""
-    counts: dict[Rule, Counter[Path]] = {rule: Counter() for rule in census.rules}
+def _print_summary(rules: list[Rule], tally: Counter[str]) -> None:
+    examples = sum(len(rule.must_match + rule.must_pass) for rule in rules)
+    print(
+        f"{_pluralize(len(rules), 'rule')} and {_pluralize(examples, 'example')}: "
+        f"{_pluralize(tally['error'], 'error')}, {tally['failed']} failed, "
+        f"{_pluralize(tally['warning'], 'warning')}"
+    )
+
+
+def _report_matches(finder: MatchFinder, files: list[Path], wire: str | None) -> bool:
+    """Print how often each rule matches. Return whether any would change or stop something."""
+    counts: dict[Rule, Counter[Path]] = {rule: Counter() for rule in finder.rules}
     blocked = False
     for file in files:
         try:
-            data = read_bytes(file)  # once, since it may be a pipe
-            responses = _responses(file, as_capture(data), wire)
-            if responses is None:
-                matches = anyio.run(census.of_text, as_text(data, file), file.as_posix())
-            else:
-                matches = [m for response in responses for m in anyio.run(census.of, response)]
+            matches = _matches_in_file(finder, file, wire)
         except StreamhooksError as error:
             if str(file) in str(error):
                 raise
             raise type(error)(f"{file}: {error}") from None
         for rule, channel in matches:
             counts[rule][file] += 1
-            blocked |= rule.holds(channel)
+            if rule.holds(channel):
+                blocked = True
     print()
     for rule, by_file in counts.items():
         where = ", ".join(f"{file} ({count})" for file, count in by_file.most_common())
@@ -109,8 +127,19 @@ def _count_matches(census: Census, files: list[Path], wire: str | None) -> bool:
     return blocked
 
 
+def _matches_in_file(finder: MatchFinder, file: Path, wire: str | None) -> list[tuple[Rule, str]]:
+    data = read_bytes(file)  # once, since it may be a pipe
+    responses = _responses(file, as_capture(data), wire)
+    if responses is None:
+        return anyio.run(finder.in_text, as_text(data, file), file.as_posix())
+    matches = []
+    for response in responses:
+        matches += anyio.run(finder.in_response, response)
+    return matches
+
+
 def _responses(file: Path, data: bytes, wire: str | None) -> list[Provider] | None:
-    """`None` for plain text."""
+    """Return a provider that replays each response in the file, or `None` for plain text."""
     if is_recording(data):
         # An aborted response is taken as finished, so that its last words count.
         return [
@@ -120,9 +149,5 @@ def _responses(file: Path, data: bytes, wire: str | None) -> list[Provider] | No
     return None if wire is None else [CapturedResponse(file, data, wire)]
 
 
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
-
-
-def _say(text: str) -> None:
-    print(one_line(text))
+def _pluralize(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

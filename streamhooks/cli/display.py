@@ -19,20 +19,24 @@ from streamhooks.types.result import Result
 
 
 async def show_json(run: Run[Event]) -> None:
+    """Print each event as one line of JSON."""
     async for event in run:
         print(event.to_json(), flush=True)
 
 
 async def show_text(run: Run[Event], *, terminal: bool, append_only: bool) -> None:
+    """Print the reply to stdout, and notices of aborts, retries and tool calls to stderr."""
     display = _Display(terminal)
-    waits = not (terminal or append_only)  # for the text that no retry takes back
+    # A pipe cannot take back text that a retry discards, so it then gets only the final text.
+    final_text_only = not (terminal or append_only)
     try:
         async for event in run:
-            if waits and event.type == "text_delta":
+            if final_text_only and event.type == "text_delta":
                 continue
-            if waits and event.is_terminal:
+            if final_text_only and event.is_terminal:
                 display.show(events.TextDelta(0, run.result.text), ())
-            display.show(event, run.corrections if event.type == "retry" else ())
+            corrections = run.corrections if event.type == "retry" else ()
+            display.show(event, corrections)
     finally:
         display.end_line()
 
@@ -50,6 +54,7 @@ class _Display:
         self._corrections_shown = 0
 
     def show(self, event: Event, corrections: tuple[str, ...]) -> None:
+        """Print one event. For a retry, `corrections` are all those of the run so far."""
         match event:
             case events.TextDelta(_, text):
                 self._write(text, "")
@@ -71,6 +76,7 @@ class _Display:
                     self._notice(label, text, "yellow")
 
     def end_line(self) -> None:
+        """Finish the current line of the reply, if one has begun."""
         self._emit(self._printable.flush())
         if self._mid_line:
             print(flush=True)
@@ -98,23 +104,22 @@ class _Display:
 
 
 def _styled(*pieces: tuple[str, str]) -> Segments:
-    """Segments are printed as they are: no markup, no highlighting and no wrapping."""
+    """Make segments of (text, style) pairs. Rich prints them without markup or wrapping."""
     return Segments(
         [Segment(text, Style.parse(style) if style else None) for text, style in pieces]
     )
 
 
 def _closing_notes(result: Result) -> Iterable[tuple[str, str]]:
-    counts = Counter(
-        (
-            finding.action if finding.enforced else f"shadow {finding.action}",
-            finding.plugin,
-            finding.reason,
-        )
-        for finding in result.findings
-        if finding.action != "abort" or not finding.enforced
-    )
+    """Yield a label and a text for each distinct finding, and for a reply that was cut short."""
+    counts: Counter[tuple[str, str, str]] = Counter()
+    for finding in result.findings:
+        if finding.enforced and finding.action == "abort":
+            continue  # it was shown when it happened
+        label = finding.action if finding.enforced else f"shadow {finding.action}"
+        counts[label, finding.plugin, finding.reason] += 1
     for (label, plugin, reason), count in counts.items():
-        yield label, f"{plugin}: {reason}" + (f" ({count} times)" if count > 1 else "")
+        times = f" ({count} times)" if count > 1 else ""
+        yield label, f"{plugin}: {reason}{times}"
     if result.error is None and result.finish_reason in ("length", "content_filter"):
         yield "cut short", f"the finish reason is {result.finish_reason}"

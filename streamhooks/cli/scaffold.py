@@ -12,27 +12,22 @@ import streamhooks
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.discovery import installed_plugins
 
+_VALID_NAME = re.compile(r"[A-Za-z][A-Za-z0-9]*(?:[-_][A-Za-z0-9]+)*")
+
 
 def write_project(folder: Path) -> None:
-    """The folder's name is the plugin's."""
+    """Write a new plugin project into `folder`. The plugin is named after the folder."""
     name = re.sub("^streamhooks[-_]", "", folder.resolve().name)
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9]*(?:[-_][A-Za-z0-9]+)*", name):
-        raise ConfigError(
-            f"{name!r} cannot name a plugin; use letters, digits, - and _, with a letter first"
-        )
-    if name.lower() in (plugin.name.lower() for plugin in installed_plugins()):
-        raise ConfigError(f"a plugin named {name!r} is installed already; choose another name")
+    _require_usable_name(name)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ConfigError(f"{folder} exists and is not an empty folder")
     words = re.split("[-_]", name)
     module = "_".join(["streamhooks", *words]).lower()
-    class_name = "".join(word[0].upper() + word[1:] for word in words)
-    taken = (*streamhooks.__all__, "Any", "Matcher", "PassageScan", *keyword.kwlist)
     fields = {
         "name": name,
         "module": module,
         "distribution": module.replace("_", "-"),
-        "class_name": class_name + "Plugin" * (class_name in taken),
+        "class_name": _class_name(words),
     }
     targets = {
         "pyproject.toml": "pyproject.toml",
@@ -47,3 +42,19 @@ def write_project(folder: Path) -> None:
             (folder / target).write_text(template.substitute(fields))
     except OSError as error:
         raise ConfigError(f"{error.filename}: {error.strerror}") from None
+
+
+def _require_usable_name(name: str) -> None:
+    if not _VALID_NAME.fullmatch(name):
+        raise ConfigError(
+            f"{name!r} cannot name a plugin; use letters, digits, - and _, with a letter first"
+        )
+    if name.lower() in (plugin.name.lower() for plugin in installed_plugins()):
+        raise ConfigError(f"a plugin named {name!r} is installed already; choose another name")
+
+
+def _class_name(words: list[str]) -> str:
+    """Join the words in CamelCase, avoiding keywords and the names that a plugin imports."""
+    name = "".join(word[0].upper() + word[1:] for word in words)
+    taken = (*streamhooks.__all__, "Any", "Matcher", "PassageScan", *keyword.kwlist)
+    return name + "Plugin" if name in taken else name

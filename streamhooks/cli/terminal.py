@@ -7,25 +7,26 @@ _UNSAFE = re.compile("\r(?!\n)|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202d\u202e\
 
 
 def printable(text: str) -> str:
-    """With each unsafe character written as a Python escape, so nothing is lost or obeyed."""
+    """Write unsafe characters as Python escapes, so a terminal shows but does not obey them."""
     return _UNSAFE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def one_line(text: str) -> str:
+    """Collapse all white space to single spaces, and make the text printable."""
     return printable(" ".join(text.split()))
 
 
 class PrintableStream:
-    """`printable` for text in pieces, where a CRLF may be cut in two."""
+    """Applies `printable` to text in pieces. A last CR waits, since it may be half of a CRLF."""
 
     def __init__(self) -> None:
-        self._return = ""
+        self._held_return = ""
 
     def feed(self, text: str) -> str:
-        text = self._return + text
-        self._return = "\r" if text.endswith("\r") else ""
+        text = self._held_return + text
+        self._held_return = "\r" if text.endswith("\r") else ""
         return printable(text.removesuffix("\r"))
 
     def flush(self) -> str:
-        text, self._return = self._return, ""
+        text, self._held_return = self._held_return, ""
         return printable(text)
