@@ -1,4 +1,4 @@
-"""Where a rule applies."""
+"""Reads the `scope` of a rule: the channels and tools to which it applies."""
 
 from __future__ import annotations
 
@@ -12,7 +12,8 @@ from streamhooks_rules.paths import Globs
 
 _CHANNELS = {"text": "text", "thinking": "reasoning", "reasoning": "reasoning"}
 _ANY_TOOL = ("tool", "toolcall")
-_NO_TOOLS = ("all", "any", "both", "prose", "output", "reply", "response", "assistant")
+# Words that people write as a scope, and that would otherwise pass for the name of a tool.
+_MISTAKEN_SCOPES = ("all", "any", "both", "prose", "output", "reply", "response", "assistant")
 _TOKEN = re.compile(r"""(?:"[^"]*"|'[^']*'|\([^)]*\)|\{[^}]*\}|\[[^\]]*\]|[^,])+""")
 _TOOL = re.compile(
     r"(?:(?P<prefix>tool|toolcall)\s*:\s*)?(?P<name>[\w.-]+)\s*(?:\((?P<glob>.+)\))?", re.I
@@ -21,7 +22,13 @@ _TOOL = re.compile(
 
 @dataclass(frozen=True, slots=True)
 class Scope:
-    """Tools go by names in lower case, and `None` is every tool."""
+    """Where a rule applies. Tool names are in lower case, and `None` stands for every tool.
+
+    Attributes:
+        channels: The channels of prose: "text", "reasoning", both or neither.
+        tools: The tools whose every call is in scope.
+        tools_by_path: The tools whose calls are in scope only if a path matches the globs.
+    """
 
     channels: frozenset[str] = frozenset(["text"])
     tools: frozenset[str | None] = frozenset([None])
@@ -32,43 +39,53 @@ class Scope:
         return {*self.tools, *(name for name, _ in self.tools_by_path)}
 
     def path_gate(self, tool: str | None) -> list[Globs] | None:
-        """The globs of which a path of a call must match one, or `None` if it need not."""
+        """Return the globs of which a path in a call of `tool` must match at least one.
+
+        `None` means that every call of the tool is in scope, and an empty list that none is.
+        """
         if None in self.tools or tool in self.tools:
             return None
         return [globs for name, globs in self.tools_by_path if name in (None, tool)]
 
 
 def split_tokens(items: Iterable[Line]) -> Iterator[Line]:
-    """At the commas that are outside brackets and quotes."""
+    """Split each item at the commas that are outside brackets and quotes, and unquote it."""
     for line, text in items:
         tokens = (found.strip().strip("\"'") for found in _TOKEN.findall(text))
         yield from (Line(line, token) for token in tokens if token)
 
 
 def parse_scope(items: Iterable[Line]) -> Scope:
+    """Read tokens such as `text`, `tool:bash` and `tool:edit(*.py)`. Raises `Problem`."""
     channels: set[str] = set()
     tools: set[str | None] = set()
     by_path = []
     for line, token in split_tokens(items):
         if token.lower() in _CHANNELS:
             channels.add(_CHANNELS[token.lower()])
-        elif (tool := _TOOL.fullmatch(token)) is None:
+            continue
+        tool = _TOOL.fullmatch(token)
+        if tool is None:
             raise Problem(line, f"{token!r} is no scope; use text, thinking, tool or tool:NAME")
-        elif tool["glob"] and (globs := list(split_tokens([Line(line, tool["glob"])]))):
-            by_path.append((_tool_name(tool, line), Globs(globs)))
+        name = _tool_name(tool, line)
+        globs = list(split_tokens([Line(line, tool["glob"] or "")]))
+        if globs:
+            by_path.append((name, Globs(globs)))
         else:
-            tools.add(_tool_name(tool, line))
+            tools.add(name)
     return Scope(frozenset(channels), frozenset(tools), tuple(by_path))
 
 
 def _tool_name(tool: re.Match[str], line: int) -> str | None:
-    token, name = tool[0], tool["name"].lower()
+    """Return the name of the tool in a token, or `None` if the token means every tool."""
+    token = tool[0]
+    name = tool["name"].lower()
     if tool["prefix"]:
         return name
     if name in _ANY_TOOL:
         return None
     # A bare name is a tool's, so a typing slip would make a rule that never fires.
-    if name in _NO_TOOLS:
+    if name in _MISTAKEN_SCOPES:
         raise Problem(line, f"unknown scope {token!r}; use text, thinking, tool or tool:{token}")
     if name in _CHANNELS:
         raise Problem(line, f"{name} has no path; only a tool takes a glob")

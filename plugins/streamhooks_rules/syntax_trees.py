@@ -13,6 +13,8 @@ from streamhooks_rules.front_matter import Line, Problem
 
 LONGEST_SOURCE = 4 * 2**20
 
+_STRING_LITERAL = re.compile(r"""(["'`])(?:\\.|(?!\1).)*\1""")
+
 # ast-grep panics on a name that it does not know, so it is given none but these.
 _EXTENSIONS = {
     "bash": "sh bash zsh",
@@ -39,23 +41,37 @@ _EXTENSIONS = {
     "typescript": "ts cts mts",
     "yaml": "yaml yml",
 }
-LANGUAGE_OF = {suffix: name for name, known in _EXTENSIONS.items() for suffix in known.split()}
+LANGUAGE_OF = {
+    extension: language
+    for language, extensions in _EXTENSIONS.items()
+    for extension in extensions.split()
+}
 
 
 def language_of(path: str) -> str | None:
+    """Return ast-grep's name for the language of a file, going by its extension."""
     return LANGUAGE_OF.get(path.strip().rpartition(".")[2].lower())
 
 
 def extensions_in(globs: Iterable[str]) -> list[str] | None:
-    """The known ones that the globs end in, or `None` if a glob leaves the extension open."""
-    endings = [re.search(r"\.(\w+|\{[\w,]+\})$", glob) for glob in globs]
-    if not endings or not all(endings):
+    """Return the extensions that the globs end in, as far as ast-grep knows them.
+
+    Returns `None` if any extension is possible: there are no globs, or one leaves it open.
+    """
+    endings = []
+    for glob in globs:
+        ending = re.search(r"\.(\w+|\{[\w,]+\})$", glob)  # as in *.py or *.{js,ts}
+        if ending is None:
+            return None
+        endings.append(ending[1])
+    if not endings:
         return None
-    named = (name for ending in endings if ending for name in re.findall(r"\w+", ending[1]))
-    return [name for name in named if name.lower() in LANGUAGE_OF]
+    names = re.findall(r"\w+", " ".join(endings))
+    return [name for name in names if name.lower() in LANGUAGE_OF]
 
 
 def check_patterns(patterns: Sequence[Line], extensions: Sequence[str]) -> None:
+    """Raise `Problem` unless ast-grep can read each pattern in at least one of the languages."""
     if not find_spec("ast_grep_py"):
         advice = "in a clone of streamhooks, run pip install '.[ast]'"
         raise Problem(patterns[0].number, f"astCondition needs the 'ast' extra: {advice}")
@@ -68,9 +84,9 @@ def check_patterns(patterns: Sequence[Line], extensions: Sequence[str]) -> None:
 
 
 def _is_one_node(pattern: str, language: str) -> bool:
-    code = re.sub(r"""(["'`])(?:\\.|(?!\1).)*\1""", "", pattern)
+    code = _STRING_LITERAL.sub("", pattern)
     if any(code.count(left) != code.count(right) for left, right in ("()", "[]", "{}")):
-        return False  # which ast-grep would take, and never match
+        return False  # ast-grep would accept unbalanced brackets, and never match
     try:
         _parse("", language).find(pattern=pattern)
     except RuntimeError:
@@ -79,27 +95,34 @@ def _is_one_node(pattern: str, language: str) -> bool:
 
 
 class Sources:
-    """What one call writes. Each text is parsed once, and only if a rule asks."""
+    """The texts that one tool call writes. They are parsed only on demand, once for a language."""
 
     def __init__(self, texts: Sequence[str]) -> None:
         self._texts = texts
         self._trees: dict[str, list[Any]] = {}
 
     def match(self, patterns: Sequence[str], paths: Iterable[str]) -> bool:
-        for language in filter(None, set(map(language_of, paths))):
-            if language not in self._trees:
-                if sum(map(len, self._texts)) > LONGEST_SOURCE:
-                    raise LimitError(f"astCondition takes at most {LONGEST_SOURCE:,} characters")
-                self._trees[language] = [_parse(text, language) for text in self._texts]
-            if any(_finds(tree, p, language) for tree in self._trees[language] for p in patterns):
-                return True
+        """Return whether any pattern matches any text, in the language of any of `paths`."""
+        languages = {language_of(path) for path in paths}
+        for language in filter(None, languages):
+            for tree in self._trees_in(language):
+                if any(_finds(tree, pattern, language) for pattern in patterns):
+                    return True
         return False
+
+    def _trees_in(self, language: str) -> list[Any]:
+        if language not in self._trees:
+            if sum(map(len, self._texts)) > LONGEST_SOURCE:
+                raise LimitError(f"astCondition takes at most {LONGEST_SOURCE:,} characters")
+            self._trees[language] = [_parse(text, language) for text in self._texts]
+        return self._trees[language]
 
 
 def _parse(text: str, language: str) -> Any:
     from ast_grep_py import SgRoot
 
-    return SgRoot(text.encode(errors="replace").decode(), language).root()
+    without_surrogates = text.encode(errors="replace").decode()
+    return SgRoot(without_surrogates, language).root()
 
 
 def _finds(tree: Any, pattern: str, language: str) -> bool:
