@@ -201,7 +201,7 @@ class Scan:
         approximate = self._matcher._backtrackers
         spans = {n: spans[-1] for n, spans in self._spans.items() if n not in approximate}
         for group, start in zip(self._state.groups, self._starts, strict=True):
-            spans |= dict.fromkeys(group.sure, (start, self._position))
+            spans |= dict.fromkeys(group.matched_patterns, (start, self._position))
         return [
             Match(pattern, self._with_lead(pattern, start), end, "")
             for pattern, (start, end) in sorted(spans.items())
