@@ -46,7 +46,7 @@ class PathFilter:
 
     def admits(self, rule: Rule) -> bool:
         """Whether the paths fit both the rule's scope and its `globs`."""
-        in_scope = rule.scope.path_gate(self._tool)
+        in_scope = rule.scope.required_globs(self._tool)
         if in_scope is not None and not any(map(self._matches, in_scope)):
             return False
         return self._matches(rule.globs)

@@ -78,7 +78,7 @@ class Plans:
         holding = tuple(each for each in sets if each.rule_of[0].holds(channel))
         observing = tuple(each for each in sets if each not in holding)
         reads_paths = bool(self._file_rules) or any(
-            rule.globs or rule.ast_patterns or rule.scope.path_gate(tool) for rule in rules
+            rule.globs or rule.ast_patterns or rule.scope.required_globs(tool) for rule in rules
         )
         bare_questions = tuple(rule for rule in rules if rule.is_only_a_question)
         return Plan(tuple(rules), holding, observing, bare_questions, reads_paths)

@@ -33,7 +33,7 @@ class Rule(RuleDefinition):
     def covers(self, channel: str, tool: str | None) -> bool:
         """Whether it may apply here. In a call, the paths have the last word."""
         if channel == "tool_input":
-            return self.scope.path_gate(tool) != []
+            return self.scope.required_globs(tool) != []
         return channel in self.scope.channels and self.globs is None
 
     def guards_files_of(self, tool: str) -> bool:

@@ -38,7 +38,7 @@ class Scope:
     def tool_names(self) -> set[str | None]:
         return {*self.tools, *(name for name, _ in self.tools_by_path)}
 
-    def path_gate(self, tool: str | None) -> list[Globs] | None:
+    def required_globs(self, tool: str | None) -> list[Globs] | None:
         """Return the globs of which a path in a call of `tool` must match at least one.
 
         `None` means that every call of the tool is in scope, and an empty list that none is.

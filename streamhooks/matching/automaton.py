@@ -130,14 +130,16 @@ class Lookbehinds:
 class State:
     """All that the automaton knows at a place in the text, except for the offsets."""
 
-    __slots__ = ("edges", "groups", "lookbehinds", "oldest_by_lead", "sure")
+    __slots__ = ("edges", "groups", "lookbehinds", "matched_patterns", "oldest_by_lead")
 
     def __init__(self, groups: tuple[Group, ...], lookbehinds: Lookbehinds) -> None:
         self.groups = groups
         self.lookbehinds = lookbehinds
         self.edges: dict[str | Facts, Edge] = {}
         # The patterns that are sure to have a match, however the text goes on.
-        self.sure = tuple([pattern for group in groups for pattern in group.matched_patterns])
+        self.matched_patterns = tuple(
+            [pattern for group in groups for pattern in group.matched_patterns]
+        )
         self.oldest_by_lead: tuple[int | None, ...] = ()  # `Leads` caches its lookups here
 
     def oldest(self, patterns: Iterable[int]) -> int | None:
@@ -170,7 +172,7 @@ class Automaton:
         self.cache_size = 0
         self.on_cache_clear: Callable[[], None] = lambda: None
         # The facts of a newline that ends the text. `$` holds before it.
-        self.last_newline = self._facts_of("\n") | END
+        self.final_newline_facts = self._facts_of("\n") | END
 
     def initial(self) -> State:
         """Return the state before the first character."""
@@ -216,7 +218,7 @@ class Automaton:
         """Return `group` without `threads`, or `None` if nothing is left of it."""
         return self._intern_group(tuple([node for node in group.threads if node not in threads]))
 
-    def minds_last_newline(self, state: State) -> bool:
+    def depends_on_final_newline(self, state: State) -> bool:
         """Return whether the step on a newline depends on the text ending right after it.
 
         `$` holds before a final newline, so the scan must then wait to see what follows.
@@ -225,7 +227,7 @@ class Automaton:
             return False
         group_numbers = tuple(range(len(state.groups) + 1))
         outcomes = []
-        for key in ("\n", self.last_newline):
+        for key in ("\n", self.final_newline_facts):
             following, pick_starts, accepts = self.edge(state, key)
             # Compare threads and not states, since the cache may be cleared between the two.
             threads = [group.threads for group in following.groups]

@@ -149,7 +149,7 @@ class Scan:
         self._finished = True
         self._leave_shortcut()
         if self._text.length > self._position:
-            self._advance([self._automaton.last_newline])
+            self._advance([self._automaton.final_newline_facts])
         self._advance([END])
         self._position = self._text.length
         matches = self._settle()
@@ -185,11 +185,11 @@ class Scan:
         if newline_waits:
             text = "\n" + text
         self._advance(text.removesuffix("\n"))
-        if text[-1] == "\n" and not self._automaton.minds_last_newline(self._state):
+        if text[-1] == "\n" and not self._automaton.depends_on_final_newline(self._state):
             self._advance("\n")
         matches = self._settle() if self._spans else []
         state, starts, position = self._state, self._starts, self._position
-        self.unfinished = self._find_unfinished() if self._spans or state.sure else ()
+        self.unfinished = self._find_unfinished() if self._spans or state.matched_patterns else ()
         held = position - starts[0] if starts else 0
         self._update_safe(position, held, self._matcher._leads.anchors(state, starts, position))
         if not self._spans and position == self._text.length:

@@ -20,7 +20,7 @@ What must always be true:
    the scan falls back on the automaton. So the fast path never has a match to report or threads
    to cut, and each group can be stepped without regard to the older ones.
 3. As in a state, a thread appears only in the oldest group that has it.
-4. No group is older than `OLDEST`, which keeps the number of shortcuts finite.
+4. No group is older than `MAX_GROUP_AGE`, which keeps the number of shortcuts finite.
 """
 
 from __future__ import annotations
@@ -28,7 +28,7 @@ from __future__ import annotations
 from streamhooks.matching.automaton import Automaton, Group, Lookbehinds, Starts, State
 from streamhooks.matching.lead import Anchors, Leads
 
-OLDEST = 32  # a loop such as `a.*b` would otherwise make new shortcuts for ever
+MAX_GROUP_AGE = 32  # a loop such as `a.*b` would otherwise make new shortcuts for ever
 
 
 class Shortcut(dict[str, "Shortcut | None"]):
@@ -64,7 +64,7 @@ class Shortcuts:
 
     def enter(self, state: State, starts: Starts, position: int) -> Shortcut | None:
         """Return the shortcut for a state, or `None` if a group has matched or is too old."""
-        if state.sure or (starts and position - starts[0] > OLDEST):
+        if state.matched_patterns or (starts and position - starts[0] > MAX_GROUP_AGE):
             return None
         shortcut = self._idle(state.lookbehinds)
         for group, start in zip(reversed(state.groups), reversed(starts), strict=True):
@@ -89,11 +89,11 @@ class Shortcuts:
         group, match_ends = step
         if match_ends:
             return None
-        if group is not None and (group.matched_patterns or shortcut.age >= OLDEST):
+        if group is not None and (group.matched_patterns or shortcut.age >= MAX_GROUP_AGE):
             return None
         if character == "\n":  # `$` holds before a final newline, so the scan may have to wait
             step_if_final, _ = automaton.step(
-                shortcut.group, shortcut.lookbehinds, automaton.last_newline
+                shortcut.group, shortcut.lookbehinds, automaton.final_newline_facts
             )
             if step_if_final != step:
                 return None

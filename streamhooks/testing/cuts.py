@@ -66,9 +66,10 @@ def check(
         raise ConfigError("`blocked` must be a part of the text that stands in it only once")
     if len(text) > limits.CHECKED_CHARACTERS:
         raise LimitError(f"check takes at most {limits.CHECKED_CHARACTERS:,} characters")
-    checker = _Checker(Harness(plugin, on, tool), _framed(text, framing), framing)
+    harness = Harness(plugin, on, tool)
+    checker = _Checker(harness, _framed(text, framing), framing)
     # On a loop of its own, so that sync and async tests alike can call this.
-    with start_blocking_portal() as portal:
+    with start_blocking_portal() as portal, portal.wrap_async_context_manager(harness.client):
         whole, failure = portal.call(checker.run, blocked, resume and on != "tool_input")
     if failure is not None:
         raise AssertionError(failure.message) from failure.outcome.result.error

@@ -70,7 +70,7 @@ class Harness:
         self._model = ScriptedModel([])
         self._harness_plugin = _HarnessPlugin()
         # Built once: an installed name is then one object in all runs, as it is for its users.
-        self._client = Client(
+        self.client = Client(
             self._stream, plugins=[plugin, self._harness_plugin], autoload=False, think_tags=False
         )
 
@@ -104,7 +104,7 @@ class Harness:
         self._model = model
         released: list[Event] = []
         self._harness_plugin.retries = retries
-        async with self._client.stream("(a test)", append_only=append_only) as run:
+        async with self.client.stream("(a test)", append_only=append_only) as run:
             with suppress(StreamhooksError):  # the result holds the error
                 async for event in run:
                     released.append(event)

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from fuzz.fast_paths import counted, switched_off
 from streamhooks.matching import Matcher, PassageScan
-from streamhooks.matching.shortcuts import OLDEST
+from streamhooks.matching.shortcuts import MAX_GROUP_AGE
 from streamhooks.policy import scan_passage
 from tests.support.patterns import pattern_lists, spans, texts
 from tests.support.runs import cut_at, cut_points, play, plugin, tool_input
@@ -49,7 +49,7 @@ def test_text():
 def test_groups_that_grow_old_and_a_cache_that_fills(monkeypatch, capacity):
     monkeypatch.setattr("streamhooks.matching.automaton.CACHE_CAPACITY", capacity)
     chance = random.Random(1)
-    patterns = ["x.*y", r"\w{0,9}?ab{3}c", rf"\bc[^x]{{{OLDEST}}}b", r"\w+ y$"]
+    patterns = ["x.*y", r"\w{0,9}?ab{3}c", rf"\bc[^x]{{{MAX_GROUP_AGE}}}b", r"\w+ y$"]
     text = "".join(chance.choices("ab c\nxy", weights=[30, 40, 10, 5, 1, 1, 1], k=6000))
     assert {number for number, _, _ in spans(patterns, text)} >= {0, 1, 2}
     pieces = cut_at(text, chance.sample(range(6000), 900))
