@@ -92,6 +92,11 @@ def test_openai_style_messages_round_trip():
     )
 
 
+def test_a_tools_answer_may_be_given_as_parts():
+    content = [streamhooks.TextPart(text="a"), {"type": "text", "text": "b"}, "c"]
+    assert Message(role="tool", tool_call_id="x", content=content).tool_results[0].output == "abc"
+
+
 def test_importing_loads_no_optional_package():
     code = "import streamhooks, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()

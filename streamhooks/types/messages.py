@@ -145,7 +145,7 @@ class Message(Frozen):
             content = [content] if content != "" else []
         parts = [_read_part(part) for part in content]
         if "tool_call_id" in fields:
-            output = "".join(part["text"] for part in parts if "text" in part)
+            output = "".join(map(_text_of, parts))
             call_id = fields.pop("tool_call_id")
             name = fields.pop("name", "")
             parts = [ToolResult(call_id=call_id, name=name, output=output)]
@@ -233,6 +233,13 @@ def _read_part(part: Any) -> Any:
         case {"type": "image_url", "image_url": {"url": str(url)} | str(url)}:
             return ImagePart.from_url(url)
     return part
+
+
+def _text_of(part: Any) -> Any:
+    match part:
+        case TextPart(text=text) | {"text": text}:
+            return text
+    return ""
 
 
 def _read_tool_call(call: Any) -> ToolCall:
