@@ -16,8 +16,6 @@ from streamhooks.hooks.plugin_set import Impl
 from streamhooks.hooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
 from streamhooks.types.result import Finding
 
-# What is left to do when a hook is async. Await it, and then what that gives, until it is `None`.
-Unfinished: TypeAlias = Awaitable["Unfinished | None"]
 _State: TypeAlias = dict[str, Any]
 _DeltaHook: TypeAlias = Callable[[Delta, _State], object]
 _Call: TypeAlias = tuple[Impl, _DeltaHook, _State]
@@ -44,14 +42,27 @@ class DeltaDispatcher:
         self.aborts: list[tuple[Abort, Finding]] = []
         self.aborted_passage: PassageState | None = None
 
-    def delta(self, passage: PassageState, text: str, index: int) -> Unfinished | None:
-        """Judge `text`, which has just been added to the passage.
+    def delta(self, passage: PassageState, text: str, index: int) -> Awaitable[None] | None:
+        """Judge `text`, which has just been added to the passage. Await what is returned, if any.
 
         This is no coroutine, since most hooks are not, and making one for each delta is costly.
         """
         hooks = self._hooks.get(passage) or self._prepare(passage)
         delta = Delta(passage.public, text, passage.buffer.length - len(text), index)
-        return self._ask(iter(hooks.calls), passage, delta)
+        calls = iter(hooks.calls)
+        for impl, function, state in calls:
+            try:
+                answer = function(delta, state)
+            except Exception as error:
+                answer = self._caller.raised(impl, error)
+            if answer is None or self._move_hold(impl, passage, answer):
+                continue
+            if isawaitable(answer):
+                return self._await_the_rest(impl, answer, calls, passage, delta)
+            self._carry_out(impl, passage, answer)
+        if not self.aborts:
+            passage.clear()
+        return None
 
     async def passage_end(self, passage: PassageState) -> None:
         hooks = self._hooks.get(passage) or self._prepare(passage)
@@ -68,34 +79,22 @@ class DeltaDispatcher:
         if not impl.shadow:
             self.aborts.append((abort, finding))
 
-    def _ask(
-        self, calls: Iterator[_Call], passage: PassageState, delta: Delta
-    ) -> Unfinished | None:
-        for impl, function, state in calls:
-            try:
-                answer = function(delta, state)
-            except Exception as error:
-                answer = self._caller.raised(impl, error)
-            if answer is None or self._move_hold(impl, passage, answer):
-                continue
-            if isawaitable(answer):
-                return self._ask_after(impl, answer, calls, passage, delta)
-            self._carry_out(impl, passage, answer)
-        if not self.aborts:
-            passage.clear()
-        return None
-
-    async def _ask_after(
+    async def _await_the_rest(
         self,
         impl: Impl,
         answer: Awaitable[object],
         calls: Iterator[_Call],
         passage: PassageState,
         delta: Delta,
-    ) -> Unfinished | None:
-        """Wait for one async hook, and then go on with the remaining `calls`."""
+    ) -> None:
+        """Wait for the first hook that is async, and then call the remaining ones."""
         self._carry_out(impl, passage, await self._caller.wait(impl, answer))
-        return self._ask(calls, passage, delta)
+        for later, _, state in calls:
+            self._carry_out(
+                later, passage, await self._caller.call(later, delta=delta, state=state)
+            )
+        if not self.aborts:
+            passage.clear()
 
     @fast_path
     def _move_hold(self, impl: Impl, passage: PassageState, answer: object) -> bool | None:

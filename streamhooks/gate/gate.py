@@ -91,6 +91,7 @@ class Gate:
                 span.passage.buffer.append(text)
                 return
             self._stop_growing()
+        block.has_content = True
         queue = self._prose_queue if block.tool is None else self._tool_queue
         if block.passage is not None:
             self._grow(queue, block, block.passage)

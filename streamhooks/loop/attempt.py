@@ -10,8 +10,7 @@ from streamhooks._util.closing import close_source
 from streamhooks.errors import LimitError, ProviderError, StreamhooksError, describe_raised
 from streamhooks.events import Event, Output
 from streamhooks.gate.assembler import BlockAssembler
-from streamhooks.gate.block import Block
-from streamhooks.gate.dispatcher import DeltaDispatcher, Unfinished
+from streamhooks.gate.dispatcher import DeltaDispatcher
 from streamhooks.gate.gate import Gate
 from streamhooks.gate.passages import Passages
 from streamhooks.hooks.caller import HookCaller
@@ -46,7 +45,6 @@ class Attempt:
         self.dispatcher = DeltaDispatcher(caller)
         self.deadlines = Deadlines(self.dispatcher)
         self._intake = Intake(self.blocks, rewriters)
-        self._characters = 0
         self.calls: list[FinishedCall] = []
 
     @property
@@ -63,6 +61,7 @@ class Attempt:
         gate = self.gate
         dispatcher = self.dispatcher
         intake = self._intake
+        room = limits.REPLY_CHARACTERS
         source = None
         try:
             with _provider_errors():
@@ -83,9 +82,17 @@ class Attempt:
                         raise
                 for work in works:
                     if type(work) is tuple:
-                        unfinished = self._take_content(*work)
-                        while unfinished is not None:
-                            unfinished = await unfinished
+                        block, text = work
+                        room -= len(text)
+                        if room < 0:
+                            raise LimitError(_too_long())
+                        if block.half_pair or not text.isascii():
+                            text = block.rejoin_surrogates(text)
+                        gate.add_content(block, text)  # where it stays until it is cleared
+                        if block.passage is not None:
+                            waiting = dispatcher.delta(block.passage, text, block.index)
+                            if waiting is not None:
+                                await waiting
                     else:
                         assert not isinstance(work, tuple)
                         await dispatcher.passage_end(work)
@@ -100,19 +107,6 @@ class Attempt:
             await close_source(source)
         for event in await self._conclude():
             yield event
-
-    def _take_content(self, block: Block, text: str) -> Unfinished | None:
-        """Queue a delta in the gate, where it stays until the hooks have cleared it."""
-        self._characters += len(text)
-        if self._characters > limits.REPLY_CHARACTERS:
-            raise LimitError(f"the reply is longer than {limits.REPLY_CHARACTERS:,} characters")
-        if block.half_pair or not text.isascii():
-            text = block.rejoin_surrogates(text)
-        block.has_content = True
-        self.gate.add_content(block, text)
-        if block.passage is None:
-            return None
-        return self.dispatcher.delta(block.passage, text, block.index)
 
     async def _conclude(self) -> list[Event]:
         """The reply is complete. Unless a call is refused now, release all that was deferred."""
@@ -142,6 +136,10 @@ class Attempt:
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
                 self.gate.replaced_any = True
+
+
+def _too_long() -> str:
+    return f"the reply is longer than {limits.REPLY_CHARACTERS:,} characters"
 
 
 @contextmanager

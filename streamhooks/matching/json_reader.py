@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from bisect import bisect_right
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -19,13 +19,14 @@ _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
 
-_decode = json.JSONDecoder(strict=False).decode  # which takes control characters as they stand
+# Gives a value, and where it ends. It takes control characters in a string as they stand.
+_decode: Callable[[str], tuple[str, int]] = json.JSONDecoder(strict=False).raw_decode
 
 _HEX = "[0-9a-fA-F]"
 _HIGH_SURROGATE = rf"\\u[dD][89abAB]{_HEX}{{2}}"
 _LOW_SURROGATE = rf"\\u[dD][c-fC-F]{_HEX}{{2}}"
 # Each stands for one character. A backslash that begins none of them stands for itself.
-_ESCAPE = re.compile(rf'\\["\\/bfnrt]|{_HIGH_SURROGATE}{_LOW_SURROGATE}|\\u{_HEX}{{4}}')
+_ESCAPE = re.compile(rf'(\\["\\/bfnrt]|{_HIGH_SURROGATE}{_LOW_SURROGATE}|\\u{_HEX}{{4}})')
 # The end of the input, perhaps after the start of an escape or the first half of a pair.
 _UNFINISHED = re.compile(rf"(?:{_HIGH_SURROGATE})?(?:\\(?:u{_HEX}{{0,3}})?)?\Z")
 
@@ -44,10 +45,13 @@ def _unescape(raw: str) -> str:
     if "\\" not in raw:
         return raw
     try:
-        text: str = _decode(f'"{raw}"')
-    except ValueError:  # a stray backslash or quote, so only the escapes are given to the parser
-        return _ESCAPE.sub(lambda escape: _decode(f'"{escape[0]}"'), raw)
-    return text
+        text, end = _decode(f'"{raw}"')
+        if end == len(raw) + 2:
+            return text
+    except ValueError:
+        pass
+    # There is a stray backslash or quote, so the parser is given only the escapes.
+    return _ESCAPE.sub(lambda escape: _decode(f'"{escape[0]}"')[0], raw)
 
 
 @dataclass(slots=True)
@@ -57,26 +61,28 @@ class JsonPiece(Piece):
     path: Path = ()
     raw: str = field(default="", repr=False)  # only if it has escapes
     # After each escape, the offset in `text` and that in `raw`. Few pieces are ever asked.
-    _marks: tuple[list[int], list[int]] | None = field(default=None, repr=False)
+    _marks: list[tuple[int, int]] | None = field(default=None, repr=False)
 
     def raw_start(self, offset: int) -> int:
-        if not self.raw:
+        if not self.raw or offset == 0:
             return self.start + offset
         if self._marks is None:
             self._marks = _marks_of(self.raw)
-        decoded, raw = self._marks
-        mark = max(bisect_right(decoded, offset) - 1, 0)
-        return self.start + raw[mark] + offset - decoded[mark]
+        decoded, raw = self._marks[bisect_left(self._marks, (offset + 1,), 1) - 1]
+        return self.start + raw + offset - decoded
 
     raw_end = raw_start
 
 
-def _marks_of(raw: str) -> tuple[list[int], list[int]]:
-    decoded_marks, raw_marks = [0], [0]
-    for escape in _ESCAPE.finditer(raw):
-        decoded_marks.append(decoded_marks[-1] + escape.start() - raw_marks[-1] + 1)
-        raw_marks.append(escape.end())
-    return decoded_marks, raw_marks
+def _marks_of(raw: str) -> list[tuple[int, int]]:
+    marks = [(0, 0)]
+    decoded = position = 0
+    parts = iter(_ESCAPE.split(raw))
+    for plain, escape in zip(parts, parts, strict=False):
+        decoded += len(plain) + 1
+        position += len(plain) + len(escape)
+        marks.append((decoded, position))
+    return marks
 
 
 @dataclass(slots=True)
@@ -119,14 +125,22 @@ class JsonReader:
         self.safe += len(text) - len(self._carry)
         return pieces
 
-    def take_if_plain(self, fragment: str) -> bool:
-        """In place of `feed`, take a fragment whose one piece would be the fragment itself."""
-        if '"' in fragment or "\\" in fragment or self._carry:
-            return False
-        if self._string is None or not self._string.is_wanted:
-            return False
+    def read_within_string(self, fragment: str) -> str | JsonPiece | None:
+        """In place of `feed`, take a fragment that lies within a string value and cuts no escape.
+
+        If it has no escape, it is returned as it is, and no piece is made. `None` declines it.
+        """
+        string = self._string
+        if string is None or not string.is_wanted or self._carry:
+            return None
+        if '"' not in fragment and "\\" not in fragment:
+            self.safe += len(fragment)
+            return fragment
+        if not _QUOTED_CONTENT.fullmatch(fragment):
+            return None
+        start = self.safe
         self.safe += len(fragment)
-        return True
+        return _piece(string.path, fragment, start, final=False)
 
     def finish(self) -> list[JsonPiece]:
         """An escape that the end of the text has cut stands for itself."""

@@ -84,11 +84,11 @@ class OffsetMap:
     def raw_start(self, offset: int) -> int:
         if self._shift is not None and offset >= self._offsets[-1]:
             return offset + self._shift
-        index = max(bisect_right(self._offsets, offset) - 1, 0)
+        index = bisect_right(self._offsets, offset, 1) - 1
         return self._pieces[index].raw_start(offset - self._offsets[index])
 
     def raw_end(self, offset: int) -> int:
-        index = max(bisect_left(self._offsets, offset) - 1, 0)
+        index = bisect_left(self._offsets, offset, 1) - 1
         return self._pieces[index].raw_end(offset - self._offsets[index])
 
     def forget_before(self, offset: int) -> None:

@@ -30,11 +30,9 @@ class ViewScan(Generic[F]):
         self._next_trim = _TRIM_EVERY
 
     def feed(self, text: str) -> Sequence[F]:
-        found = self._feed_unchanged(text)
+        found = self._feed_within_string(text)
         if found is None:
-            found = []
-            for piece in self._reader.feed(text):
-                found += self._take(piece)
+            found = [each for piece in self._reader.feed(text) for each in self._take(piece)]
         scan = self._scan
         if scan is None or scan.safe >= self._offsets.length:
             safe = self._reader.safe
@@ -47,13 +45,19 @@ class ViewScan(Generic[F]):
         return found
 
     @fast_path
-    def _feed_unchanged(self, text: str) -> Sequence[F] | None:
-        """The usual fragment of JSON is more of the same string, and needs no piece made of it."""
+    def _feed_within_string(self, text: str) -> Sequence[F] | None:
+        """The usual fragment of JSON is more of the same string, and mostly needs no piece."""
         reader = self._json_reader
-        if reader is None or self._scan is None or not reader.take_if_plain(text):
+        scan = self._scan
+        if reader is None or scan is None:
             return None
+        piece = reader.read_within_string(text)
+        if piece is None:
+            return None
+        if not isinstance(piece, str):
+            return self._take(piece)
         self._offsets.add_unchanged(text, reader.safe)
-        found = self._scan.feed(text)
+        found = scan.feed(text)
         return self._placed(found) if found else found
 
     def finish(self) -> list[F]:
