@@ -107,7 +107,7 @@ class Exchange(ABC):
 
 def _last_objects(reader: ResponseReader, cut: httpx.RequestError | None) -> Iterator[Json | None]:
     yield from reader.last_objects()
-    if cut is not None and not reader.survives_a_cut:
+    if cut is not None and not reader.is_complete_if_cut:
         raise IncompleteStreamError(f"the response was cut: {describe(cut)}")
     yield None
 

@@ -12,7 +12,7 @@ import httpx
 
 from streamhooks import limits
 from streamhooks.errors import ProviderError
-from streamhooks.wires.codec import error_message
+from streamhooks.wires.decoding import error_message
 
 _LONGEST_MESSAGE = 1000
 SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word

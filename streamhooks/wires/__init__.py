@@ -1,4 +1,8 @@
-"""Wire formats: requests to JSON, and bytes to events. Nothing here does I/O."""
+"""The API formats that streamhooks speaks. Nothing here does I/O.
+
+Each subpackage is one *wire*: it encodes a request as JSON, and decodes the response into events.
+`codec.py` describes what a wire is made of.
+"""
 
 from __future__ import annotations
 
@@ -23,6 +27,7 @@ WIRE_NAMES = (
 
 
 def load_wire(name: str) -> Wire:
+    """Import a wire on first use. An unknown name is a `ConfigError`."""
     require_known("wire", name, WIRE_NAMES)
     wire: Wire = import_module(f"{__name__}.{name.replace('-', '_')}").WIRE
     return wire

@@ -1,4 +1,4 @@
-"""Reads one response body: framing, then the wire's decoder."""
+"""Reads one response body: the wire's framing finds its objects, and the decoder decodes them."""
 
 from __future__ import annotations
 
@@ -11,84 +11,99 @@ from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.framing import DONE, WholeBody
 
-# What a decoder raises on JSON of an unexpected shape. The message could quote the reply.
+# What a decoder raises on JSON of an unexpected shape.
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
 
 
 class ResponseReader:
-    """`objects` gives the vendor's own objects, and `decode` maps each of them to events."""
+    """Turns the bytes of one response into the vendor's objects, and those into events.
+
+    The two steps are separate because the relay and the raw streams need the objects themselves.
+    Pass each piece of the body to `objects`, then call `last_objects`. Pass each object to `decode`
+    before taking the next, since decoding it may close the stream. End with `decode(None)`.
+    """
 
     def __init__(self, wire: Wire, *, streamed: bool, request: Request | None = None) -> None:
         self.streamed = streamed
-        self._name = wire.name
-        self._size = 0
+        self._wire_name = wire.name
+        self._bytes_read = 0
         self._framing = wire.framing() if streamed else WholeBody()
         self._decoder = wire.decoder()
         self._decoder.request = request
-        self._decode = self._decoder.event if streamed else self._decoder.whole
+        self._decode = self._decoder.event if streamed else self._decoder.whole_response
 
     @property
     def closed(self) -> bool:
+        """Whether the server has said that nothing follows."""
         return self._decoder.closed
 
     @property
-    def survives_a_cut(self) -> bool:
-        """Whether the reply is whole even if the connection breaks now."""
+    def is_complete_if_cut(self) -> bool:
+        """Whether the reply is complete even if the connection breaks now."""
         return self._decoder.complete and not self._decoder.needs_clean_end
 
     def objects(self, data: bytes) -> Iterable[Json]:
-        """Each must be decoded before the next is asked for."""
+        """Return the objects that this piece of the body completes."""
         if self._decoder.closed:
             return ()
-        self._size += len(data)
-        if self._size > limits.RESPONSE_BYTES:
+        self._bytes_read += len(data)
+        if self._bytes_read > limits.RESPONSE_BYTES:
             raise LimitError(f"the response is larger than {limits.RESPONSE_BYTES:,} bytes")
-        items = self._framing.feed(data)
-        return items if type(items) is tuple else self._until_closed(items)
+        item = self._framing.parse_single_event(data)
+        if item is not None:
+            return (item,)
+        return self._until_closed(self._framing.feed(data))
 
     def last_objects(self) -> Iterable[Json]:
-        """Those that the end of the body completes."""
-        return () if self._decoder.closed else self._until_closed(self._last_objects())
+        """Return the objects that the end of the body completes."""
+        if self._decoder.closed:
+            return ()
+        return self._until_closed(self._finish_framing())
 
     def all_objects(self, pieces: Iterable[bytes]) -> Iterator[Json | None]:
-        """Those of a whole body, and then `None`."""
+        """Yield all that `decode` is to be given for a body: its objects, and then `None`."""
         for piece in pieces:
             yield from self.objects(piece)
         yield from self.last_objects()
         yield None
 
+    def decode(self, item: Json | None) -> Iterable[Output]:
+        """Decode one object, or finish the reply if `item` is `None`."""
+        try:
+            outputs = self._decoder.finish() if item is None else self._decode(item)
+        except WRONG_SHAPE as error:
+            raise not_valid(self._wire_name, error) from None
+        if type(outputs) is list:  # already decoded, whereas a generator can still raise
+            return outputs
+        return self._with_shape_errors_translated(outputs)
+
+    def _with_shape_errors_translated(self, outputs: Iterable[Output]) -> Iterator[Output]:
+        try:
+            yield from outputs
+        except WRONG_SHAPE as error:
+            raise not_valid(self._wire_name, error) from None
+
     def _until_closed(self, items: Iterable[Json]) -> Iterator[Json]:
+        """Hand `[DONE]` to the decoder, yield the other objects, and stop once it has closed."""
         decoder = self._decoder
         for item in items:
             if item is DONE:
-                decoder.done_marker()
+                decoder.on_done_marker()
             else:
                 yield item
             if decoder.closed:
                 return
 
-    def _last_objects(self) -> Iterator[Json]:
+    def _finish_framing(self) -> Iterator[Json]:
         try:
             yield from self._framing.finish()
         except ProviderError:
             if not self.streamed:
                 raise
-            self._decoder.complete = self.survives_a_cut  # the body ended in mid-event
-
-    def decode(self, item: Json | None) -> Iterable[Output]:
-        """`None` is the end of the objects."""
-        try:
-            outputs = self._decoder.finish() if item is None else self._decode(item)
-        except WRONG_SHAPE as error:
-            raise not_valid(self._name, error) from None
-        return outputs if type(outputs) is list else self._lazily(outputs)
-
-    def _lazily(self, outputs: Iterable[Output]) -> Iterator[Output]:
-        try:
-            yield from outputs
-        except WRONG_SHAPE as error:
-            raise not_valid(self._name, error) from None
+            # The body ended inside an event, which counts as a broken connection.
+            self._decoder.complete = self.is_complete_if_cut
 
 
 def not_valid(wire: str, error: Exception) -> ProviderError:
+    """Report a `WRONG_SHAPE` error by its type alone, since its message could quote the reply."""
     return ProviderError(f"the response is not valid {wire} ({type(error).__name__})")

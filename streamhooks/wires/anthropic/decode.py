@@ -1,3 +1,15 @@
+"""Decodes Anthropic's Messages. Each object of a stream has a `type`:
+
+    message_start          the id, the model and the usage so far
+    content_block_start    an `index`, and the block: text, thinking, a call or a tool's result
+    content_block_delta    more text, thinking or arguments, a signature or a citation
+    content_block_stop
+    message_delta          the stop reason and more usage
+    message_stop
+
+The three block events repeat for each block.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -8,15 +20,8 @@ from streamhooks.events import Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import (
-    Decoder,
-    Json,
-    count,
-    reported_error,
-    total,
-    without,
-    without_none,
-)
+from streamhooks.wires.codec import Decoder, Json, without, without_none
+from streamhooks.wires.decoding import finish_reason, reported_error, sum_counts, token_count
 
 NAME = "anthropic"
 
@@ -31,18 +36,20 @@ _FINISH_REASONS = {
 
 @dataclass(slots=True)
 class _Block:
-    start: Json
+    """What is kept of an open block for its end event."""
+
+    start: Json  # the block as `content_block_start` gave it
     signature: str
     citations: list[Json] = field(default_factory=list)
 
 
 class MessagesDecoder(Decoder):
     def __init__(self) -> None:
-        self._blocks: dict[int, _Block] = {}
-        self._tool_names: dict[str, str] = {}
+        self._open_blocks: dict[int, _Block] = {}
+        self._tool_names: dict[str, str] = {}  # by call id
         self._usage: Json = {}
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    def whole_response(self, data: Json) -> Iterator[Output]:
         if "content" not in data:
             raise reported_error(data)
         yield from self._message(data)
@@ -66,35 +73,29 @@ class MessagesDecoder(Decoder):
                 raise reported_error(data)
 
     def last_events(self) -> Iterator[Output]:
-        for index in list(self._blocks):
+        for index in list(self._open_blocks):
             yield from self._stop(index)
 
     def _message(self, message: Json) -> Iterator[Output]:
+        """Decode a whole message, or the one that opens a stream."""
         yield self._report(message)
         for index, block in enumerate(message.get("content") or ()):
             yield from self._start(index, block)
             yield from self._stop(index)
 
     def _report(self, message: Json) -> Report:
+        # Each event may give only some of the counts.
         self._usage |= without_none(message.get("usage") or {})
-        usage, reason = self._usage, message.get("stop_reason")
-        cached = count(usage, "cache_read_input_tokens")
-        written = count(usage, "cache_creation_input_tokens")
         return Report(
             model=message.get("model"),
             response_id=message.get("id"),
-            finish_reason=reason and _FINISH_REASONS.get(reason, reason),
-            usage=Usage(
-                total(count(usage, "input_tokens"), cached, written),
-                count(usage, "output_tokens"),
-                cached,
-                count(usage, "output_tokens_details", "thinking_tokens"),
-            ),
+            finish_reason=finish_reason(message.get("stop_reason"), _FINISH_REASONS),
+            usage=_usage(self._usage),
         )
 
     def _start(self, index: int, block: Json) -> Iterator[Output]:
         citations = list(block.get("citations") or ())
-        self._blocks[index] = _Block(dict(block), block.get("signature") or "", citations)
+        self._open_blocks[index] = _Block(dict(block), block.get("signature") or "", citations)
         kind = block["type"]
         if kind == "text":
             yield events.TextStart(index)
@@ -104,10 +105,11 @@ class MessagesDecoder(Decoder):
             yield events.ReasoningDelta(index, block.get("thinking") or "")
         elif kind.endswith("tool_use"):
             self._tool_names[block["id"]] = block["name"]
-            yield events.ToolInputStart(index, block["id"], block["name"], kind != "tool_use")
+            provider_executed = kind != "tool_use"  # such as server_tool_use
+            yield events.ToolInputStart(index, block["id"], block["name"], provider_executed)
 
     def _delta(self, index: int, delta: Json) -> Iterator[Output]:
-        block = self._blocks[index]
+        block = self._open_blocks[index]
         match delta["type"]:
             case "text_delta":
                 yield events.TextDelta(index, delta["text"])
@@ -123,7 +125,7 @@ class MessagesDecoder(Decoder):
                 block.start.update(without_none(without(delta, "type")))
 
     def _stop(self, index: int) -> Iterator[Output]:
-        block = self._blocks.pop(index)
+        block = self._open_blocks.pop(index)
         start = block.start
         kind = start["type"]
         if kind == "text":
@@ -136,14 +138,29 @@ class MessagesDecoder(Decoder):
         elif kind.endswith("tool_use"):
             data = {NAME: without(start, "id", "name", "input")}
             yield events.ToolInputEnd(index, arguments=start.get("input") or {}, provider_data=data)
-        else:  # the result of the provider's own tool, or a block that only it understands
-            call_id = start.get("tool_use_id") or ""
-            result = ToolResult(
-                call_id=call_id,
-                name=self._tool_names.get(call_id) or kind,
-                output=start.get("content"),
-                is_error=bool(start.get("is_error")),
-                provider_executed=True,
-                provider_data={NAME: without(start, "content")},
-            )
-            yield events.ToolResultEvent(result)
+        else:
+            yield events.ToolResultEvent(self._provider_result(start))
+
+    def _provider_result(self, block: Json) -> ToolResult:
+        """Wrap the result of the provider's own tool, or a block that only it understands."""
+        call_id = block.get("tool_use_id") or ""
+        return ToolResult(
+            call_id=call_id,
+            name=self._tool_names.get(call_id) or block["type"],
+            output=block.get("content"),
+            is_error=bool(block.get("is_error")),
+            provider_executed=True,
+            provider_data={NAME: without(block, "content")},
+        )
+
+
+def _usage(usage: Json) -> Usage:
+    """Our count of input tokens includes those that were read from the cache or written to it."""
+    cache_read = token_count(usage, "cache_read_input_tokens")
+    cache_written = token_count(usage, "cache_creation_input_tokens")
+    return Usage(
+        sum_counts(token_count(usage, "input_tokens"), cache_read, cache_written),
+        token_count(usage, "output_tokens"),
+        cache_read,
+        token_count(usage, "output_tokens_details", "thinking_tokens"),
+    )

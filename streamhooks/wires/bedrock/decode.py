@@ -1,3 +1,14 @@
+"""Decodes Bedrock's Converse. Each object of a stream has one key, the name of the event:
+
+    contentBlockStart    a call, a tool's result or an image; text and reasoning have no start
+    contentBlockDelta    more of the block at `contentBlockIndex`
+    contentBlockStop
+    messageStop          the stop reason
+    metadata             the usage
+
+The usage comes after `messageStop`, so the stream is read to its end.
+"""
+
 from __future__ import annotations
 
 from base64 import b64decode, b64encode
@@ -9,7 +20,8 @@ from streamhooks.events import Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import Decoder, Json, count, reported_error, total, without
+from streamhooks.wires.codec import Decoder, Json, without
+from streamhooks.wires.decoding import finish_reason, reported_error, sum_counts, token_count
 
 NAME = "bedrock"
 
@@ -25,6 +37,8 @@ _FINISH_REASONS = {
 
 @dataclass(slots=True)
 class _Block:
+    """What is kept of an open block for its end event."""
+
     kind: str  # the key that the wire puts it under
     start: Json = field(default_factory=dict)
     signature: str = ""
@@ -34,13 +48,11 @@ class _Block:
 
 
 class ConverseDecoder(Decoder):
-    """The usage comes after `messageStop`, so the stream is read to its end."""
-
     def __init__(self) -> None:
-        self._blocks: dict[int, _Block] = {}
-        self._tool_names: dict[str, str] = {}
+        self._open_blocks: dict[int, _Block] = {}
+        self._tool_names: dict[str, str] = {}  # by call id
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    def whole_response(self, data: Json) -> Iterator[Output]:
         if "output" not in data:
             raise reported_error(data)
         for index, block in enumerate(data["output"]["message"]["content"]):
@@ -63,40 +75,45 @@ class ConverseDecoder(Decoder):
                 case "messageStop":
                     self.complete = True
                     reason = body.get("stopReason")
-                    yield Report(finish_reason=reason and _FINISH_REASONS.get(reason, reason))
+                    yield Report(finish_reason=finish_reason(reason, _FINISH_REASONS))
                 case "metadata" if usage := body.get("usage"):
-                    cached = count(usage, "cacheReadInputTokens")
-                    written = count(usage, "cacheWriteInputTokens")
-                    prompt = total(count(usage, "inputTokens"), cached, written)
-                    yield Report(usage=Usage(prompt, count(usage, "outputTokens"), cached))
+                    yield Report(usage=_usage(usage))
                 case _ if name == "error" or name.endswith("Exception"):
                     raise reported_error(body or name)
 
     def last_events(self) -> Iterator[Output]:
-        for index in list(self._blocks):
+        for index in list(self._open_blocks):
             yield from self._stop(index)
 
     def _start(self, index: int, start: Json) -> Iterator[Output]:
         for kind, fields in start.items():
-            self._blocks[index] = _Block(kind, fields)
+            self._open_blocks[index] = _Block(kind, fields)
         if call := start.get("toolUse"):
             self._tool_names[call["toolUseId"]] = call["name"]
-            by_provider = call.get("type") == "server_tool_use"
-            yield events.ToolInputStart(index, call["toolUseId"], call["name"], by_provider)
+            provider_executed = call.get("type") == "server_tool_use"
+            yield events.ToolInputStart(index, call["toolUseId"], call["name"], provider_executed)
+
+    def _implicit_start(self, index: int, first_delta: Json) -> Output:
+        """Open a block of text or reasoning, for which the stream has no start event."""
+        if "reasoningContent" in first_delta:
+            self._open_blocks[index] = _Block("reasoningContent")
+            return events.ReasoningStart(index)
+        self._open_blocks[index] = _Block("text")
+        return events.TextStart(index)
 
     def _delta(self, index: int, delta: Json) -> Iterator[Output]:
-        if index not in self._blocks:  # text and reasoning have no start event
-            thinks = "reasoningContent" in delta
-            self._blocks[index] = _Block("reasoningContent" if thinks else "text")
-            yield events.ReasoningStart(index) if thinks else events.TextStart(index)
-        block = self._blocks[index]
+        if index not in self._open_blocks:
+            yield self._implicit_start(index, delta)
+        block = self._open_blocks[index]
         match delta:
             case {"text": text}:
                 yield events.TextDelta(index, text)
-            case {"reasoningContent": thought}:
-                block.redacted |= "redactedContent" in thought
-                block.signature += thought.get("signature") or thought.get("redactedContent") or ""
-                yield events.ReasoningDelta(index, thought.get("text") or "")
+            case {"reasoningContent": reasoning}:
+                if "redactedContent" in reasoning:
+                    block.redacted = True
+                signature = reasoning.get("signature") or reasoning.get("redactedContent")
+                block.signature += signature or ""
+                yield events.ReasoningDelta(index, reasoning.get("text") or "")
             case {"toolUse": call}:
                 yield events.ToolInputDelta(index, call["input"])
             case {"toolResult": content}:
@@ -109,7 +126,7 @@ class ConverseDecoder(Decoder):
                 block.image += b64decode(image["source"]["bytes"])
 
     def _stop(self, index: int) -> Iterator[Output]:
-        match block := self._blocks.pop(index, None):
+        match block := self._open_blocks.pop(index, None):
             case _Block("text"):
                 yield events.TextEnd(index, citations=tuple(block.items))
             case _Block("reasoningContent"):
@@ -119,9 +136,8 @@ class ConverseDecoder(Decoder):
                 arguments = start.get("input") or {}
                 yield events.ToolInputEnd(index, arguments=arguments, provider_data={NAME: {}})
             case _Block("image", start):
-                yield events.ImageEnd(
-                    index, b64encode(block.image).decode(), f"image/{start['format']}"
-                )
+                image = b64encode(block.image).decode()
+                yield events.ImageEnd(index, image, f"image/{start['format']}")
             case _Block("toolResult", start):
                 result = ToolResult(
                     call_id=start["toolUseId"],
@@ -135,13 +151,23 @@ class ConverseDecoder(Decoder):
 
 
 def _as_deltas(block: Json) -> list[Json]:
-    """A whole block, as the stream would have sent it."""
+    """Return the deltas that a stream would have sent for a whole block."""
     match block:
-        case {"reasoningContent": thought}:
-            return [{"reasoningContent": thought.get("reasoningText") or thought}]
+        case {"reasoningContent": reasoning}:
+            return [{"reasoningContent": reasoning.get("reasoningText") or reasoning}]
         case {"toolResult": result}:
             return [{"toolResult": result["content"]}]
         case {"citationsContent": cited}:
             citations = ({"citation": each} for each in cited.get("citations") or ())
             return [*(cited.get("content") or ()), *citations]
-    return [] if "toolUse" in block else [block]
+    if "toolUse" in block:
+        return []  # its arguments are already in its start
+    return [block]
+
+
+def _usage(usage: Json) -> Usage:
+    """Our count of input tokens includes those that were read from the cache or written to it."""
+    cache_read = token_count(usage, "cacheReadInputTokens")
+    cache_written = token_count(usage, "cacheWriteInputTokens")
+    input_tokens = sum_counts(token_count(usage, "inputTokens"), cache_read, cache_written)
+    return Usage(input_tokens, token_count(usage, "outputTokens"), cache_read)

@@ -1,3 +1,15 @@
+"""Decodes Cohere's chat API. Each object of a stream has a `type`:
+
+    message-start
+    content-start, content-delta                     text or thinking
+    tool-plan-delta                                  what the model means to do with its tools
+    tool-call-start, tool-call-delta, tool-call-end  a call, identified by its `index`
+    citation-start                                   a whole citation
+    message-end                                      the finish reason and the usage
+
+The content of an event is under `delta.message`. Events of other types are skipped.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -5,7 +17,9 @@ from collections.abc import Iterator
 from streamhooks.events import Output, ToolInputDelta, ToolInputEnd, ToolInputStart
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error
+from streamhooks.wires.block_builder import BlockBuilder
+from streamhooks.wires.codec import Decoder, Json
+from streamhooks.wires.decoding import finish_reason, reported_error, token_count
 
 NAME = "cohere"
 
@@ -19,9 +33,9 @@ _FINISH_REASONS = {
 
 class CohereDecoder(Decoder):
     def __init__(self) -> None:
-        self._prose = Prose()
+        self._blocks = BlockBuilder()
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    def whole_response(self, data: Json) -> Iterator[Output]:
         message = data.get("message")
         if not isinstance(message, dict):
             raise reported_error(data)
@@ -30,7 +44,7 @@ class CohereDecoder(Decoder):
         for content in message.get("content") or ():
             yield from self._content(content)
         if citations := message.get("citations"):
-            yield from self._prose.cite(citations)
+            yield from self._blocks.add_citations(citations)
         for index, call in enumerate(message.get("tool_calls") or ()):
             yield from self._start_call(index, call)
             yield ToolInputEnd(index)
@@ -50,7 +64,7 @@ class CohereDecoder(Decoder):
             case "tool-call-end":
                 yield ToolInputEnd(data["index"])
             case "citation-start":
-                yield from self._prose.cite([message["citations"]])
+                yield from self._blocks.add_citations([message["citations"]])
             case "message-start":
                 yield Report(response_id=data.get("id"))
             case "message-end":
@@ -60,33 +74,41 @@ class CohereDecoder(Decoder):
                 raise reported_error(data)
 
     def last_events(self) -> Iterator[Output]:
-        yield from self._prose.close()
+        yield from self._blocks.close()
 
     def _plan(self, message: Json) -> Iterator[Output]:
-        """A plan is reasoning that does not go back: some models refuse to be sent one."""
+        """Decode a tool plan as reasoning.
+
+        It gets no provider data and so is never sent back, since some models refuse a plan.
+        """
         if plan := message.get("tool_plan"):
-            yield from self._prose.reasoning(plan, "plan")
+            yield from self._blocks.add_reasoning(plan, key="plan")
 
     def _content(self, content: Json) -> Iterator[Output]:
         if thinking := content.get("thinking"):
-            yield from self._prose.reasoning(thinking)
-            self._prose.end_fields["provider_data"] = {NAME: {}}
+            yield from self._blocks.add_reasoning(thinking)
+            self._blocks.end_fields["provider_data"] = {NAME: {}}
         if text := content.get("text"):
-            yield from self._prose.text(text)
+            yield from self._blocks.add_text(text)
 
     def _start_call(self, index: int, call: Json) -> Iterator[Output]:
-        yield from self._prose.close()
+        yield from self._blocks.close()
         yield ToolInputStart(index, call.get("id") or "", call["function"]["name"])
         yield ToolInputDelta(index, call["function"].get("arguments") or "")
 
     def _end(self, end: Json) -> Iterator[Output]:
-        reason, usage = end.get("finish_reason"), end.get("usage") or {}
-        tokens = usage.get("tokens") or usage.get("billed_units")
-        counts = count(tokens, "input_tokens"), count(tokens, "output_tokens")
-        yield Report(
-            finish_reason=reason and _FINISH_REASONS.get(reason, reason),
-            usage=Usage(*counts, count(usage, "cached_tokens")),
-        )
+        reason = end.get("finish_reason")
+        usage = _usage(end.get("usage") or {})
+        yield Report(finish_reason=finish_reason(reason, _FINISH_REASONS), usage=usage)
         if end.get("error") or reason == "ERROR":
             raise reported_error(end.get("error"))
         self.complete = True
+
+
+def _usage(usage: Json) -> Usage:
+    tokens = usage.get("tokens") or usage.get("billed_units")
+    return Usage(
+        token_count(tokens, "input_tokens"),
+        token_count(tokens, "output_tokens"),
+        token_count(usage, "cached_tokens"),
+    )

@@ -1,3 +1,14 @@
+"""Decodes Gemini's generateContent. Each object of a stream has the shape of a whole response:
+
+    {"candidates": [{"content": {"parts": [{"text": "Hi"}]}, "finishReason": "STOP"}],
+     "usageMetadata": {...}, "modelVersion": ..., "responseId": ...}
+
+A part is a piece of text or reasoning, or a whole call, result or image. Any part may carry a
+`thoughtSignature`, which is kept so that it can go back on the same part.
+
+No event marks the end, and STOP can come in the middle, so the end of the body decides.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -8,7 +19,9 @@ from streamhooks.events import Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import Decoder, Json, Prose, count, reported_error, total, without_none
+from streamhooks.wires.block_builder import BlockBuilder
+from streamhooks.wires.codec import Decoder, Json, without_none
+from streamhooks.wires.decoding import finish_reason, reported_error, sum_counts, token_count
 
 NAME = "gemini"
 
@@ -17,31 +30,33 @@ _FINISH_REASONS = {
     "MAX_TOKENS": "length",
     **dict.fromkeys(["SAFETY", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII"], "content_filter"),
 }
-_OWN_CALLS = ("executableCode", "toolCall")
-_OWN_RESULTS = ("codeExecutionResult", "toolResponse")
+# The keys of the parts that belong to tools which Google runs itself.
+_PROVIDER_CALL_KEYS = ("executableCode", "toolCall")
+_PROVIDER_RESULT_KEYS = ("codeExecutionResult", "toolResponse")
 
 
 class GeminiDecoder(Decoder):
-    """There is no last event, and STOP can come in the middle: the end of the body decides."""
-
     needs_clean_end = True
 
     def __init__(self) -> None:
-        self._prose = Prose()
-        self._identified = False
+        self._blocks = BlockBuilder()
+        self._has_reported_model = False
         self._citations: Json = {}
-        self._own_call = ("", "")  # the id and name of the provider's latest call
-        self._awaits_own_result = False
+        # The latest call to a tool that the provider runs.
+        self._provider_call_id = ""
+        self._provider_call_name = ""
+        self._awaits_provider_result = False
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    def whole_response(self, data: Json) -> Iterator[Output]:
         yield from self.event(data)
-        self.complete = self.complete or bool(data.get("candidates"))
+        if data.get("candidates"):
+            self.complete = True
 
     def event(self, data: Json) -> Iterator[Output]:
         if data.get("error"):
             raise reported_error(data)
-        if not self._identified:
-            self._identified = "modelVersion" in data
+        if not self._has_reported_model:
+            self._has_reported_model = "modelVersion" in data
             yield Report(model=data.get("modelVersion"), response_id=data.get("responseId"))
         if usage := _usage(data.get("usageMetadata")):
             yield Report(usage=usage)
@@ -49,78 +64,107 @@ class GeminiDecoder(Decoder):
             self.complete = True
             yield Report(finish_reason="content_filter")
         for candidate in data.get("candidates") or ():
-            if candidate.get("index"):
-                raise ProviderError("the response has several candidates; only one can be checked")
-            for part in (candidate.get("content") or {}).get("parts") or ():
-                self.complete &= part.get("text") == ""
-                yield from self._part(part)
-            for key in ("groundingMetadata", "citationMetadata"):
-                if candidate.get(key):
-                    self._citations[key] = candidate[key]
-            reason = candidate.get("finishReason")
-            if reason and reason != "FINISH_REASON_UNSPECIFIED":
-                self.complete = not (reason == "STOP" and self._awaits_own_result)
-                yield Report(finish_reason=_FINISH_REASONS.get(reason, reason))
+            yield from self._candidate(candidate)
 
     def last_events(self) -> Iterator[Output]:
         if self._citations:
-            yield from self._prose.cite([self._citations])
-        yield from self._prose.close()
+            yield from self._blocks.add_citations([self._citations])
+        yield from self._blocks.close()
+
+    def _candidate(self, candidate: Json) -> Iterator[Output]:
+        if candidate.get("index"):
+            raise ProviderError("the response has several candidates; only one can be checked")
+        for part in (candidate.get("content") or {}).get("parts") or ():
+            if part.get("text") != "":
+                self.complete = False  # any earlier finish reason was not the end
+            yield from self._part(part)
+        for key in ("groundingMetadata", "citationMetadata"):
+            if candidate.get(key):
+                self._citations[key] = candidate[key]
+        reason = candidate.get("finishReason")
+        if reason and reason != "FINISH_REASON_UNSPECIFIED":
+            is_pause_for_tool = reason == "STOP" and self._awaits_provider_result
+            self.complete = not is_pause_for_tool
+            yield Report(finish_reason=finish_reason(reason, _FINISH_REASONS))
 
     def _part(self, part: Json) -> Iterator[Output]:
         signature = part.get("thoughtSignature")
         if "text" in part or part.keys() <= {"thought", "thoughtSignature"}:
             yield from self._text(part.get("text") or "", bool(part.get("thought")), signature)
-            return
-        yield from self._prose.close()
-        index, own = self._prose.new_index(), without_none({"signature": signature})
-        if call := part.get("functionCall"):
-            if call.get("willContinue") or call.get("partialArgs"):
-                raise ProviderError("streamFunctionCallArguments is not supported")
-            arguments = call.get("args") or {}
-            yield events.ToolInputEnd(
-                index, call.get("id") or "", call["name"], arguments, False, {NAME: own}
-            )
-        elif (blob := part.get("inlineData")) and blob["mimeType"].startswith("image/"):
-            own |= without_none({"thought": part.get("thought")})
-            yield events.ImageEnd(index, blob["data"], blob["mimeType"], {NAME: own})
-        elif key := next((key for key in _OWN_CALLS if key in part), None):
-            name = (part[key].get("toolType") or "code_execution").lower()
-            self._own_call = (part[key].get("id") or f"{name}_{index}", name)
-            self._awaits_own_result = True
-            data = {NAME: {**own, "key": key}}
-            yield events.ToolInputEnd(index, *self._own_call, part[key], True, data)
-        elif key := next((key for key in _OWN_RESULTS if key in part), None):
-            self._awaits_own_result = False
-            result = ToolResult(
-                call_id=part[key].get("id") or self._own_call[0],
-                name=self._own_call[1],
-                output=part[key],
-                provider_executed=True,
-                provider_data={NAME: {**own, "key": key}},
-            )
-            yield events.ToolResultEvent(result)
         else:
-            raise ProviderError("the response has a part that cannot be checked, such as audio")
+            yield from self._blocks.close()
+            yield self._whole_block(part, without_none({"signature": signature}))
 
-    def _text(self, text: str, thought: bool, signature: str | None) -> Iterator[Output]:
-        prose = self._prose
+    def _text(self, text: str, is_thought: bool, signature: str | None) -> Iterator[Output]:
         if not text and not signature:
             return
-        if signature and "provider_data" in prose.end_fields:
-            yield from prose.close()  # a part has room for one signature
-        yield from prose.reasoning(text) if thought else prose.text(text)
-        if signature and thought:
-            prose.end_fields |= {"signature": signature, "provider_data": {NAME: {}}}
-        elif signature:
-            prose.end_fields["provider_data"] = {NAME: {"signature": signature}}
+        blocks = self._blocks
+        if signature and "provider_data" in blocks.end_fields:
+            yield from blocks.close()  # a part has room for one signature
+        if is_thought:
+            yield from blocks.add_reasoning(text)
+            if signature:
+                blocks.end_fields |= {"signature": signature, "provider_data": {NAME: {}}}
+        else:
+            yield from blocks.add_text(text)
+            if signature:
+                blocks.end_fields["provider_data"] = {NAME: {"signature": signature}}
+
+    def _whole_block(self, part: Json, wire_data: Json) -> Output:
+        """Decode a part that is a block by itself. `wire_data` is kept for the encoder."""
+        index = self._blocks.new_index()
+        if call := part.get("functionCall"):
+            return _function_call(index, call, wire_data)
+        blob = part.get("inlineData")
+        if blob and blob["mimeType"].startswith("image/"):
+            wire_data = wire_data | without_none({"thought": part.get("thought")})
+            return events.ImageEnd(index, blob["data"], blob["mimeType"], {NAME: wire_data})
+        for key in _PROVIDER_CALL_KEYS:
+            if key in part:
+                return self._provider_call(index, part[key], {**wire_data, "key": key})
+        for key in _PROVIDER_RESULT_KEYS:
+            if key in part:
+                return self._provider_result(part[key], {**wire_data, "key": key})
+        raise ProviderError("the response has a part that cannot be checked, such as audio")
+
+    def _provider_call(self, index: int, call: Json, wire_data: Json) -> Output:
+        name = (call.get("toolType") or "code_execution").lower()
+        call_id = call.get("id") or f"{name}_{index}"
+        self._provider_call_id = call_id
+        self._provider_call_name = name
+        self._awaits_provider_result = True
+        return events.ToolInputEnd(
+            index, call_id, name, call, provider_executed=True, provider_data={NAME: wire_data}
+        )
+
+    def _provider_result(self, output: Json, wire_data: Json) -> Output:
+        self._awaits_provider_result = False
+        result = ToolResult(
+            call_id=output.get("id") or self._provider_call_id,
+            name=self._provider_call_name,
+            output=output,
+            provider_executed=True,
+            provider_data={NAME: wire_data},
+        )
+        return events.ToolResultEvent(result)
+
+
+def _function_call(index: int, call: Json, wire_data: Json) -> Output:
+    if call.get("willContinue") or call.get("partialArgs"):
+        raise ProviderError("streamFunctionCallArguments is not supported")
+    arguments = call.get("args") or {}
+    return events.ToolInputEnd(
+        index, call.get("id") or "", call["name"], arguments, provider_data={NAME: wire_data}
+    )
 
 
 def _usage(usage: Json | None) -> Usage | None:
-    prompt = total(count(usage, "promptTokenCount"), count(usage, "toolUsePromptTokenCount"))
+    prompt = sum_counts(
+        token_count(usage, "promptTokenCount"), token_count(usage, "toolUsePromptTokenCount")
+    )
     if prompt is None:
         return None
-    thoughts = count(usage, "thoughtsTokenCount")
+    thoughts = token_count(usage, "thoughtsTokenCount")
     # Protocol buffers leave out a zero.
-    output = total(0, count(usage, "candidatesTokenCount"), thoughts)
-    return Usage(prompt, output, count(usage, "cachedContentTokenCount"), thoughts)
+    output = sum_counts(0, token_count(usage, "candidatesTokenCount"), thoughts)
+    return Usage(prompt, output, token_count(usage, "cachedContentTokenCount"), thoughts)

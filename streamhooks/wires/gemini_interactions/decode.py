@@ -1,3 +1,16 @@
+"""Decodes Google's Interactions. Each object of a stream has an `event_type`:
+
+    interaction.created      the id and the model
+    step.start               an `index`, and the step: output, a thought, a call or a result
+    step.delta               more text, summary or arguments, an image, or more fields of the step
+    step.stop
+    interaction.completed    the status and the usage
+
+The server stores each interaction, so a follow-up can name it instead of repeating the history.
+That is right only while the stored copy equals ours. So each part records the index of its step,
+and each function call records what was stored, for the encoder to compare with its history.
+"""
+
 from __future__ import annotations
 
 import hashlib
@@ -10,15 +23,8 @@ from streamhooks.events import Output
 from streamhooks.types.messages import Message, ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import (
-    Decoder,
-    Json,
-    count,
-    reported_error,
-    total,
-    without,
-    without_none,
-)
+from streamhooks.wires.codec import Decoder, Json, without, without_none
+from streamhooks.wires.decoding import reported_error, sum_counts, token_count
 
 NAME = "gemini-interactions"
 
@@ -27,20 +33,20 @@ _FINISH_REASONS = {
     "budget_exceeded": "length",
     "requires_action": "tool_calls",
 }
-_ECHOED_INPUT = ("user_input", "system_input", "function_result")
+_ECHOED_INPUT_STEPS = ("user_input", "system_input", "function_result")
 
 
 class InteractionsDecoder(Decoder):
     def __init__(self) -> None:
-        self._id: str | None = None
-        self._calls: dict[int, Json] = {}
+        self._interaction_id: str | None = None
+        self._function_calls: dict[int, Json] = {}
         self._step_count = 0
-        self._steps: dict[int, Json] = {}  # the open ones, with what their deltas have added
+        self._open_steps: dict[int, Json] = {}  # with what their deltas have added
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    def whole_response(self, data: Json) -> Iterator[Output]:
         if "status" not in data:
             raise reported_error(data)
-        yield self._identify(data)
+        yield self._report_identity(data)
         for index, step in enumerate(data.get("steps") or ()):
             yield from self._start(index, step)
             yield from self._stop(index)
@@ -55,46 +61,45 @@ class InteractionsDecoder(Decoder):
             case "step.stop":
                 yield from self._stop(data["index"])
             case "interaction.created":
-                yield self._identify(data["interaction"])
+                yield self._report_identity(data["interaction"])
             case "interaction.completed":
                 self.closed = True
-                yield self._identify(data["interaction"])
+                yield self._report_identity(data["interaction"])
                 yield from self._end(data["interaction"])
             case _ if data.get("error"):
                 raise reported_error(data)
 
     def last_events(self) -> Iterator[Output]:
-        for index in list(self._steps):
+        for index in list(self._open_steps):
             yield from self._stop(index)
-        # What the server has stored, for the encoder to compare with the history that it is given.
-        asked = self.request and digest(self.request.messages)
-        for index, step in self._calls.items():
-            stored = {"id": self._id, "steps": self._step_count, "asked": asked}
-            yield self._call_end(index, step, stored=stored)
+        request_digest = history_digest(self.request.messages) if self.request else None
+        for index, step in self._function_calls.items():
+            stored = {
+                "id": self._interaction_id,
+                "steps": self._step_count,
+                "asked": request_digest,
+            }
+            yield _call_end(index, step, stored=stored)
 
-    def _identify(self, interaction: Json) -> Report:
-        self._id = interaction.get("id") or self._id
-        return Report(model=interaction.get("model"), message_id=self._id, response_id=self._id)
+    def _report_identity(self, interaction: Json) -> Report:
+        self._interaction_id = interaction.get("id") or self._interaction_id
+        return Report(
+            model=interaction.get("model"),
+            message_id=self._interaction_id,
+            response_id=self._interaction_id,
+        )
 
     def _end(self, interaction: Json) -> Iterator[Output]:
-        status, usage = interaction["status"], interaction.get("usage")
-        thoughts = count(usage, "total_thought_tokens")
-        yield Report(
-            finish_reason=_FINISH_REASONS.get(status, status),
-            usage=Usage(
-                total(count(usage, "total_input_tokens"), count(usage, "total_tool_use_tokens")),
-                total(count(usage, "total_output_tokens"), thoughts),
-                count(usage, "total_cached_tokens"),
-                thoughts,
-            ),
-        )
+        status = interaction["status"]
+        usage = _usage(interaction.get("usage"))
+        yield Report(finish_reason=_FINISH_REASONS.get(status, status), usage=usage)
         if status == "failed":
             raise reported_error(interaction.get("error") or interaction.get("errors"))
         self.complete = status not in ("queued", "in_progress", "cancelled")
 
     def _start(self, index: int, step: Json) -> Iterator[Output]:
         kind = step["type"]
-        self._steps[index] = dict(step)
+        self._open_steps[index] = dict(step)
         self._step_count += 1
         if step.get("error"):
             raise reported_error(step)
@@ -108,10 +113,11 @@ class InteractionsDecoder(Decoder):
                 yield events.ReasoningDelta(index, content.get("text") or "")
         elif kind.endswith("_call"):
             name = step.get("name") or kind.removesuffix("_call")
-            yield events.ToolInputStart(index, step.get("id") or "", name, kind != "function_call")
+            provider_executed = kind != "function_call"
+            yield events.ToolInputStart(index, step.get("id") or "", name, provider_executed)
 
     def _delta(self, index: int, delta: Json) -> Iterator[Output]:
-        step = self._steps[index]
+        step = self._open_steps[index]
         step.setdefault("annotations", []).extend(delta.get("annotations") or ())
         match delta["type"]:
             case "text":
@@ -122,7 +128,7 @@ class InteractionsDecoder(Decoder):
                 yield events.ToolInputDelta(index, delta.get("arguments") or "")
             case "image" if "data" in delta:
                 media_type = delta.get("mime_type") or "image/png"
-                yield events.ImageEnd(index, delta["data"], media_type, self._data(index))
+                yield events.ImageEnd(index, delta["data"], media_type, _provider_data(index))
             case "image" | "audio" | "video" | "document":
                 raise ProviderError(
                     f"the response has {delta['type']} content that we cannot carry"
@@ -131,35 +137,51 @@ class InteractionsDecoder(Decoder):
                 step.update(without(delta, "type", "annotations"))
 
     def _stop(self, index: int) -> Iterator[Output]:
-        step = self._steps.pop(index)
-        kind, citations = step["type"], tuple(step.pop("annotations", ()))
+        step = self._open_steps.pop(index)
+        kind = step["type"]
+        citations = tuple(step.pop("annotations", ()))
         if kind == "model_output":
-            yield events.TextEnd(index, "", citations, self._data(index))
+            yield events.TextEnd(index, "", citations, _provider_data(index))
         elif kind == "thought":
-            yield events.ReasoningEnd(index, "", step.get("signature"), self._data(index))
+            yield events.ReasoningEnd(index, "", step.get("signature"), _provider_data(index))
         elif kind == "function_call":
-            self._calls[index] = step  # ended last, when the number of steps is known
+            self._function_calls[index] = step  # ended last, when the number of steps is known
         elif kind.endswith("_call"):
-            yield self._call_end(index, step)
-        elif kind not in _ECHOED_INPUT:
+            yield _call_end(index, step)
+        elif kind not in _ECHOED_INPUT_STEPS:
             result = ToolResult(
                 call_id=step.get("call_id") or "",
                 name=kind.removesuffix("_result"),
                 output=step.get("result"),
                 is_error=bool(step.get("is_error")),
                 provider_executed=True,
-                provider_data=self._data(index, step=without(step, "result")),
+                provider_data=_provider_data(index, step=without(step, "result")),
             )
             yield events.ToolResultEvent(result)
 
-    def _call_end(self, index: int, step: Json, **notes: object) -> Output:
-        data = self._data(index, step=without(step, "arguments"), **notes)
-        return events.ToolInputEnd(index, arguments=step.get("arguments") or {}, provider_data=data)
 
-    def _data(self, index: int, **notes: object) -> Json:
-        return {NAME: without_none({"index": index, **notes})}
+def _call_end(index: int, step: Json, **wire_data: object) -> Output:
+    data = _provider_data(index, step=without(step, "arguments"), **wire_data)
+    return events.ToolInputEnd(index, arguments=step.get("arguments") or {}, provider_data=data)
 
 
-def digest(messages: Sequence[Message]) -> str:
+def _provider_data(index: int, **wire_data: object) -> Json:
+    return {NAME: without_none({"index": index, **wire_data})}
+
+
+def _usage(usage: Json | None) -> Usage:
+    thoughts = token_count(usage, "total_thought_tokens")
+    prompt = token_count(usage, "total_input_tokens")
+    tool_use = token_count(usage, "total_tool_use_tokens")
+    return Usage(
+        sum_counts(prompt, tool_use),
+        sum_counts(token_count(usage, "total_output_tokens"), thoughts),
+        token_count(usage, "total_cached_tokens"),
+        thoughts,
+    )
+
+
+def history_digest(messages: Sequence[Message]) -> str:
+    """Return a hash that changes if anything in the messages does."""
     text = json.dumps([message.model_dump() for message in messages], sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()

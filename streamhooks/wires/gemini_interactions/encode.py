@@ -22,7 +22,7 @@ from streamhooks.wires.encoding import (
     system_text,
     with_extra,
 )
-from streamhooks.wires.gemini_interactions.decode import NAME, digest
+from streamhooks.wires.gemini_interactions.decode import NAME, history_digest
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
@@ -74,7 +74,7 @@ def _stored_as(history: Sequence[Message]) -> str | None:
     whole = {note.get("index") for note in notes} == set(range(stored.get("steps", 0)))
     return (
         stored.get("id")
-        if whole and stored.get("asked") == digest(history[: replies[-1]])
+        if whole and stored.get("asked") == history_digest(history[: replies[-1]])
         else None
     )
 

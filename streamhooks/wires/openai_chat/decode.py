@@ -1,9 +1,24 @@
+"""Decodes Chat Completions, as OpenAI and the servers that imitate it send them.
+
+A stream is a series of chunks, and then `[DONE]`:
+
+    {"id": ..., "model": ..., "choices": [{"index": 0, "delta": {"content": "Hi"}}]}
+    {"choices": [{"delta": {"tool_calls": [{"index": 0, "id": ..., "function": {"name": ...}}]}}]}
+    {"choices": [{"delta": {"tool_calls": [{"index": 0, "function": {"arguments": "{"}}]}}]}
+    {"choices": [{"delta": {}, "finish_reason": "tool_calls"}]}
+    {"choices": [], "usage": {...}}
+
+Nothing marks the end of a block. Text and reasoning end when something else arrives. Calls end
+with the stream, because the fragments of several calls may be interleaved.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.errors import ProviderError
 from streamhooks.events import (
     Event,
@@ -17,26 +32,21 @@ from streamhooks.events import (
 from streamhooks.types.messages import ImagePart, ToolResult, compact_json
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import (
-    Decoder,
-    Json,
-    Prose,
-    count,
-    reported_error,
-    without,
-    without_none,
-)
+from streamhooks.wires.block_builder import BlockBuilder
+from streamhooks.wires.codec import Decoder, Json, without, without_none
+from streamhooks.wires.decoding import finish_reason, reported_error, token_count
 
 NAME = "openai-chat"
 REASONING_FIELDS = ("reasoning_content", "reasoning")
 
-_RARE_KEYS = frozenset(["error", "x_groq", "citations"])
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
 
 @dataclass(slots=True)
 class _Call:
-    index: int
+    """A tool call. It is announced once it has a name, which may come after its first fragments."""
+
+    index: int  # of our block, which is not the `index` that the server gives the call
     id: str
     name: str = ""
     early_arguments: list[str] = field(default_factory=list)  # fragments that came before the name
@@ -45,100 +55,81 @@ class _Call:
 
 
 class ChatDecoder(Decoder):
+    """`_any_event` can decode every chunk. `_usual_chunk` is a fast path in front of it."""
+
     def __init__(self) -> None:
-        self._prose = Prose()
+        self._blocks = BlockBuilder()
         self._calls: list[_Call] = []
-        self._call_in_slot: dict[object, _Call] = {}
-        self._call_with_id: dict[str, _Call] = {}
-        self._executed: dict[object, str] = {}
+        self._call_by_server_index: dict[object, _Call] = {}
+        self._call_by_id: dict[str, _Call] = {}
+        self._executed_call_ids: dict[object, str] = {}  # by the server's index
         self._annotations: list[Json] = []
         self._cited_urls: list[str] = []
-        self._identified = False
-        self._has_choice = False
-        self._is_routine = False
+        self._has_reported_model = False
+        self._has_seen_choice = False
+        self._is_mid_reply = False  # the model has been reported, and the reply is not complete
 
-    def done_marker(self) -> None:
-        self.complete, self.closed = self._has_choice, True
+    def event(self, data: Json) -> Iterable[Output]:
+        return self._usual_chunk(data) or self._any_event(data)
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    def whole_response(self, data: Json) -> Iterator[Output]:
         choices = [{**choice, "delta": choice["message"]} for choice in data.get("choices") or ()]
         for choice in choices:
-            calls = enumerate(choice["delta"].get("tool_calls") or ())
-            numbered = [{**call, "index": index} for index, call in calls]
-            choice["delta"] = {**choice["delta"], "tool_calls": numbered}
+            choice["delta"] = _with_numbered_calls(choice["delta"])
         yield from self._any_event({**data, "choices": choices})
         self.complete = bool(choices)
 
-    def event(self, data: Json) -> Iterable[Output]:
-        # Nearly every chunk is more of the same text, thought or call, and needs none of the rest.
-        choices = data.get("choices")
-        if choices and len(choices) == 1 and self._is_routine and _RARE_KEYS.isdisjoint(data):
-            choice = choices[0]
-            delta = choice.get("delta")
-            is_news = data.get("usage") or choice.get("finish_reason") or choice.get("index")
-            if delta and not is_news and data.get("object") != "error":
-                if len(delta) > 1:  # some servers repeat the role, and spell out their nulls
-                    delta = {key: value for key, value in delta.items() if value and key != "role"}
-                if len(delta) == 1:
-                    ((name, value),) = delta.items()
-                    if name == "tool_calls":
-                        return (value and self._more_arguments(value)) or self._any_event(data)
-                    if type(value) is str and value:
-                        if name == "content":
-                            return self._prose.text(value)
-                        if name in REASONING_FIELDS:
-                            return self._think(value, name)
-        return self._any_event(data)
-
-    def _more_arguments(self, entries: list[Json]) -> list[Output] | None:
-        entry = entries[0]
-        if len(entries) == 1 and len(entry) == 2 and "index" in entry:
-            function, call = entry.get("function"), self._call_in_slot.get(entry["index"])
-            if function and len(function) == 1 and call and call.name:
-                text = function.get("arguments")
-                if type(text) is str and text:
-                    call.last_fragment = text
-                    return [ToolInputDelta(call.index, text)]
-        return None
-
-    def _any_event(self, data: Json) -> Iterator[Output]:
-        if not self._identified:
-            self._identified = bool(data.get("model") and data.get("choices"))
-            yield Report(model=data.get("model"), response_id=data.get("id"))
-        if usage := data.get("usage") or ("x_groq" in data and (data["x_groq"] or {}).get("usage")):
-            yield Report(usage=_usage(usage))
-        if "citations" in data:
-            self._cited_urls = list(data["citations"] or ())
-        for choice in data.get("choices") or ():
-            if choice.get("index"):
-                raise ProviderError("the response has several choices, and only one can be checked")
-            if "delta" not in choice and choice.get("text"):
-                raise ProviderError("the response is a text completion, not a chat completion")
-            # Some servers stream a reply as one whole message; others end with a copy of it.
-            delta = choice.get("delta", None if self._has_choice else choice.get("message"))
-            self._has_choice = True
-            if delta:
-                if self.complete and (delta.get("content") or delta.get("tool_calls")):
-                    self.complete = False  # the finish reason came too early
-                yield from self._delta(delta)
-            if reason := choice.get("finish_reason"):
-                if reason == "error" and not data.get("error"):
-                    raise reported_error(choice)
-                self.complete = True
-                yield Report(finish_reason=_FINISH_REASONS.get(reason, reason))
-        if data.get("error") or data.get("object") == "error":
-            raise reported_error(data)
-        self._is_routine = self._identified and not self.complete
+    def on_done_marker(self) -> None:
+        """On this wire `[DONE]` completes a reply, even one that had no finish reason."""
+        self.complete = self._has_seen_choice
+        self.closed = True
 
     def last_events(self) -> Iterator[Output]:
-        if citations := (*self._annotations, *({"url": url} for url in self._cited_urls)):
-            yield from self._prose.cite(citations)
-        yield from self._prose.close()
+        citations = self._annotations + [{"url": url} for url in self._cited_urls]
+        if citations:
+            yield from self._blocks.add_citations(citations)
+        yield from self._blocks.close()
         for call in self._calls:
             if not call.name:
                 raise ProviderError("the response has a tool call without a name")
             data = {NAME: {"extra_content": call.extra_content}} if call.extra_content else None
             yield ToolInputEnd(call.index, provider_data=data)
+
+    def _any_event(self, data: Json) -> Iterator[Output]:
+        if not self._has_reported_model:
+            self._has_reported_model = bool(data.get("model") and data.get("choices"))
+            yield Report(model=data.get("model"), response_id=data.get("id"))
+        if usage := _usage_of(data):
+            yield Report(usage=usage)
+        if "citations" in data:
+            self._cited_urls = list(data["citations"] or ())
+        for choice in data.get("choices") or ():
+            yield from self._choice(choice, data)
+        if data.get("error") or data.get("object") == "error":
+            raise reported_error(data)
+        self._is_mid_reply = self._has_reported_model and not self.complete
+
+    def _choice(self, choice: Json, chunk: Json) -> Iterator[Output]:
+        if choice.get("index"):
+            raise ProviderError("the response has several choices, and only one can be checked")
+        if "delta" in choice:
+            delta = choice["delta"]
+        elif choice.get("text"):
+            raise ProviderError("the response is a text completion, not a chat completion")
+        else:
+            # Some servers stream a reply as one whole message; others end with a copy of it.
+            delta = None if self._has_seen_choice else choice.get("message")
+        self._has_seen_choice = True
+        if delta:
+            if self.complete and (delta.get("content") or delta.get("tool_calls")):
+                self.complete = False  # the finish reason came too early
+            yield from self._delta(delta)
+        if reason := choice.get("finish_reason"):
+            # If the chunk has an error of its own, the caller raises that one.
+            if reason == "error" and not chunk.get("error"):
+                raise reported_error(choice)
+            self.complete = True
+            yield Report(finish_reason=finish_reason(reason, _FINISH_REASONS))
 
     def _delta(self, delta: Json) -> Iterator[Output]:
         yield from self._reasoning(delta)
@@ -146,14 +137,14 @@ class ChatDecoder(Decoder):
         if isinstance(content, list):
             yield from self._content_parts(content)
         elif content:
-            yield from self._prose.text(content)
+            yield from self._blocks.add_text(content)
         if refusal := delta.get("refusal"):
-            yield from self._prose.text(refusal)
+            yield from self._blocks.add_text(refusal)
         self._annotations += delta.get("annotations") or ()
         for entry in delta.get("images") or ():  # OpenRouter's
             image = ImagePart.from_url(entry["image_url"]["url"])
-            yield from self._prose.close()
-            yield ImageEnd(self._prose.new_index(), image.data or "", image.media_type)
+            yield from self._blocks.close()
+            yield ImageEnd(self._blocks.new_index(), image.data or "", image.media_type)
         for entry in delta.get("tool_calls") or ():
             yield from self._tool_call(entry)
         if function := delta.get("function_call"):
@@ -162,42 +153,48 @@ class ChatDecoder(Decoder):
             yield from self._executed_tool(entry)
 
     def _reasoning(self, delta: Json) -> Iterator[Output]:
-        """Servers repeat the same text in several fields. It counts once."""
+        """Yield the delta's reasoning once, though servers repeat it in several fields."""
         details = delta.get("reasoning_details") or ()
-        texts = [detail.get("text") or detail.get("summary") or "" for detail in details]
-        seen = {"".join(texts)}
-        for name in REASONING_FIELDS:
-            if (text := delta.get(name)) and text not in seen:
+        detail_texts = [detail.get("text") or detail.get("summary") or "" for detail in details]
+        seen = {"".join(detail_texts)}
+        for field_name in REASONING_FIELDS:
+            text = delta.get(field_name)
+            if text and text not in seen:
                 seen.add(text)
-                yield from self._think(text, name)
-        for detail, text in zip(details, texts, strict=True):
+                yield from self._add_reasoning(text, field_name)
+        for detail, text in zip(details, detail_texts, strict=True):
             # Encrypted details are whole, and several can share an index.
             key = (detail.get("type"), detail.get("index"), detail.get("data"))
-            yield from self._think(text, "reasoning_details", key)
-            ends = self._prose.end_fields
-            ends["signature"] = detail.get("signature") or ends.get("signature")
-            rest = without(detail, "text", "summary", "signature")
-            ends["provider_data"][NAME].setdefault("detail", {}).update(without_none(rest))
+            yield from self._add_reasoning(text, "reasoning_details", key)
+            self._keep_detail(detail)
 
-    def _think(self, text: str, name: str, key: object = None) -> list[Event]:
-        events = self._prose.reasoning(text, key)
-        if "provider_data" not in self._prose.end_fields:
-            self._prose.end_fields["provider_data"] = {NAME: {"field": name}}
+    def _add_reasoning(self, text: str, field_name: str, key: object = None) -> list[Event]:
+        """Add reasoning, and note which field it came in, so that it can go back in the same."""
+        events = self._blocks.add_reasoning(text, key)
+        if "provider_data" not in self._blocks.end_fields:
+            self._blocks.end_fields["provider_data"] = {NAME: {"field": field_name}}
         return events
 
+    def _keep_detail(self, detail: Json) -> None:
+        """Keep all but the text of an entry of `reasoning_details` for the block's end event."""
+        end_fields = self._blocks.end_fields
+        end_fields["signature"] = detail.get("signature") or end_fields.get("signature")
+        other_fields = without_none(without(detail, "text", "summary", "signature"))
+        end_fields["provider_data"][NAME].setdefault("detail", {}).update(other_fields)
+
     def _content_parts(self, parts: list[Json]) -> Iterator[Output]:
+        """Decode a `content` that is a list of typed parts instead of a string."""
         for part in parts:
             if part.get("type") == "thinking":
-                inner = part.get("thinking") or ""
-                if not isinstance(inner, str):
-                    inner = "".join(piece.get("text") or "" for piece in inner)
-                yield from self._think(inner, "content") if inner else ()
+                if thinking := _thinking_text(part):
+                    yield from self._add_reasoning(thinking, "content")
             elif text := part.get("text") or part.get("refusal"):
-                yield from self._prose.text(text)
+                yield from self._blocks.add_text(text)
 
     def _tool_call(self, entry: Json) -> Iterator[Output]:
         function = entry.get("function") or {}
-        name, arguments = function.get("name") or "", function.get("arguments") or ""
+        name = function.get("name") or ""
+        arguments = function.get("arguments") or ""
         if not isinstance(arguments, str):
             arguments = compact_json(arguments)
         call = self._call_for(entry.get("index"), entry.get("id") or "", name, arguments)
@@ -206,54 +203,134 @@ class ChatDecoder(Decoder):
             call.early_arguments.append(arguments)
             if not name:
                 return
-            call.name, arguments = name, "".join(call.early_arguments)
-            yield from self._prose.close()
+            call.name = name
+            arguments = "".join(call.early_arguments)
+            yield from self._blocks.close()
             yield ToolInputStart(call.index, call.id, name)
         if arguments:
             call.last_fragment = arguments
             yield ToolInputDelta(call.index, arguments)
 
-    def _call_for(self, slot: object, call_id: str, name: str, arguments: str) -> _Call:
-        """Servers reuse or omit `index`, and some omit ids, so neither alone can be trusted."""
-        call = self._call_in_slot.get(slot)
-        if call is not None and not name:
-            return self._call_with_id.get(call_id, call) if call_id != call.id else call
-        if call is not None and not call.name:
+    def _call_for(self, server_index: object, call_id: str, name: str, arguments: str) -> _Call:
+        """Find the call that an entry of `tool_calls` continues, or begin a new one.
+
+        Servers reuse or omit `index`, and some omit ids, so neither alone can be trusted.
+        """
+        call = self._call_by_server_index.get(server_index)
+        if call is None:
+            return self._new_call(server_index, call_id)
+        if not name:  # more arguments, which belong to another call only if the id says so
+            return call if call_id == call.id else self._call_by_id.get(call_id, call)
+        if not call.name:  # the name has come late
             call.id = call.id or call_id
             return call
-        if call is not None and name == call.name and call_id in ("", call.id):
-            starts_anew = not call_id and call.last_fragment[-1:] + arguments[:1] == "}{"
-            if not starts_anew:
-                return call
-        call = self._call_in_slot[slot] = _Call(self._prose.new_index(), call_id)
+        if name != call.name or call_id not in ("", call.id):
+            return self._new_call(server_index, call_id)
+        # The name is repeated. Without an id, only a new JSON object shows that the call is new.
+        if not call_id and call.last_fragment.endswith("}") and arguments.startswith("{"):
+            return self._new_call(server_index, call_id)
+        return call
+
+    def _new_call(self, server_index: object, call_id: str) -> _Call:
+        call = _Call(self._blocks.new_index(), call_id)
         self._calls.append(call)
+        self._call_by_server_index[server_index] = call
         if call_id:
-            self._call_with_id[call_id] = call
+            self._call_by_id[call_id] = call
         return call
 
     def _executed_tool(self, entry: Json) -> Iterator[Output]:
-        """Groq sends each of its own calls twice, the second time with the output."""
-        slot, name = entry.get("index"), entry.get("name") or entry.get("type") or ""
-        if slot not in self._executed:
-            yield from self._prose.close()
-            index = self._prose.new_index()
-            self._executed[slot] = f"executed_{index}"
-            yield ToolInputStart(index, self._executed[slot], name, provider_executed=True)
+        """Decode a call that Groq ran itself. Each is sent twice, the second time with output."""
+        server_index = entry.get("index")
+        name = entry.get("name") or entry.get("type") or ""
+        if server_index not in self._executed_call_ids:
+            yield from self._blocks.close()
+            index = self._blocks.new_index()
+            call_id = self._executed_call_ids[server_index] = f"executed_{index}"
+            yield ToolInputStart(index, call_id, name, provider_executed=True)
             yield ToolInputDelta(index, entry.get("arguments") or "")
             yield ToolInputEnd(index)
         if (output := entry.get("output")) is not None:
-            yield from self._prose.close()
-            call_id = self._executed[slot]
+            yield from self._blocks.close()
+            call_id = self._executed_call_ids[server_index]
             yield ToolResultEvent(
                 ToolResult(call_id=call_id, name=name, output=output, provider_executed=True)
             )
 
+    @fast_path
+    def _usual_chunk(self, data: Json) -> list[Event] | None:
+        """Decode a chunk that holds more text, reasoning or arguments, and nothing else."""
+        choices = data.get("choices")
+        if not (self._is_mid_reply and choices and len(choices) == 1):
+            return None
+        if "error" in data or "x_groq" in data or "citations" in data:
+            return None
+        choice = choices[0]
+        delta = choice.get("delta")
+        if not delta or choice.get("finish_reason") or choice.get("index"):
+            return None
+        if data.get("usage") or data.get("object") == "error":
+            return None
+        if len(delta) != 1:  # some servers repeat the role, and spell out their nulls
+            delta = {key: value for key, value in delta.items() if value and key != "role"}
+            if len(delta) != 1:
+                return None
 
-def _usage(usage: Json) -> Usage:
-    cached = count(usage, "prompt_tokens_details", "cached_tokens")
+        ((field_name, value),) = delta.items()
+        if not value:
+            return None
+        if field_name == "tool_calls":
+            return self._more_arguments(value)
+        if type(value) is not str:
+            return None
+        if field_name == "content":
+            return self._blocks.add_text(value)
+        if field_name in REASONING_FIELDS:
+            return self._add_reasoning(value, field_name)
+        return None
+
+    def _more_arguments(self, entries: list[Json]) -> list[Event] | None:
+        """The part of `_usual_chunk` for `[{"index": ..., "function": {"arguments": ...}}]`."""
+        entry = entries[0]
+        if len(entries) != 1 or len(entry) != 2 or "index" not in entry:
+            return None
+        function = entry.get("function")
+        call = self._call_by_server_index.get(entry["index"])
+        if not (function and len(function) == 1 and call and call.name):
+            return None
+        fragment = function.get("arguments")
+        if type(fragment) is not str or not fragment:
+            return None
+        call.last_fragment = fragment
+        return [ToolInputDelta(call.index, fragment)]
+
+
+def _with_numbered_calls(message: Json) -> Json:
+    """Give each call of a whole message the `index` that it would have in a stream."""
+    calls = message.get("tool_calls") or ()
+    return {**message, "tool_calls": [{**call, "index": n} for n, call in enumerate(calls)]}
+
+
+def _thinking_text(part: Json) -> str:
+    """A part of type "thinking" holds either a string or a list of text parts."""
+    thinking = part.get("thinking") or ""
+    if isinstance(thinking, str):
+        return thinking
+    return "".join(piece.get("text") or "" for piece in thinking)
+
+
+def _usage_of(chunk: Json) -> Usage | None:
+    usage = chunk.get("usage")
+    if not usage and chunk.get("x_groq"):
+        usage = chunk["x_groq"].get("usage")
+    if not usage:
+        return None
+    cached = token_count(usage, "prompt_tokens_details", "cached_tokens")
+    if cached is None:
+        cached = token_count(usage, "prompt_cache_hit_tokens")
     return Usage(
-        count(usage, "prompt_tokens"),
-        count(usage, "completion_tokens"),
-        count(usage, "prompt_cache_hit_tokens") if cached is None else cached,
-        count(usage, "completion_tokens_details", "reasoning_tokens"),
+        token_count(usage, "prompt_tokens"),
+        token_count(usage, "completion_tokens"),
+        cached,
+        token_count(usage, "completion_tokens_details", "reasoning_tokens"),
     )

@@ -1,4 +1,16 @@
-"""Items are told apart by `output_index`, since some servers change their ids on every event."""
+"""Decodes OpenAI's Responses. A reply is a list of *items*: messages, reasoning and calls.
+
+Each object of a stream has a `type`:
+
+    response.created              the id and the model
+    response.output_item.added    an item begins
+    response.*.delta              more of its text, reasoning, arguments or code
+    response.output_item.done     the item again, now complete
+    response.completed            the whole response with its usage; or `.incomplete`, `.failed`
+
+Items are told apart by `output_index`, since some servers change their ids on every event. An item
+that was not streamed is taken from its `done` event, or failing that from the whole response.
+"""
 
 from __future__ import annotations
 
@@ -12,20 +24,23 @@ from streamhooks.events import Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
-from streamhooks.wires.codec import Decoder, Json, count, reported_error, without, without_none
+from streamhooks.wires.codec import Decoder, Json, without, without_none
+from streamhooks.wires.decoding import finish_reason, reported_error, token_count
 
 NAME = "openai-responses"
 
 _INCOMPLETE_REASONS = {"max_output_tokens": "length"}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-_FOR_THE_CLIENT = (
+# Items other than function calls that the client must answer.
+_CLIENT_CALLS = (
     "custom_tool_call",
     "apply_patch_call",
     "local_shell_call",
     "computer_call",
     "mcp_approval_request",
 )
-_HOSTED = (
+# Calls that the provider runs itself.
+_HOSTED_CALLS = (
     "web_search_call",
     "file_search_call",
     "code_interpreter_call",
@@ -38,7 +53,9 @@ _LABEL_FIELDS = ("id", "type", "status", "call_id", "container_id")
 
 
 @dataclass(slots=True)
-class _Item:
+class _ItemState:
+    """What has been seen of one item."""
+
     follows: str | None  # the reasoning item that the server will want to see before this one
     kind: str | None = None  # known once it has started
     has_deltas: bool = False
@@ -48,95 +65,109 @@ class _Item:
 
 
 class ResponsesDecoder(Decoder):
-    def __init__(self, *, relayed: bool = False) -> None:
-        self.relayed = relayed  # to a client that can answer every kind of call
-        self._items: dict[int, _Item] = {}
-        self._call_ids: set[str] = set()
-        self._last_reasoning: str | None = None
+    """`relayed` says that the reply goes to another client, which can answer every kind of call.
 
-    def whole(self, data: Json) -> Iterator[Output]:
+    Otherwise it goes to our own loop, which can answer only function calls.
+    """
+
+    def __init__(self, *, relayed: bool = False) -> None:
+        self._relayed = relayed
+        self._states: dict[int, _ItemState] = {}
+        self._call_ids: set[str] = set()
+        self._last_reasoning_id: str | None = None
+
+    def whole_response(self, data: Json) -> Iterator[Output]:
         if "output" not in data:
             raise reported_error(data)
-        return self._end(data)
+        return self._finish_response(data)
 
     def event(self, data: Json) -> Iterator[Output]:
         match kind := data.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 yield events.TextDelta(data["output_index"], data["delta"])
             case "response.reasoning_summary_text.delta":
-                yield self._thought(data, "summary", data.get("summary_index", 0))
+                yield self._reasoning_delta(data, "summary", data.get("summary_index", 0))
             case "response.reasoning_text.delta":
-                yield self._thought(data, "content", data.get("content_index", 0))
+                yield self._reasoning_delta(data, "content", data.get("content_index", 0))
             case "response.function_call_arguments.delta" | "response.mcp_call_arguments.delta":
-                yield from self._input(data["output_index"], data["delta"])
+                yield from self._arguments_delta(data["output_index"], data["delta"])
             case "response.function_call_arguments.done":
-                if not self._item(data["output_index"]).has_deltas:
-                    yield from self._input(data["output_index"], data["arguments"])
+                if not self._state_of(data["output_index"]).has_deltas:
+                    yield from self._arguments_delta(data["output_index"], data["arguments"])
             case "response.code_interpreter_call_code.delta":
-                opening = "" if self._item(data["output_index"]).has_deltas else '{"code":"'
-                code = json.dumps(data["delta"], ensure_ascii=False)[1:-1]
-                yield from self._input(data["output_index"], opening + code)
+                yield from self._code_delta(data["output_index"], data["delta"])
             case "response.output_item.added":
-                yield from self._start(data["output_index"], data["item"])
+                yield from self._start_item(data["output_index"], data["item"])
             case "response.output_item.done":
                 yield from self._finish_item(data["output_index"], data["item"])
             case "response.created":
-                yield Report(
-                    model=data["response"].get("model"), response_id=data["response"].get("id")
-                )
+                response = data["response"]
+                yield Report(model=response.get("model"), response_id=response.get("id"))
             case _ if kind in _LAST_EVENTS:
                 self.closed = True
-                yield from self._end({"status": kind.removeprefix("response."), **data["response"]})
+                status = kind.removeprefix("response.")
+                yield from self._finish_response({"status": status, **data["response"]})
             case _ if kind == "error" or (kind is None and data.get("error")):
                 raise reported_error(data)
 
-    def _end(self, response: Json) -> Iterator[Output]:
-        status, usage = response.get("status"), response.get("usage")
-        reason = (response.get("incomplete_details") or {}).get("reason") or status
+    def _finish_response(self, response: Json) -> Iterator[Output]:
+        status = response.get("status")
         yield Report(
             model=response.get("model"),
             response_id=response.get("id"),
-            finish_reason="stop"
-            if status == "completed"
-            else _INCOMPLETE_REASONS.get(reason or "", reason),
-            usage=Usage(
-                count(usage, "input_tokens"),
-                count(usage, "output_tokens"),
-                count(usage, "input_tokens_details", "cached_tokens"),
-                count(usage, "output_tokens_details", "reasoning_tokens"),
-            ),
+            finish_reason=_finish_reason(response),
+            usage=_usage(response.get("usage")),
         )
         if status == "failed" or response.get("error"):
             raise reported_error(response.get("error"))
-        output = dict(enumerate(response.get("output") or ()))
-        # If this list is numbered otherwise than the stream was, it would repeat what we have.
-        if all(output.get(n, {}).get("type") == item.kind for n, item in self._items.items()):
-            for index, item in output.items():
-                if index in self._items or item.get("call_id") not in self._call_ids:
-                    yield from self._finish_item(index, item)
+        yield from self._finish_remaining_items(response.get("output") or [])
         self.complete = status not in ("queued", "in_progress", "cancelled")
 
-    def _item(self, index: int) -> _Item:
-        if index not in self._items:
-            self._items[index] = _Item(self._last_reasoning)
-        return self._items[index]
+    def _finish_remaining_items(self, output: list[Json]) -> Iterator[Output]:
+        """Take from the response's list of items those that the stream has not completed."""
+        items = dict(enumerate(output))
+        for index, state in self._states.items():
+            if items.get(index, {}).get("type") != state.kind:
+                return  # the list is numbered differently, so it would repeat what we have
+        for index, item in items.items():
+            is_repeated_call = index not in self._states and item.get("call_id") in self._call_ids
+            if not is_repeated_call:
+                yield from self._finish_item(index, item)
 
-    def _thought(self, data: Json, place: str, number: int) -> Output:
-        layout = self._item(data["output_index"]).layout
-        layout[place, number] = layout.get((place, number), 0) + len(data["delta"])
+    def _state_of(self, index: int) -> _ItemState:
+        if index not in self._states:
+            self._states[index] = _ItemState(self._last_reasoning_id)
+        return self._states[index]
+
+    def _reasoning_delta(self, data: Json, section: str, part_number: int) -> Output:
+        """`section` is the list that the text belongs to in its item: "summary" or "content"."""
+        layout = self._state_of(data["output_index"]).layout
+        part = (section, part_number)
+        layout[part] = layout.get(part, 0) + len(data["delta"])
         return events.ReasoningDelta(data["output_index"], data["delta"])
 
-    def _input(self, index: int, text: str) -> Iterator[Output]:
+    def _arguments_delta(self, index: int, text: str) -> Iterator[Output]:
         if text:
-            self._item(index).has_deltas = True
+            self._state_of(index).has_deltas = True
             yield events.ToolInputDelta(index, text)
 
-    def _start(self, index: int, item: Json) -> Iterator[Output]:
-        state, kind = self._item(index), item["type"]
+    def _code_delta(self, index: int, code: str) -> Iterator[Output]:
+        """Stream the code interpreter's code as `{"code":"..."}`, since arguments must be JSON.
+
+        `_finish_other_call` closes the string and the object.
+        """
+        fragment = json.dumps(code, ensure_ascii=False)[1:-1]
+        if not self._state_of(index).has_deltas:
+            fragment = '{"code":"' + fragment
+        return self._arguments_delta(index, fragment)
+
+    def _start_item(self, index: int, item: Json) -> Iterator[Output]:
+        state = self._state_of(index)
+        kind = item["type"]
         if state.kind is not None:
             return
         state.kind = kind
-        if kind in _FOR_THE_CLIENT and not self.relayed:
+        if kind in _CLIENT_CALLS and not self._relayed:
             raise ProviderError(f"the reply has a {kind}; only function calls can be answered")
         if kind == "message":
             yield events.TextStart(index)
@@ -146,95 +177,135 @@ class ResponsesDecoder(Decoder):
             self._call_ids.add(item.get("call_id") or "")
             yield events.ToolInputStart(index, item.get("call_id") or "", item["name"])
         elif _is_other_call(kind):
-            # In doubt it is the client's, which must not get it before the attempt has passed.
-            by_provider = kind in _HOSTED or not self.relayed
-            yield events.ToolInputStart(index, item.get("id") or "", _name(item), by_provider)
+            # A relayed call of an unknown kind counts as the client's, so that the client does
+            # not get it before the attempt has passed.
+            provider_executed = kind in _HOSTED_CALLS or not self._relayed
+            yield events.ToolInputStart(
+                index, item.get("id") or "", _tool_name(item), provider_executed
+            )
 
     def _finish_item(self, index: int, item: Json) -> Iterator[Output]:
-        state, kind = self._item(index), item["type"]
+        state = self._state_of(index)
+        kind = item["type"]
         if state.done:
             return
         state.done = True
-        yield from self._start(index, item)
+        yield from self._start_item(index, item)
         if kind == "message":
-            parts = item.get("content") or ()
-            text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
-            citations = tuple(note for part in parts for note in part.get("annotations") or ())
-            yield Report(message_id=item.get("id"))
-            yield events.TextEnd(index, text, citations, _data(state, _only(item, "id", "phase")))
+            yield from _finish_message(index, item, state)
         elif kind == "reasoning":
             yield self._finish_reasoning(index, item, state)
         elif kind == "function_call":
             if not state.has_deltas:
-                yield from self._input(index, item.get("arguments") or "")
+                yield from self._arguments_delta(index, item.get("arguments") or "")
             labels = without(item, "arguments", "call_id", "name", "status", "type")
-            yield events.ToolInputEnd(index, provider_data=_data(state, labels))
+            yield events.ToolInputEnd(index, provider_data=_provider_data(state, labels))
         elif _is_other_call(kind):
             yield from self._finish_other_call(index, item, state)
         else:  # a list of tools, a compaction: nothing that a reader is shown
-            yield _result(item, item, {"whole": True})
+            yield _provider_result(item, item, {"whole": True})
 
-    def _finish_reasoning(self, index: int, item: Json, state: _Item) -> Output:
+    def _finish_reasoning(self, index: int, item: Json, state: _ItemState) -> Output:
         parts = [
-            (place, p["text"]) for place in ("summary", "content") for p in item.get(place) or ()
+            (section, part["text"])
+            for section in ("summary", "content")
+            for part in item.get(section) or ()
         ]
-        layout = [[place, size] for (place, _), size in state.layout.items()]
-        layout = layout or [[place, len(text)] for place, text in parts]
-        self._last_reasoning = item.get("id")
+        if state.layout:
+            layout = [[section, size] for (section, _), size in state.layout.items()]
+        else:
+            layout = [[section, len(text)] for section, text in parts]
+        self._last_reasoning_id = item.get("id")
         return events.ReasoningEnd(
             index,
             "".join(text for _, text in parts),
             item.get("encrypted_content"),
-            {NAME: {"item": _only(item, "id"), "layout": layout}},
+            {NAME: {"item": _pick(item, "id"), "layout": layout}},
         )
 
-    def _finish_other_call(self, index: int, item: Json, state: _Item) -> Iterator[Output]:
+    def _finish_other_call(self, index: int, item: Json, state: _ItemState) -> Iterator[Output]:
         kind = item["type"]
-        image = item.get("result") if kind == "image_generation_call" else None
-        arguments = without(item, *_LABEL_FIELDS, *_OUTPUT_FIELDS, "result")
-        labels = _only(item, *_LABEL_FIELDS)
-        output = {key: item[key] for key in _OUTPUT_FIELDS if key in item}
-        if "sources" in (item.get("action") or ()):  # what a search found, inside what it asked
-            output["sources"] = item["action"]["sources"]
-            arguments["action"] = without(item["action"], "sources")
-        if kind == "mcp_call":
-            labels, arguments = without(item, "arguments", *_OUTPUT_FIELDS), {}
+        arguments, output = _arguments_and_output(item)
+        labels = _pick(item, *_LABEL_FIELDS)
+        if kind == "mcp_call":  # like a function call, it has its arguments as JSON text
+            labels = without(item, "arguments", *_OUTPUT_FIELDS)
+            arguments = {}
             if not state.has_deltas:
-                yield from self._input(index, item.get("arguments") or "")
+                yield from self._arguments_delta(index, item.get("arguments") or "")
         elif state.has_deltas:
-            yield events.ToolInputDelta(index, '"}')
-        yield events.ToolInputEnd(index, arguments=arguments, provider_data=_data(state, labels))
+            yield events.ToolInputDelta(index, '"}')  # closes what `_code_delta` opened
+        data = _provider_data(state, labels)
+        yield events.ToolInputEnd(index, arguments=arguments, provider_data=data)
         if output:
-            yield _result(item, output, {})
-        if image:
+            yield _provider_result(item, output, {})
+        if kind == "image_generation_call" and (image := item.get("result")):
             media_type = f"image/{item.get('output_format') or 'png'}"
             yield events.ImageEnd(index, image, media_type, {NAME: {"call": item.get("id")}})
 
 
+def _finish_message(index: int, item: Json, state: _ItemState) -> Iterator[Output]:
+    parts = item.get("content") or ()
+    text = "".join(part.get("text") or part.get("refusal") or "" for part in parts)
+    citations = tuple(citation for part in parts for citation in part.get("annotations") or ())
+    yield Report(message_id=item.get("id"))
+    yield events.TextEnd(index, text, citations, _provider_data(state, _pick(item, "id", "phase")))
+
+
+def _arguments_and_output(call: Json) -> tuple[Json, Json]:
+    """Separate what the model wrote in a call from what the tool returned in the same item."""
+    arguments = without(call, *_LABEL_FIELDS, *_OUTPUT_FIELDS, "result")
+    output = {key: call[key] for key in _OUTPUT_FIELDS if key in call}
+    if "sources" in (call.get("action") or ()):  # a search has its findings beside its query
+        output["sources"] = call["action"]["sources"]
+        arguments["action"] = without(call["action"], "sources")
+    return arguments, output
+
+
 def _is_other_call(kind: str) -> bool:
-    """Whatever else the model writes for a tool. It is checked, sent back, and never run here."""
-    return kind.endswith("_call") or kind in ("program", *_FOR_THE_CLIENT)
+    """Whether an item is a call, though not to a function.
+
+    Such a call is checked and sent back with the history, but never run here.
+    """
+    return kind.endswith("_call") or kind in ("program", *_CLIENT_CALLS)
 
 
-def _name(item: Json) -> str:
+def _tool_name(item: Json) -> str:
     return str(item.get("name") or item["type"].removesuffix("_call"))
 
 
-def _only(item: Json, *keys: str) -> Json:
+def _pick(item: Json, *keys: str) -> Json:
     return without_none({key: item.get(key) for key in keys})
 
 
-def _data(state: _Item, labels: Json) -> Json:
+def _provider_data(state: _ItemState, labels: Json) -> Json:
+    """Keep what the encoder needs to rebuild the item: its labels and the reasoning before it."""
     return {NAME: without_none({"item": labels, "follows": state.follows})}
 
 
-def _result(item: Json, output: Json, data: Json) -> Output:
+def _provider_result(item: Json, output: Json, wire_data: Json) -> Output:
     result = ToolResult(
         call_id=item.get("id") or "",
-        name=_name(item),
+        name=_tool_name(item),
         output=output,
         is_error=bool(item.get("error")),
         provider_executed=True,
-        provider_data={NAME: data},
+        provider_data={NAME: wire_data},
     )
     return events.ToolResultEvent(result)
+
+
+def _finish_reason(response: Json) -> str | None:
+    status = response.get("status")
+    reason: str | None = (response.get("incomplete_details") or {}).get("reason") or status
+    if status == "completed":
+        return "stop"
+    return finish_reason(reason, _INCOMPLETE_REASONS)
+
+
+def _usage(usage: Json | None) -> Usage:
+    return Usage(
+        token_count(usage, "input_tokens"),
+        token_count(usage, "output_tokens"),
+        token_count(usage, "input_tokens_details", "cached_tokens"),
+        token_count(usage, "output_tokens_details", "reasoning_tokens"),
+    )
