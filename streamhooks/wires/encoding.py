@@ -1,4 +1,4 @@
-"""What the wires' encoders share."""
+"""What the wires' encoders share: sampling settings, `extra`, and preparing the history."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from streamhooks.types.messages import ImagePart, Part, ToolCall, ToolResult
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, without_none
 
+# The fields of `Request` that are sampling settings.
 SAMPLING = (
     "max_tokens",
     "temperature",
@@ -25,24 +26,31 @@ SAMPLING = (
 Role = Literal["user", "assistant"]
 
 
-def sampling(request: Request, wire: str, **names: str) -> Json:
-    """The settings that are set, under the wire's `names`. One that it lacks is an error."""
+def sampling_fields(request: Request, wire: str, **wire_names: str) -> Json:
+    """Return the sampling settings that the request sets, under the wire's names for them.
+
+    `wire_names` maps our name to the wire's. To set one that the wire lacks is a `ConfigError`.
+    """
     fields = {}
     for setting in SAMPLING:
-        value = list(request.stop) or None if setting == "stop" else getattr(request, setting)
-        if value is not None:
-            if setting not in names:
-                raise ConfigError(f"{wire} has no setting {setting}")
-            fields[names[setting]] = value
+        value = getattr(request, setting)
+        if setting == "stop":
+            value = list(value) or None
+        if value is None:
+            continue
+        if setting not in wire_names:
+            raise ConfigError(f"{wire} has no setting {setting}")
+        fields[wire_names[setting]] = value
     return fields
 
 
 def with_extra(body: Json, request: Request) -> Json:
+    """Finish a body: drop its fields that are `None`, and merge in the request's `extra`."""
     return _merged(without_none(body), request.extra)
 
 
 def _merged(body: Json, extra: Json) -> Json:
-    """Objects merge, the provider's own tools join ours, and `None` removes a field."""
+    """Objects are merged, `tools` and `include` are added to, and `None` removes a field."""
     result = dict(body)
     for key, value in extra.items():
         ours = result.get(key)
@@ -51,75 +59,92 @@ def _merged(body: Json, extra: Json) -> Json:
         elif isinstance(value, dict) and isinstance(ours, dict):
             result[key] = _merged(ours, value)
         elif key in ("tools", "include") and isinstance(value, list) and isinstance(ours, list):
-            result[key] = [*ours, *(item for item in value if item not in ours)]
+            result[key] = ours + [item for item in value if item not in ours]
         else:
             result[key] = value
     return result
 
 
-def refuse_several(count: object, field: str) -> None:
+def require_single_reply(count: object, field: str) -> None:
+    """Refuse a request whose `field` asks for several alternative replies."""
     if count not in (None, 1):
         raise ConfigError(f"{field} > 1 is not supported: only one reply can be checked")
 
 
-def own_data(part: Part, wire: str) -> Json | None:
-    """What `wire` noted about a part that came from it. `None` for any other part."""
+def wire_data_of(part: Part, wire: str) -> Json | None:
+    """Return what the decoder of `wire` kept with a part, or `None` if it kept nothing.
+
+    An empty dict therefore still says that the part came from this wire.
+    """
     data: Json | None = (part.provider_data or {}).get(wire)
     return data
 
 
 def system_text(request: Request) -> str | None:
-    """For wires that take instructions apart from the messages."""
-    texts = [request.system, *(m.text for m in request.messages if m.role == "system")]
-    return "\n\n".join(filter(None, texts)) or None
+    """Join the system prompt and all system messages, for wires that take them in one field."""
+    texts = [request.system]
+    texts += [message.text for message in request.messages if message.role == "system"]
+    return "\n\n".join(text for text in texts if text) or None
 
 
 def image_data(image: ImagePart, wire: str) -> str:
+    """Return an image's base64, for wires that do not accept a URL."""
     if image.data is None:
         raise ConfigError(f"{wire} takes an image as data, not as a URL")
     return image.data
 
 
 def sendable_parts(request: Request, wire: str) -> Iterator[tuple[Role, list[Part]]]:
-    """Each message but the system's, without what only another wire could take back.
+    """Yield the role of each message but the system's, and the parts that `wire` can be sent.
 
-    Results get the name of their call, which some wires need and OpenAI-style dicts lack.
+    Tool results count as the user's. They get the name of their call, which some wires need and
+    OpenAI-style dicts lack.
     """
-    names: dict[str, str] = {}
+    tool_names: dict[str, str] = {}  # by call id
     for message in request.messages:
         if message.role == "system":
             continue
         parts: list[Part] = []
         for part in message.content:
-            native = part.type == "reasoning" or getattr(part, "provider_executed", False)
-            if native and own_data(part, wire) is None:
+            if not _can_be_sent(part, wire):
                 continue
             if isinstance(part, ToolCall):
-                names[part.id] = part.name
+                tool_names[part.id] = part.name
             elif isinstance(part, ToolResult) and not part.name:
-                part = part.model_copy(update={"name": names.get(part.call_id, "")})
+                part = part.model_copy(update={"name": tool_names.get(part.call_id, "")})
             parts.append(part)
-        yield "assistant" if message.role == "assistant" else "user", parts
+        role: Role = "assistant" if message.role == "assistant" else "user"
+        yield role, parts
 
 
-def turns(
+def _can_be_sent(part: Part, wire: str) -> bool:
+    """Reasoning and a provider's own tools can go back only to the wire that they came from."""
+    is_wire_specific = part.type == "reasoning" or getattr(part, "provider_executed", False)
+    return not is_wire_specific or wire_data_of(part, wire) is not None
+
+
+def alternating_turns(
     request: Request,
     wire: str,
     encode_part: Callable[[Part], Json | None],
     *,
     thinking_first: bool = False,
 ) -> list[tuple[Role, list[Json]]]:
-    """For wires whose roles must alternate: a correction joins the tool results before it."""
-    result: list[tuple[Role, list[Json]]] = []
+    """Encode the history for a wire whose roles must alternate.
+
+    Neighbouring messages of one role become one turn, so a correction joins the tool results
+    before it. A part for which `encode_part` returns `None` is left out.
+    """
+    turns: list[tuple[Role, list[Json]]] = []
     for role, parts in sendable_parts(request, wire):
         if thinking_first:
             parts = _with_thinking_first(parts)
-        blocks = [block for part in parts if (block := encode_part(part)) is not None]
-        if result and result[-1][0] == role:
-            result[-1][1].extend(blocks)
+        blocks = [block for block in map(encode_part, parts) if block is not None]
+        if turns and turns[-1][0] == role:
+            turns[-1][1].extend(blocks)
         elif blocks:
-            result.append((role, blocks))
-    return result
+            turns.append((role, blocks))
+    return turns
 
 
 def _with_thinking_first(parts: list[Part]) -> list[Part]:

@@ -1,3 +1,5 @@
+"""Encodes a request for Anthropic's Messages."""
+
 from __future__ import annotations
 
 from streamhooks.types.messages import (
@@ -12,9 +14,15 @@ from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.anthropic.decode import NAME
 from streamhooks.wires.codec import Json, Target, without_none
-from streamhooks.wires.encoding import own_data, sampling, system_text, turns, with_extra
+from streamhooks.wires.encoding import (
+    alternating_turns,
+    sampling_fields,
+    system_text,
+    wire_data_of,
+    with_extra,
+)
 
-DEFAULT_MAX_TOKENS = 8192  # the API has no default of its own
+DEFAULT_MAX_TOKENS = 8192  # the API has no default of its wire_data
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
@@ -23,12 +31,12 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         "system": system_text(request),
         "messages": [
             {"role": role, "content": blocks}
-            for role, blocks in turns(request, NAME, encode_part, thinking_first=True)
+            for role, blocks in alternating_turns(request, NAME, encode_part, thinking_first=True)
         ],
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
         "max_tokens": DEFAULT_MAX_TOKENS,
-        **sampling(
+        **sampling_fields(
             request,
             NAME,
             max_tokens="max_tokens",
@@ -46,12 +54,15 @@ def encode_tool(tool: Tool) -> Json:
 
 
 def encode_part(part: Part) -> Json | None:
-    own = own_data(part, NAME)
+    """Return the content block for a part, or `None` if the API would refuse it."""
+    wire_data = wire_data_of(part, NAME)
     match part:
         case TextPart() if part.text.strip():  # a blank block is refused
-            citations = list(part.citations) if own is not None and part.citations else None
-            return without_none({"type": "text", "text": part.text, "citations": citations})
-        case ReasoningPart() if own and own.get("redacted"):
+            block: Json = {"type": "text", "text": part.text}
+            if part.citations and wire_data is not None:  # another wire's have another shape
+                block["citations"] = list(part.citations)
+            return block
+        case ReasoningPart() if wire_data and wire_data.get("redacted"):
             return {"type": "redacted_thinking", "data": part.signature}
         case ReasoningPart() if part.signature:
             return {"type": "thinking", "thinking": part.text, "signature": part.signature}
@@ -62,9 +73,9 @@ def encode_part(part: Part) -> Json | None:
             return {"type": "image", "source": {"type": "url", "url": part.url}}
         case ToolCall():
             call = {"id": part.id, "name": part.name, "input": part.arguments}
-            return {"type": "tool_use", **(own or {}), **call}
+            return {"type": "tool_use", **(wire_data or {}), **call}
         case ToolResult(provider_executed=True):
-            return without_none({**(own or {}), "content": part.output})
+            return without_none({**(wire_data or {}), "content": part.output})
         case ToolResult():
             result = {"tool_use_id": part.call_id, "content": part.text, "is_error": part.is_error}
             return {"type": "tool_result", **result}

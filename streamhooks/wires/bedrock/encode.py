@@ -1,3 +1,5 @@
+"""Encodes a request for Bedrock's Converse."""
+
 from __future__ import annotations
 
 import re
@@ -17,21 +19,22 @@ from streamhooks.types.tools import Tool
 from streamhooks.wires.bedrock.decode import NAME
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
+    alternating_turns,
     image_data,
-    own_data,
-    sampling,
+    sampling_fields,
     system_text,
-    turns,
+    wire_data_of,
     with_extra,
 )
 
-_RETIRED = "No longer available. Do not call it."
-_TAKES_NO_STATUS = re.compile(r"(?!.*(?:anthropic|amazon)\.).*\.")  # a model of any other maker
+_RETIRED_TOOL_DESCRIPTION = "No longer available. Do not call it."
+# Models of makers other than Anthropic and Amazon, whose tool results get no `status`.
+_TAKES_NO_STATUS = re.compile(r"(?!.*(?:anthropic|amazon)\.).*\.")
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     system = system_text(request)
-    settings = sampling(
+    settings = sampling_fields(
         request,
         NAME,
         max_tokens="maxTokens",
@@ -39,38 +42,42 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         top_p="topP",
         stop="stopSequences",
     )
-    # Calls in the history are refused unless some tools are declared.
-    called = dict.fromkeys(call.name for message in request.messages for call in message.tool_calls)
-    tools = request.tools or [Tool(name=name, description=_RETIRED) for name in called]
-    encode_part = partial(_block, status=not _TAKES_NO_STATUS.match(target.model))
+    tools = request.tools or _retired_tools(request)
+    encode_part = partial(_encode_part, with_status=not _TAKES_NO_STATUS.match(target.model))
     body = {
         "system": [{"text": system}] if system else None,
         "messages": [
             {"role": role, "content": blocks}
-            for role, blocks in turns(request, NAME, encode_part, thinking_first=True)
+            for role, blocks in alternating_turns(request, NAME, encode_part, thinking_first=True)
         ],
-        "toolConfig": {"tools": list(map(_tool, tools))} if tools else None,
+        "toolConfig": {"tools": [_encode_tool(tool) for tool in tools]} if tools else None,
         "inferenceConfig": settings or None,
     }
     method = "converse-stream" if target.streaming else "converse"
     return f"/model/{quote(target.model, safe='')}/{method}", with_extra(body, request)
 
 
-def _tool(tool: Tool) -> Json:
+def _retired_tools(request: Request) -> list[Tool]:
+    """Declare the tools that the history has called: without any tools, its calls are refused."""
+    names = dict.fromkeys(call.name for message in request.messages for call in message.tool_calls)
+    return [Tool(name=name, description=_RETIRED_TOOL_DESCRIPTION) for name in names]
+
+
+def _encode_tool(tool: Tool) -> Json:
     spec = {"name": tool.name, "inputSchema": {"json": tool.parameters}}
     return {"toolSpec": without_none({**spec, "description": tool.description or None})}
 
 
-def _block(part: Part, *, status: bool) -> Json | None:
-    own = own_data(part, NAME) or {}
+def _encode_part(part: Part, *, with_status: bool) -> Json | None:
+    wire_data = wire_data_of(part, NAME) or {}
     match part:
         case TextPart() if part.text.strip():  # a blank block is refused
             return {"text": part.text}
-        case ReasoningPart() if own.get("redacted"):
+        case ReasoningPart() if wire_data.get("redacted"):
             return {"reasoningContent": {"redactedContent": part.signature}}
         case ReasoningPart() if part.signature:
-            thought = {"text": part.text, "signature": part.signature}
-            return {"reasoningContent": {"reasoningText": thought}}
+            reasoning = {"text": part.text, "signature": part.signature}
+            return {"reasoningContent": {"reasoningText": reasoning}}
         case ImagePart():
             source = {"bytes": image_data(part, NAME)}
             return {"image": {"format": part.media_type.removeprefix("image/"), "source": source}}
@@ -79,11 +86,18 @@ def _block(part: Part, *, status: bool) -> Json | None:
             kind = "server_tool_use" if part.provider_executed else None
             return {"toolUse": without_none({**call, "type": kind})}
         case ToolResult(provider_executed=True):
-            return {"toolResult": {**own, "content": part.output}}
+            return {"toolResult": {**wire_data, "content": part.output}}
         case ToolResult():
-            content = (
-                [{"text": part.text}] if part.text.strip() else [{"json": {"output": part.text}}]
-            )
-            outcome = {"status": "error" if part.is_error else "success"} if status else {}
-            return {"toolResult": {"toolUseId": part.call_id, "content": content, **outcome}}
+            return {"toolResult": _tool_result(part, with_status=with_status)}
     return None
+
+
+def _tool_result(part: ToolResult, *, with_status: bool) -> Json:
+    result: Json = {"toolUseId": part.call_id}
+    if part.text.strip():
+        result["content"] = [{"text": part.text}]
+    else:  # a blank block of text is refused
+        result["content"] = [{"json": {"output": part.text}}]
+    if with_status:
+        result["status"] = "error" if part.is_error else "success"
+    return result

@@ -1,3 +1,5 @@
+"""Encodes a request for Gemini's generateContent."""
+
 from __future__ import annotations
 
 from functools import partial
@@ -14,21 +16,21 @@ from streamhooks.types.messages import (
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
-    own_data,
-    refuse_several,
-    sampling,
+    alternating_turns,
+    require_single_reply,
+    sampling_fields,
     system_text,
-    turns,
+    wire_data_of,
     with_extra,
 )
 from streamhooks.wires.gemini.decode import NAME
 
 # Gemini 3 refuses an unsigned call, and takes this word for one that it did not write.
-_NOT_FROM_GEMINI = "skip_thought_signature_validator"
+_PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
-    encode_part = partial(_part, ids="no_call_ids" not in target.quirks)
+    encode_part = partial(_encode_part, with_call_ids="no_call_ids" not in target.quirks)
     system = system_text(request)
     functions = [
         {
@@ -42,10 +44,10 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         "systemInstruction": {"parts": [{"text": system}]} if system else None,
         "contents": [
             {"role": "model" if role == "assistant" else role, "parts": parts}
-            for role, parts in turns(request, NAME, encode_part)
+            for role, parts in alternating_turns(request, NAME, encode_part)
         ],
         "tools": [{"functionDeclarations": functions}] if functions else None,
-        "generationConfig": sampling(
+        "generationConfig": sampling_fields(
             request,
             NAME,
             max_tokens="maxOutputTokens",
@@ -59,38 +61,51 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         ),
     }
     body = with_extra(body, request)
-    refuse_several(body.get("generationConfig", {}).get("candidateCount"), "candidateCount")
+    require_single_reply(body.get("generationConfig", {}).get("candidateCount"), "candidateCount")
     resource = target.model if "/" in target.model else f"models/{target.model}"
     method = "streamGenerateContent?alt=sse" if target.streaming else "generateContent"
     return f"/{quote(resource, safe='/@')}:{method}", body
 
 
-def _part(part: Part, *, ids: bool) -> Json | None:
-    own = own_data(part, NAME) or {}
-    signature = part.signature if isinstance(part, ReasoningPart) else own.get("signature")
-    fields: Json
+def _encode_part(part: Part, *, with_call_ids: bool) -> Json | None:
+    wire_data = wire_data_of(part, NAME) or {}
+    fields = _part_fields(part, wire_data, with_call_ids=with_call_ids)
+    if fields is None:
+        return None
+    return without_none({**fields, "thoughtSignature": _signature(part)})
+
+
+def _part_fields(part: Part, wire_data: Json, *, with_call_ids: bool) -> Json | None:
     match part:
-        case TextPart() if part.text or signature:
-            fields = {"text": part.text}
+        case TextPart() if part.text or wire_data.get("signature"):
+            return {"text": part.text}
         case ReasoningPart():
-            fields = {"text": part.text, "thought": True}
+            return {"text": part.text, "thought": True}
         case ImagePart(url=None):
             blob = {"mimeType": part.media_type, "data": part.data}
-            fields = {"inlineData": blob, "thought": own.get("thought")}
+            return {"inlineData": blob, "thought": wire_data.get("thought")}
         case ImagePart():
-            fields = {"fileData": {"mimeType": part.media_type, "fileUri": part.url}}
+            return {"fileData": {"mimeType": part.media_type, "fileUri": part.url}}
         case ToolCall(provider_executed=True):
-            fields = {own["key"]: part.arguments}
+            return {wire_data["key"]: part.arguments}
         case ToolResult(provider_executed=True):
-            fields = {own["key"]: part.output}
+            return {wire_data["key"]: part.output}
         case ToolCall():
-            call = {"id": part.id if ids else None, "name": part.name, "args": part.arguments}
-            fields = {"functionCall": without_none(call)}
-            signature = _NOT_FROM_GEMINI if own_data(part, NAME) is None else signature
+            call_id = part.id if with_call_ids else None
+            call = {"id": call_id, "name": part.name, "args": part.arguments}
+            return {"functionCall": without_none(call)}
         case ToolResult():
+            call_id = part.call_id if with_call_ids else None
             response = {"error" if part.is_error else "output": part.output}
-            result = {"id": part.call_id if ids else None, "name": part.name, "response": response}
-            fields = {"functionResponse": without_none(result)}
-        case _:
-            return None
-    return without_none({**fields, "thoughtSignature": signature})
+            result = {"id": call_id, "name": part.name, "response": response}
+            return {"functionResponse": without_none(result)}
+    return None
+
+
+def _signature(part: Part) -> str | None:
+    if isinstance(part, ReasoningPart):
+        return part.signature
+    wire_data = wire_data_of(part, NAME)
+    if wire_data is not None:
+        return wire_data.get("signature")
+    return _PLACEHOLDER_SIGNATURE if isinstance(part, ToolCall) else None

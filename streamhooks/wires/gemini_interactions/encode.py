@@ -1,7 +1,12 @@
+"""Encodes a request for Google's Interactions.
+
+The history is a flat list of steps. Where the server's stored copy of the last reply is still
+right, the request names that interaction and holds only what has come since.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Sequence
-from itertools import takewhile
 
 from streamhooks.types.messages import (
     ImagePart,
@@ -16,10 +21,10 @@ from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
     Role,
-    own_data,
-    sampling,
+    sampling_fields,
     sendable_parts,
     system_text,
+    wire_data_of,
     with_extra,
 )
 from streamhooks.wires.gemini_interactions.decode import NAME, history_digest
@@ -27,19 +32,21 @@ from streamhooks.wires.gemini_interactions.decode import NAME, history_digest
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     messages = list(sendable_parts(request, NAME))
-    previous = None if request.extra.get("store") is False else _stored_as(request.messages)
-    if previous:
-        messages = list(takewhile(lambda turn: turn[0] == "user", messages[::-1]))[::-1]
+    previous_id = None
+    if request.extra.get("store") is not False:
+        previous_id = _stored_interaction_id(request.messages)
+    if previous_id:
+        messages = _after_last_reply(messages)
     tools = [
         {
             "type": "function",
-            "name": t.name,
-            "description": t.description,
-            "parameters": t.parameters,
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": tool.parameters,
         }
-        for t in request.tools
+        for tool in request.tools
     ]
-    settings = sampling(
+    settings = sampling_fields(
         request,
         NAME,
         max_tokens="max_output_tokens",
@@ -51,35 +58,44 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     body = {
         "model": target.model,
         "system_instruction": system_text(request),
-        "previous_interaction_id": previous,
+        "previous_interaction_id": previous_id,
         "input": [step for role, parts in messages for step in _steps(role, parts)],
         "stream": target.streaming,
         "tools": tools or None,
         "generation_config": settings or None,
     }
-    return "/interactions" + "?alt=sse" * target.streaming, with_extra(body, request)
+    path = "/interactions?alt=sse" if target.streaming else "/interactions"
+    return path, with_extra(body, request)
 
 
-def _stored_as(history: Sequence[Message]) -> str | None:
-    """The interaction whose calls are being answered, if the server's copy of it equals ours.
+def _stored_interaction_id(history: Sequence[Message]) -> str | None:
+    """Name the interaction whose calls are being answered, if the server's copy equals ours.
 
-    It differs after a correction, a redaction, or any change to the earlier messages.
+    The copies differ after a correction, a redaction, or any change to the earlier messages.
     """
     replies = [number for number, message in enumerate(history) if message.role == "assistant"]
     if not replies or replies[-1] == len(history) - 1:
         return None
-    notes = [own_data(part, NAME) or {} for part in history[replies[-1]].content]
-    stored: Json = next((note["stored"] for note in notes if "stored" in note), {})
-    # An edited part has lost its note, and a dropped one leaves a gap.
-    whole = {note.get("index") for note in notes} == set(range(stored.get("steps", 0)))
-    return (
-        stored.get("id")
-        if whole and stored.get("asked") == history_digest(history[: replies[-1]])
-        else None
-    )
+    last_reply = replies[-1]
+    wire_data = [wire_data_of(part, NAME) or {} for part in history[last_reply].content]
+    stored: Json = next((data["stored"] for data in wire_data if "stored" in data), {})
+    # An edited part has lost its wire data, and a dropped one leaves a gap in the indexes.
+    if {data.get("index") for data in wire_data} != set(range(stored.get("steps", 0))):
+        return None
+    if stored.get("asked") != history_digest(history[:last_reply]):
+        return None
+    return stored.get("id")
+
+
+def _after_last_reply(messages: list[tuple[Role, list[Part]]]) -> list[tuple[Role, list[Part]]]:
+    start = len(messages)
+    while start > 0 and messages[start - 1][0] == "user":
+        start -= 1
+    return messages[start:]
 
 
 def _steps(role: Role, parts: list[Part]) -> list[Json]:
+    """Neighbouring text and images share a step. Any other part is a step of its own."""
     steps: list[Json] = []
     kind = "model_output" if role == "assistant" else "user_input"
     for part in parts:
@@ -100,7 +116,7 @@ def _content(part: TextPart | ImagePart) -> Json:
 
 
 def _step(part: ReasoningPart | ToolCall | ToolResult) -> Json:
-    step = (own_data(part, NAME) or {}).get("step", {})
+    step = (wire_data_of(part, NAME) or {}).get("step", {})
     if isinstance(part, ReasoningPart):
         summary = [{"type": "text", "text": part.text}] if part.text else None
         return {"type": "thought", "signature": part.signature, "summary": summary}

@@ -1,3 +1,5 @@
+"""Encodes a request for Ollama's chat API."""
+
 from __future__ import annotations
 
 from streamhooks.types.messages import ImagePart, Message
@@ -6,7 +8,7 @@ from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.encoding import (
     SAMPLING,
     image_data,
-    sampling,
+    sampling_fields,
     sendable_parts,
     system_text,
     with_extra,
@@ -14,7 +16,7 @@ from streamhooks.wires.encoding import (
 from streamhooks.wires.ollama.decode import NAME
 from streamhooks.wires.openai_chat.encode import encode_tool
 
-_OPTIONS = {name: name for name in SAMPLING} | {"max_tokens": "num_predict"}
+_OPTION_NAMES = {name: name for name in SAMPLING} | {"max_tokens": "num_predict"}
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
@@ -27,20 +29,24 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         "messages": messages,
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
-        "options": sampling(request, NAME, **_OPTIONS) or None,
+        "options": sampling_fields(request, NAME, **_OPTION_NAMES) or None,
     }
     return "/api/chat", with_extra(body, request)
 
 
 def _entries(message: Message) -> list[Json]:
+    """Each tool result is an entry of its own, and the rest of the message is one more."""
     results = [
-        {"role": "tool", "tool_name": r.name, "content": r.text} for r in message.tool_results
+        {"role": "tool", "tool_name": result.name, "content": result.text}
+        for result in message.tool_results
     ]
     if len(results) == len(message.content):
         return results
     optional = {
         "thinking": message.reasoning,
-        "images": [image_data(p, NAME) for p in message.content if isinstance(p, ImagePart)],
+        "images": [
+            image_data(part, NAME) for part in message.content if isinstance(part, ImagePart)
+        ],
         "tool_calls": [
             {"function": {"name": call.name, "arguments": call.arguments}}
             for call in message.tool_calls

@@ -1,3 +1,5 @@
+"""Encodes a request for Chat Completions."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
@@ -6,26 +8,25 @@ from streamhooks.types.messages import Message, ReasoningPart
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, Target, without_none
-from streamhooks.wires.encoding import SAMPLING, own_data, refuse_several, sampling, with_extra
+from streamhooks.wires.encoding import (
+    SAMPLING,
+    require_single_reply,
+    sampling_fields,
+    wire_data_of,
+    with_extra,
+)
 from streamhooks.wires.openai_chat.decode import NAME
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
-    refuse_several(request.extra.get("n"), "n")
+    require_single_reply(request.extra.get("n"), "n")
     quirks = target.quirks
-    names = {
-        # OpenAI's reasoning models refuse the old name, and many other servers know no other.
-        "max_tokens": "max_completion_tokens"
-        if "max_completion_tokens" in quirks
-        else "max_tokens",
-        "seed": "random_seed" if "random_seed" in quirks else "seed",
-    }
     body = {
         "model": target.model,
-        "messages": encode_messages(request, _assistant, quirks),
+        "messages": encode_messages(request, _assistant_entry, quirks),
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
-        **sampling(request, NAME, **{name: names.get(name, name) for name in SAMPLING}),
+        **sampling_fields(request, NAME, **_setting_names(quirks)),
     }
     if target.streaming and "no_stream_options" not in quirks:
         body["stream_options"] = {"include_usage": True}
@@ -34,15 +35,27 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     return "/chat/completions", with_extra(body, request)
 
 
+def _setting_names(quirks: frozenset[str]) -> dict[str, str]:
+    names = {name: name for name in SAMPLING}
+    # OpenAI's reasoning models refuse the old name, and many other servers know no other.
+    if "max_completion_tokens" in quirks:
+        names["max_tokens"] = "max_completion_tokens"
+    if "random_seed" in quirks:
+        names["seed"] = "random_seed"
+    return names
+
+
 def encode_tool(tool: Tool) -> Json:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
     return {"type": "function", "function": function}
 
 
 def encode_messages(
-    request: Request, assistant: Callable[[Message], Json], quirks: frozenset[str] = frozenset()
+    request: Request,
+    encode_assistant: Callable[[Message], Json],
+    quirks: frozenset[str] = frozenset(),
 ) -> list[Json]:
-    """The history. Wires of this shape differ only in how they write the assistant's turn."""
+    """Encode the history. Wires of this shape differ only in how they write the assistant."""
     entries = [{"role": "system", "content": request.system}] if request.system else []
     for message in request.messages:
         after_tool = bool(entries) and entries[-1]["role"] == "tool"
@@ -51,31 +64,35 @@ def encode_messages(
         if message.role != "assistant":
             entries += message.to_dicts()
         elif message.text or message.tool_calls:  # an empty turn is refused
-            entries.append(assistant(message))
+            entries.append(encode_assistant(message))
     return entries
 
 
-def _assistant(message: Message) -> Json:
+def _assistant_entry(message: Message) -> Json:
+    """Encode the assistant's turn, with its reasoning in the field that it arrived in."""
     (entry,) = message.to_dicts()
     for call, encoded in zip(message.tool_calls, entry.get("tool_calls", ()), strict=True):
-        encoded.update(own_data(call, NAME) or {})
+        encoded.update(wire_data_of(call, NAME) or {})
     thinking = []
     for part in message.content:
-        if not isinstance(part, ReasoningPart) or not (origin := own_data(part, NAME)):
+        wire_data = wire_data_of(part, NAME)
+        if not isinstance(part, ReasoningPart) or not wire_data:
             continue
-        if origin["field"] == "content":
+        field = wire_data["field"]
+        if field == "content":
             thinking.append({"type": "text", "text": part.text})
-        elif origin["field"] == "reasoning_details":
-            entry.setdefault("reasoning_details", []).append(_detail(part, origin["detail"]))
+        elif field == "reasoning_details":
+            entry.setdefault(field, []).append(_reasoning_detail(part, wire_data["detail"]))
         else:
-            entry[origin["field"]] = entry.get(origin["field"], "") + part.text
+            entry[field] = entry.get(field, "") + part.text
     if thinking:
-        text = [{"type": "text", "text": message.text}] if message.text else []
-        entry["content"] = [{"type": "thinking", "thinking": thinking}, *text]
+        entry["content"] = [{"type": "thinking", "thinking": thinking}]
+        if message.text:
+            entry["content"].append({"type": "text", "text": message.text})
     return entry
 
 
-def _detail(part: ReasoningPart, detail: Json) -> Json:
+def _reasoning_detail(part: ReasoningPart, detail: Json) -> Json:
     field = "summary" if detail.get("type") == "reasoning.summary" else "text"
-    text = None if "data" in detail else part.text
+    text = None if "data" in detail else part.text  # an encrypted detail has no text
     return {**detail, **without_none({field: text, "signature": part.signature})}

@@ -1,3 +1,9 @@
+"""Encodes a request for OpenAI's Responses.
+
+The history is a flat list of items. The assistant's are rebuilt from their parts and from what the
+decoder kept with each: the item's *labels*, such as its id, and the reasoning that it followed.
+"""
+
 from __future__ import annotations
 
 import re
@@ -15,7 +21,13 @@ from streamhooks.types.messages import (
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, Target, without, without_none
-from streamhooks.wires.encoding import own_data, sampling, sendable_parts, system_text, with_extra
+from streamhooks.wires.encoding import (
+    sampling_fields,
+    sendable_parts,
+    system_text,
+    wire_data_of,
+    with_extra,
+)
 from streamhooks.wires.openai_responses.decode import NAME
 
 _DOES_NOT_REASON = re.compile(r"gpt-[34]|chatgpt-")  # and may refuse to be asked for reasoning
@@ -26,14 +38,14 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
         raise ConfigError("a background response can be checked only as a stream")
     items: list[Json] = []
     for role, parts in sendable_parts(request, NAME):
-        items += _output_items(parts) if role == "assistant" else _input_items(parts)
+        items += _assistant_items(parts) if role == "assistant" else _user_items(parts)
     body = {
         "model": target.model,
         "instructions": system_text(request),
         "input": items,
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
-        **sampling(
+        **sampling_fields(
             request, NAME, max_tokens="max_output_tokens", temperature="temperature", top_p="top_p"
         ),
     }
@@ -54,7 +66,7 @@ def encode_tool(tool: Tool) -> Json:
     }
 
 
-def _input_items(parts: list[Part]) -> list[Json]:
+def _user_items(parts: list[Part]) -> list[Json]:
     items: list[Json] = []
     content: list[Json] = []
     for part in parts:
@@ -68,38 +80,58 @@ def _input_items(parts: list[Part]) -> list[Json]:
                 content.append(
                     {"type": "input_image", "image_url": part.to_url(), "detail": "auto"}
                 )
-    return [*items, {"type": "message", "role": "user", "content": content}] if content else items
-
-
-def _output_items(parts: list[Part]) -> list[Json]:
-    """The server refuses reasoning without the item that followed it, and the other way round."""
-    items: list[Json] = []
-    waiting: list[Json] = []  # reasoning that is sent only if an item with an id comes next
-    sent: dict[object, Json] = {}
-    for part in parts:
-        own = own_data(part, NAME) or {}
-        labels = own.get("item", {})
-        match part:
-            case ReasoningPart():
-                waiting.append(_reasoning(part, own))
-                continue
-            case ToolResult() if not own.get("whole"):
-                sent.get(part.call_id, {}).update(without(part.output, "sources"))
-                continue
-            case ImagePart():
-                sent.get(own.get("call", ""), {})["result"] = part.data
-                continue
-        if "follows" in own and own["follows"] not in (*sent, *(r.get("id") for r in waiting)):
-            labels = without(labels, "id")
-        if item := _output_item(part, labels):
-            batch = [*waiting, item] if "id" in item else [item]
-            items += batch
-            sent |= {each["id"]: each for each in batch if "id" in each}
-        waiting = []
+    if content:
+        items.append({"type": "message", "role": "user", "content": content})
     return items
 
 
-def _output_item(part: Part, labels: Json) -> Json | None:
+def _assistant_items(parts: list[Part]) -> list[Json]:
+    """Rebuild the items of one reply.
+
+    The server refuses reasoning without the item that followed it, and the other way round. So
+    reasoning is sent only before an item with an id, and an item whose reasoning is gone loses
+    its id.
+    """
+    items: list[Json] = []
+    items_by_id: dict[object, Json] = {}
+    pending_reasoning: list[Json] = []
+    for part in parts:
+        wire_data = wire_data_of(part, NAME) or {}
+        if isinstance(part, ReasoningPart):
+            pending_reasoning.append(_reasoning_item(part, wire_data))
+            continue
+        if _merge_into_call(part, wire_data, items_by_id):
+            continue
+
+        labels = wire_data.get("item", {})
+        known_ids = [*items_by_id, *(reasoning.get("id") for reasoning in pending_reasoning)]
+        if "follows" in wire_data and wire_data["follows"] not in known_ids:
+            labels = without(labels, "id")
+        if item := _assistant_item(part, labels):
+            new_items = [*pending_reasoning, item] if "id" in item else [item]
+            items += new_items
+            items_by_id |= {new["id"]: new for new in new_items if "id" in new}
+        pending_reasoning = []
+    return items
+
+
+def _merge_into_call(part: Part, wire_data: Json, items_by_id: dict[object, Json]) -> bool:
+    """Put a hosted tool's output back into the item of its call, and say if `part` was such.
+
+    If the call is not being sent, its output is dropped.
+    """
+    if isinstance(part, ToolResult) and not wire_data.get("whole"):
+        call = items_by_id.get(part.call_id, {})
+        call.update(without(part.output, "sources"))
+        return True
+    if isinstance(part, ImagePart):
+        call = items_by_id.get(wire_data.get("call", ""), {})
+        call["result"] = part.data
+        return True
+    return False
+
+
+def _assistant_item(part: Part, labels: Json) -> Json | None:
     match part:
         case TextPart() if "id" in labels:
             text = {"type": "output_text", "text": part.text, "annotations": list(part.citations)}
@@ -123,11 +155,12 @@ def _output_item(part: Part, labels: Json) -> Json | None:
     return None
 
 
-def _reasoning(part: ReasoningPart, own: Json) -> Json:
-    item: Json = {"type": "reasoning", **own["item"], "summary": []}
+def _reasoning_item(part: ReasoningPart, wire_data: Json) -> Json:
+    """Cut the text up again into the summary and content parts that it arrived in."""
+    item: Json = {"type": "reasoning", **wire_data["item"], "summary": []}
     start = 0
-    for place, size in own["layout"]:
-        kind = "summary_text" if place == "summary" else "reasoning_text"
-        item.setdefault(place, []).append({"type": kind, "text": part.text[start : start + size]})
+    for section, size in wire_data["layout"]:
+        kind = "summary_text" if section == "summary" else "reasoning_text"
+        item.setdefault(section, []).append({"type": kind, "text": part.text[start : start + size]})
         start += size
     return without_none({**item, "encrypted_content": part.signature})
