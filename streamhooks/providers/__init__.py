@@ -1,4 +1,7 @@
-"""What it takes to write a provider."""
+"""The public names for writing a provider, which is the source of a model's replies.
+
+Subclass `Provider`, and yield text, events and `Report`s from its `stream` method.
+"""
 
 from streamhooks.providers.protocol import Capabilities, Provider, ProviderFactory, ProviderSettings
 from streamhooks.types.report import Report

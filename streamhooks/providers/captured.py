@@ -14,10 +14,11 @@ from streamhooks.wires import load_wire
 from streamhooks.wires.framing import parse_object
 from streamhooks.wires.response import ResponseReader
 
-_PIECE = 64 * 1024
+_PIECE_BYTES = 64 * 1024
 
 
 def as_capture(data: bytes) -> bytes:
+    """Undo what saving a body as text may have added: a byte order mark, or UTF-16."""
     data = data.removeprefix(codecs.BOM_UTF8)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):  # as PowerShell's > saves it
         return data.decode("utf-16", "replace").encode()
@@ -25,7 +26,10 @@ def as_capture(data: bytes) -> bytes:
 
 
 class CapturedResponse(Provider):
-    """A body that is one JSON object is a non-streaming response; any other is a stream."""
+    """Answers every request with one saved response body, decoded as the given wire.
+
+    A body that is one JSON object is a non-streaming response; any other is a stream.
+    """
 
     def __init__(self, path: Path, body: bytes, wire: str) -> None:
         self.name = wire
@@ -37,7 +41,7 @@ class CapturedResponse(Provider):
     async def stream(self, request: Request) -> AsyncIterator[Output]:
         body = self._body
         reader = ResponseReader(self._wire, streamed=not _is_one_object(body))
-        pieces = (body[start : start + _PIECE] for start in range(0, len(body), _PIECE))
+        pieces = (body[start : start + _PIECE_BYTES] for start in range(0, len(body), _PIECE_BYTES))
         try:
             for item in reader.all_objects(pieces):
                 for output in reader.decode(item):

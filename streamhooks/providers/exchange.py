@@ -1,4 +1,4 @@
-"""Reads the objects of one HTTP response, and closes it however that ends."""
+"""Sends one HTTP request, reads the objects of its response, and closes it however that ends."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ from streamhooks.wires.response import ResponseReader
 T = TypeVar("T")
 
 # After the wire's last event, how long to wait for the body's end so as to reuse the connection.
-_LINGER_SECONDS = 0.1
+_BODY_END_SECONDS = 0.1
 _HTTP2_WARNING = (
     "over HTTP/2, closing a response does not stop the model, so an abort keeps costing tokens; "
     "pass an http_client with http2=False"
@@ -37,7 +37,11 @@ _HTTP2_WARNING = (
 
 
 class Exchange(ABC):
-    """One request. If it `resends`, then on a passing failure until the first object has come."""
+    """One request and its response. A subclass says how the request is sent.
+
+    After a transient failure the request is sent again, unless `resends` is false. Once the first
+    object has arrived it never is, because the caller may already have passed that on.
+    """
 
     resends = True
 
@@ -49,46 +53,47 @@ class Exchange(ABC):
 
     @abstractmethod
     async def _send(self) -> httpx.Response:
-        """The response, with its body unread."""
+        """Send the request, and return the response with its body unread."""
 
     def _public_errors(self) -> AbstractContextManager[None]:
-        """Wraps the whole exchange, to change what it raises."""
+        """Return a context that surrounds the whole exchange, and may change what it raises."""
         return nullcontext()
 
     async def read(
         self, convert: Callable[[ResponseReader, Json | None], Iterable[T]]
     ) -> AsyncGenerator[T, None]:
-        """What `convert` makes of each of the vendor's objects, and at their end of `None`.
+        """Yield what `convert` makes of each of the vendor's objects, and lastly of `None`.
 
-        It is passed in, since one more generator around this one would cost each delta more.
+        This is one generator, and `convert` is passed in, because every delta would pay for each
+        further async generator around or inside it.
         """
         with self._public_errors():
-            for failures in itertools.count():
+            for earlier_failures in itertools.count():
                 response = None
+                has_begun = False
                 try:
                     response = await self._send()
                     reader = await self._reader_for(response)
                     chunks = _chunks_of(response)
-                    begun, cut = False, None
+                    read_error = None
                     try:
                         async for chunk in chunks:
                             for item in reader.objects(chunk):
-                                begun = True
+                                has_begun = True
                                 for output in convert(reader, item):
                                     yield output
                             if reader.closed:
-                                await _linger(chunks)
+                                await _wait_for_body_end(chunks)
                                 break
                     except httpx.RequestError as error:
-                        if not begun:
+                        if not has_begun:
                             raise transport_error(error, self._url) from None
-                        cut = error
-                    for last in _last_objects(reader, cut):
-                        for output in convert(reader, last):
-                            yield output
+                        read_error = error
+                    for output in _last_outputs(reader, convert, read_error):
+                        yield output
                     return
                 except TransientError as error:
-                    delay = delay_before_retry(failures, error.retry_after)
+                    delay = delay_before_retry(earlier_failures, error.retry_after)
                     if delay is None or not self.resends:
                         raise
                 finally:
@@ -105,16 +110,23 @@ class Exchange(ABC):
         return ResponseReader(self._wire, streamed=streamed, request=self._request)
 
 
-def _last_objects(reader: ResponseReader, cut: httpx.RequestError | None) -> Iterator[Json | None]:
-    yield from reader.last_objects()
-    if cut is not None and not reader.is_complete_if_cut:
-        raise IncompleteStreamError(f"the response was cut: {describe(cut)}")
-    yield None
+def _last_outputs(
+    reader: ResponseReader,
+    convert: Callable[[ResponseReader, Json | None], Iterable[T]],
+    read_error: httpx.RequestError | None,
+) -> Iterator[T]:
+    """Finish the body. If `read_error` broke it off, the reply must already be complete."""
+    for item in reader.last_objects():
+        yield from convert(reader, item)
+    if read_error is not None and not reader.is_complete_if_cut:
+        raise IncompleteStreamError(f"the response was cut: {describe(read_error)}")
+    yield from convert(reader, None)
 
 
 async def close_response(response: httpx.Response) -> None:
-    """No shield keeps out asyncio's `Task.cancel()`, and httpcore never takes up a close again.
+    """Close a response, even if this task is cancelled meanwhile.
 
+    No shield keeps out asyncio's `Task.cancel()`, and httpcore never takes up a close again.
     So on asyncio the close gets a task of its own, which is waited for either way.
     """
     with anyio.CancelScope(shield=True):
@@ -141,12 +153,14 @@ def _is_stream(response: httpx.Response) -> bool:
 
 def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
     """With nothing to decompress, this skips two layers of httpx that every chunk pays for."""
-    plain = "content-encoding" not in response.headers and not response.is_stream_consumed
-    if plain and isinstance(response.stream, httpx.AsyncByteStream):
+    can_read_directly = (
+        "content-encoding" not in response.headers and not response.is_stream_consumed
+    )
+    if can_read_directly and isinstance(response.stream, httpx.AsyncByteStream):
         return aiter(response.stream)
     return decompressed(response)
 
 
-async def _linger(chunks: AsyncIterator[bytes]) -> None:
-    with anyio.move_on_after(_LINGER_SECONDS), suppress(httpx.RequestError):
+async def _wait_for_body_end(chunks: AsyncIterator[bytes]) -> None:
+    with anyio.move_on_after(_BODY_END_SECONDS), suppress(httpx.RequestError):
         await anext(chunks, None)

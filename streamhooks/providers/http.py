@@ -25,6 +25,7 @@ TIMEOUT = httpx.Timeout(600, connect=10)  # some models think for minutes in sil
 
 
 def new_http_client() -> httpx.AsyncClient:
+    """Make the connection pool that is used if the caller gives none."""
     return httpx.AsyncClient(
         timeout=TIMEOUT, limits=httpx.Limits(max_connections=None, max_keepalive_connections=20)
     )
@@ -32,6 +33,8 @@ def new_http_client() -> httpx.AsyncClient:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Endpoint:
+    """Where and how to send the requests for one model. `vendors.py` builds it."""
+
     wire: Wire
     url: httpx.URL
     model: str  # as the wire names it
@@ -42,7 +45,10 @@ class Endpoint:
 
 
 class HttpProvider(Provider):
-    """Raw and normal responses are one request: the normal one decodes the raw one's objects."""
+    """A model behind an HTTP API.
+
+    The raw methods send the same request as the normal ones, and only skip the decoding.
+    """
 
     def __init__(
         self, name: str, model: str, endpoint: Endpoint, capabilities: Capabilities
@@ -54,6 +60,7 @@ class HttpProvider(Provider):
 
     @property
     def holds_key(self) -> bool:
+        """Whether requests are sent with credentials."""
         return self._endpoint.authorize is not None
 
     def stream(self, request: Request) -> AsyncIterator[Output]:
@@ -72,26 +79,38 @@ class HttpProvider(Provider):
         return response
 
     def _raw(self, request: Request, *, streaming: bool) -> AsyncGenerator[Json, None]:
-        exchange = _Exchange(self._endpoint, request, streaming)
+        exchange = _EndpointExchange(self._endpoint, request, streaming)
         return exchange.read(lambda _, item: () if item is None else (item,))
 
     def _outputs(self, request: Request, *, streaming: bool) -> AsyncGenerator[Output, None]:
-        if not (self.capabilities.prefill and request.prefill and request.prefill[-1].isspace()):
-            return _Exchange(self._endpoint, request, streaming).read(ResponseReader.decode)
-        space = TrailingSpace(request.prefill)
+        prefill = request.prefill
+        if self.capabilities.prefill and prefill and prefill[-1].isspace():
+            return self._outputs_with_trimmed_prefill(request, prefill, streaming=streaming)
+        return _EndpointExchange(self._endpoint, request, streaming).read(ResponseReader.decode)
+
+    def _outputs_with_trimmed_prefill(
+        self, request: Request, prefill: str, *, streaming: bool
+    ) -> AsyncGenerator[Output, None]:
+        """Send the prefill without its last white space, for the reason in `TrailingSpace`."""
+        space = TrailingSpace(prefill)
         messages = (*request.messages[:-1], text_message("assistant", space.trimmed))
         request = request.model_copy(update={"messages": messages})
 
-        def without_space(reader: ResponseReader, item: Json | None) -> Iterator[Output]:
+        def decode_without_repeated_space(
+            reader: ResponseReader, item: Json | None
+        ) -> Iterator[Output]:
             for output in reader.decode(item):
                 if type(output) is TextDelta and type(output.text) is str:
                     output = replace(output, text=space.skip(output.text))
                 yield output
 
-        return _Exchange(self._endpoint, request, streaming).read(without_space)
+        exchange = _EndpointExchange(self._endpoint, request, streaming)
+        return exchange.read(decode_without_repeated_space)
 
 
-class _Exchange(Exchange):
+class _EndpointExchange(Exchange):
+    """Encodes a request for an endpoint, adds its credentials, and keeps those out of errors."""
+
     def __init__(self, endpoint: Endpoint, request: Request, streaming: bool) -> None:
         self._endpoint = endpoint
         path, body = endpoint.wire.encode(
@@ -108,7 +127,8 @@ class _Exchange(Exchange):
         return scrubbed(self._secrets)
 
     async def _send(self) -> httpx.Response:
-        endpoint, client = self._endpoint, self._endpoint.get_http_client()
+        endpoint = self._endpoint
+        client = endpoint.get_http_client()
         outgoing = client.build_request(
             "POST",
             self._url,
@@ -134,5 +154,8 @@ def join_url(base: httpx.URL, path: str) -> httpx.URL:
     """Add a path, and perhaps a query, to a base URL that may have a query of its own."""
     base_path, _, base_query = base.raw_path.decode().partition("?")
     path, _, query = path.partition("?")
-    query = "&".join(filter(None, [base_query, query]))
-    return base.copy_with(raw_path=f"{base_path.rstrip('/')}{path}{query and '?'}{query}".encode())
+    raw_path = base_path.rstrip("/") + path
+    queries = [part for part in (base_query, query) if part]
+    if queries:
+        raw_path += "?" + "&".join(queries)
+    return base.copy_with(raw_path=raw_path.encode())

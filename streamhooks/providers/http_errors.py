@@ -1,4 +1,4 @@
-"""Turns HTTP failures into our errors."""
+"""Turns HTTP failures into our errors, and says which of them are worth a retry."""
 
 from __future__ import annotations
 
@@ -17,17 +17,21 @@ from streamhooks.wires.decoding import error_message
 _LONGEST_MESSAGE = 1000
 SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
 _ERROR_BODY_SECONDS = 5
+_MAX_CAUSE_DEPTH = 10
 
 
 class TransientError(ProviderError):
-    """A failure that may pass if we ask again."""
+    """A failure that may not recur. `retry_after` is the response's header of that name."""
 
     retry_after: str | None = None
 
 
 @contextmanager
 def scrubbed(secrets: Collection[str]) -> Iterator[None]:
-    """Some servers quote the key that they refuse."""
+    """Remove `secrets` from a `ProviderError`, since some servers quote the key that they refuse.
+
+    The error is raised again as a plain `ProviderError`, with a message of bounded length.
+    """
     try:
         yield
     except ProviderError as error:
@@ -39,22 +43,28 @@ def scrubbed(secrets: Collection[str]) -> Iterator[None]:
 
 
 def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:
+    """Make the error for a request that failed before any of the reply had arrived."""
     address = url.netloc.decode()
     if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
         return TransientError(f"cannot connect to {address}: {describe(error)}")
-    passing = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
-    kind = TransientError if passing else ProviderError
-    return kind(f"no answer from {address}: {describe(error)}")
+    message = f"no answer from {address}: {describe(error)}"
+    if isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError):
+        return TransientError(message)
+    return ProviderError(message)
 
 
 def decompressed(response: httpx.Response) -> AsyncIterator[bytes]:
-    """One layer makes a chunk a thousand times larger at most. A second would multiply that."""
+    """Return the chunks of the body, refusing more than one layer of compression.
+
+    One layer makes a chunk a thousand times larger at most. A second would multiply that.
+    """
     if "," in response.headers.get("content-encoding", ""):
         raise ProviderError("the response is compressed more than once")
     return response.aiter_bytes()
 
 
 async def error_body(response: httpx.Response) -> bytes:
+    """Read as much of a failed response as arrives within the limits on time and size."""
     body = b""
     with anyio.move_on_after(_ERROR_BODY_SECONDS), suppress(httpx.RequestError):
         async for chunk in decompressed(response):
@@ -65,6 +75,7 @@ async def error_body(response: httpx.Response) -> bytes:
 
 
 def message_in(body: bytes) -> str:
+    """Return the message of a JSON error, or else the whole body on one line."""
     try:
         message = error_message(json.loads(body))
     except (ValueError, RecursionError):
@@ -73,6 +84,7 @@ def message_in(body: bytes) -> str:
 
 
 async def status_error(response: httpx.Response) -> ProviderError:
+    """Make the error for a response whose status is not 2xx."""
     message = message_in(await error_body(response)) or response.reason_phrase
     status = response.status_code
     if status not in (408, 429) and status < 500:
@@ -83,9 +95,9 @@ async def status_error(response: httpx.Response) -> ProviderError:
 
 
 def describe(error: BaseException) -> str:
-    """The operating system's word for a failure, where httpx has buried one."""
+    """Say briefly what failed, in the operating system's words if httpx has wrapped them."""
     cause: BaseException | None = error
-    for _ in range(10):
+    for _ in range(_MAX_CAUSE_DEPTH):
         if isinstance(cause, ConnectionError) and cause.errno:
             return os.strerror(cause.errno)
         if isinstance(cause, BaseExceptionGroup):

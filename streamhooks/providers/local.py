@@ -30,6 +30,8 @@ DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
 class LocalProvider(Provider):
+    """Runs a model with transformers. It is loaded for the first request, and then kept."""
+
     name = "local"
     capabilities = Capabilities(prefill=True, tools=False, images=False)
 
@@ -40,36 +42,42 @@ class LocalProvider(Provider):
             raise ConfigError("a local model has no base URL; name a provider such as openai-chat")
         self.model: str = settings.model
         self._loaded: LocalModel | None = None
-        self._loading = threading.Lock()
+        self._load_lock = threading.Lock()
 
     async def stream(self, request: Request) -> AsyncIterator[Output]:
         _refuse_unsupported(request)
-        messages = request.to_dicts()[: None if request.prefill is None else -1]
+        messages = request.to_dicts()
+        if request.prefill is not None:
+            messages = messages[:-1]  # the prefill goes after the chat template, not into it
         prefill = TrailingSpace(request.prefill or "")
         generation = await anyio.to_thread.run_sync(
-            self._begin, messages, prefill.trimmed, request, abandon_on_cancel=True
+            self._start_generation, messages, prefill.trimmed, request, abandon_on_cancel=True
         )
         yield Report(model=self.model)
         stops = _StopSequences(request.stop)
         while generation.finish_reason is None and not stops.found:
             text = await anyio.to_thread.run_sync(generation.next_text)
             yield Report(usage=Usage(generation.input_tokens, generation.output_tokens))
-            yield stops.cut(prefill.skip(text))
-        yield stops.rest()
+            yield stops.feed(prefill.skip(text))
+        yield stops.finish()
         yield Report(finish_reason="stop" if stops.found else generation.finish_reason)
 
-    def _begin(self, messages: list[dict[str, Any]], prefill: str, request: Request) -> Generation:
+    def _start_generation(
+        self, messages: list[dict[str, Any]], prefill: str, request: Request
+    ) -> Generation:
         from streamhooks.providers.local_model import Generation, LocalModel  # imports torch
 
-        with self._loading:
-            self._loaded = self._loaded or LocalModel(self.model)
+        with self._load_lock:
+            if self._loaded is None:
+                self._loaded = LocalModel(self.model)
         return Generation(self._loaded, messages, prefill, request)
 
 
 def _refuse_unsupported(request: Request) -> None:
+    parts = [part for message in request.messages for part in message.content]
     unsupported = {
         "tools": request.tools,
-        "images": any(isinstance(p, ImagePart) for m in request.messages for p in m.content),
+        "images": any(isinstance(part, ImagePart) for part in parts),
         "extra": request.extra,
     }
     for name, given in unsupported.items():
@@ -78,19 +86,25 @@ def _refuse_unsupported(request: Request) -> None:
 
 
 class _StopSequences:
+    """Ends the text at the first stop sequence, holding back what may be the start of one."""
+
     def __init__(self, stops: tuple[str, ...]) -> None:
         self._scan = Matcher([re.escape(stop) for stop in stops if stop]).scan()
         self._held = ""
-        self._offset = 0
+        self._released = 0  # how many characters have been returned
         self.found = False
 
-    def cut(self, text: str) -> str:
+    def feed(self, text: str) -> str:
+        """Return the text that is now known to come before any stop sequence."""
         matches = self._scan.feed(text)
         self.found = bool(matches)
         end = matches[0].start if matches else self._scan.safe
-        text, size = self._held + text, end - self._offset
-        self._held, self._offset = text[size:], end
-        return text[:size]
+        unreleased = self._held + text
+        size = end - self._released
+        self._held = unreleased[size:]
+        self._released = end
+        return unreleased[:size]
 
-    def rest(self) -> str:
+    def finish(self) -> str:
+        """Return the held text if it has turned out to be no stop sequence."""
         return "" if self.found else self._held

@@ -15,17 +15,23 @@ from streamhooks.types.request import Request
 
 DEFAULT_MAX_TOKENS = 512
 
+_DECODING_CONTEXT_TOKENS = 4
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params")
 
 
 def hide_loading_progress() -> None:
-    """For a whole process: no bar each time weights are read. Downloads keep theirs."""
+    """Hide the bar that is shown as weights are read, for the whole process.
+
+    Downloads keep their bars.
+    """
     logging: Any = transformers.logging
     if hasattr(logging, "set_tqdm_hook"):
         logging.set_tqdm_hook(lambda bar, args, kwargs: bar(*args, **{**kwargs, "disable": True}))
 
 
 class LocalModel:
+    """A tokenizer and a network, which all runs share. Hold `lock` while using either."""
+
     def __init__(self, name: str) -> None:
         source = name
         if name.startswith((".", "/", "~")):
@@ -51,7 +57,7 @@ class LocalModel:
         self.lock = threading.Lock()
 
     def forward(self, tokens: list[int], cache: Any) -> tuple[Any, Any]:
-        """The scores for the next token, and the cache that now includes `tokens`."""
+        """Return the scores for the next token, and the cache that now includes `tokens`."""
         options = {self._cache_name: cache, **self._options}
         output = self.network(input_ids=torch.tensor([tokens]), use_cache=True, **options)
         return output.logits[:, -1, :], output.get(self._cache_name)
@@ -70,6 +76,8 @@ class LocalModel:
 
 
 class Generation:
+    """One reply, computed a token at a time. Call `next_text` until `finish_reason` is set."""
+
     def __init__(
         self, model: LocalModel, messages: list[dict[str, Any]], prefill: str, request: Request
     ) -> None:
@@ -88,63 +96,85 @@ class Generation:
             raise LimitError(
                 f"the prompt has {self.input_tokens} tokens; the model takes {context}"
             )
-        self._budget = min(request.max_tokens or DEFAULT_MAX_TOKENS, context - self.input_tokens)
+        self._max_output_tokens = min(
+            request.max_tokens or DEFAULT_MAX_TOKENS, context - self.input_tokens
+        )
         self._end_tokens = model.end_tokens()
         self._cache: Any = None
         self._random = torch.Generator()
         self._random.manual_seed(self._random.seed() if request.seed is None else request.seed)
         # Text is decoded with a few tokens before it, which decide on spaces and broken characters.
-        self._window = max(self.input_tokens - 4, 0)
-        self._decoded = self.input_tokens
+        self._context_start = max(self.input_tokens - _DECODING_CONTEXT_TOKENS, 0)
+        self._decoded_end = self.input_tokens
         # Some templates open the reasoning themselves, so the model only ever closes it.
-        self._opening = "<think>" if prompt.rstrip().endswith("<think>") else ""
+        self._think_tag = "<think>" if prompt.rstrip().endswith("<think>") else ""
 
     def next_text(self) -> str:
+        """Compute one token, and return the text that it adds, which may be empty."""
         with self._model.lock, torch.inference_mode():
             unseen = self._tokens if self._cache is None else self._tokens[-1:]
             scores, self._cache = self._model.forward(unseen, self._cache)
-            token = self._choose(scores)
+            token = self._choose_token(scores)
             self.output_tokens += 1
             if token in self._end_tokens:
                 self.finish_reason = "stop"
             else:
                 self._tokens.append(token)
-                self.finish_reason = "length" if self.output_tokens >= self._budget else None
-            opening, self._opening = self._opening, ""
-            return opening + self._new_text()
+                if self.output_tokens >= self._max_output_tokens:
+                    self.finish_reason = "length"
+            text = self._think_tag + self._new_text()
+            self._think_tag = ""
+            return text
 
-    def _choose(self, scores: Any) -> int:
-        request, defaults = self._request, self._model.network.generation_config
+    def _choose_token(self, scores: Any) -> int:
+        """Sample a token. Settings that the request leaves out are the model's own defaults."""
+        request = self._request
+        defaults = self._model.network.generation_config
         tokens: Any = torch.tensor([self._tokens])
-        if (defaults.repetition_penalty or 1) != 1:
-            penalty = transformers.RepetitionPenaltyLogitsProcessor(defaults.repetition_penalty)
-            scores = penalty(tokens, scores)
-        if request.presence_penalty or request.frequency_penalty:
-            counts = torch.bincount(tokens[0, self.input_tokens :], minlength=scores.shape[-1])
-            scores = scores - counts * (request.frequency_penalty or 0)
-            scores = scores - (counts > 0) * (request.presence_penalty or 0)
-        temperature = request.temperature
-        if temperature is None:
-            temperature = (defaults.temperature or 1) if defaults.do_sample else 0
+        scores = self._with_penalties(scores, tokens)
+        temperature = self._temperature()
         if not temperature:
             return int(scores.argmax())
         scores = scores / temperature
         if top_k := request.top_k or defaults.top_k:
             scores = transformers.TopKLogitsWarper(top_k)(tokens, scores)
-        if (top_p := defaults.top_p if request.top_p is None else request.top_p) is not None:
+        top_p = defaults.top_p if request.top_p is None else request.top_p
+        if top_p is not None:
             scores = transformers.TopPLogitsWarper(top_p)(tokens, scores)
         return int(torch.multinomial(scores.softmax(-1), 1, generator=self._random))
 
+    def _with_penalties(self, scores: Any, tokens: Any) -> Any:
+        request = self._request
+        repetition_penalty = self._model.network.generation_config.repetition_penalty
+        if repetition_penalty and repetition_penalty != 1:
+            penalise = transformers.RepetitionPenaltyLogitsProcessor(repetition_penalty)
+            scores = penalise(tokens, scores)
+        if request.presence_penalty or request.frequency_penalty:
+            counts = torch.bincount(tokens[0, self.input_tokens :], minlength=scores.shape[-1])
+            scores = scores - counts * (request.frequency_penalty or 0)
+            scores = scores - (counts > 0) * (request.presence_penalty or 0)
+        return scores
+
+    def _temperature(self) -> float:
+        """Zero means to take the likeliest token."""
+        if self._request.temperature is not None:
+            return self._request.temperature
+        defaults = self._model.network.generation_config
+        if not defaults.do_sample:
+            return 0
+        return defaults.temperature or 1
+
     def _new_text(self) -> str:
-        known, full = (
-            self._model.tokenizer.decode(
-                self._tokens[self._window : end],
-                skip_special_tokens=True,
-                clean_up_tokenization_spaces=False,
-            )
-            for end in (self._decoded, None)
-        )
+        known = self._decode(self._tokens[self._context_start : self._decoded_end])
+        full = self._decode(self._tokens[self._context_start :])
         if full.endswith("\ufffd") and self.finish_reason is None:
             return ""  # the rest of the character is in the next token
-        self._window, self._decoded = self._decoded, len(self._tokens)
-        return str(full[len(known) :])
+        self._context_start = self._decoded_end
+        self._decoded_end = len(self._tokens)
+        return full[len(known) :]
+
+    def _decode(self, tokens: list[int]) -> str:
+        text = self._model.tokenizer.decode(
+            tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False
+        )
+        return str(text)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 
 class Pool:
+    """Holds the `httpx.AsyncClient` that the caller gave, or makes one on first use."""
+
     def __init__(self, given: httpx.AsyncClient | None) -> None:
         if given is not None:
             from httpx import AsyncClient

@@ -1,4 +1,4 @@
-"""Prefill that ends in white space."""
+"""Handles a prefill, the start of a reply that the model continues, that ends in white space."""
 
 from streamhooks._util.text_buffer import common_start
 
@@ -12,11 +12,14 @@ class TrailingSpace:
 
     def __init__(self, prefill: str) -> None:
         self.trimmed = prefill.rstrip()
-        self._owed = prefill[len(self.trimmed) :]
+        self._removed_space = prefill[len(self.trimmed) :]
 
     def skip(self, text: str) -> str:
-        if not self._owed:
+        if not self._removed_space:
             return text
-        repeated = common_start(text, self._owed)
-        self._owed = self._owed[repeated:] if repeated == len(text) else ""
+        repeated = common_start(text, self._removed_space)
+        if repeated == len(text):  # the next piece may repeat more of it
+            self._removed_space = self._removed_space[repeated:]
+        else:
+            self._removed_space = ""
         return text[repeated:]

@@ -10,15 +10,35 @@ from streamhooks.providers.protocol import Capabilities
 
 @dataclass(frozen=True, slots=True)
 class Preset:
-    """`base_url` is as in the vendor's own SDK, and `path` is what that SDK adds to it."""
+    """How to reach one vendor's API. The `*_variables` name environment variables.
+
+    `quirks` lists the ways in which the vendor departs from its wire:
+
+    - `aws_region`: the address comes from the AWS region, and requests without a key are signed.
+    - `bare_host`: the base URL may lack its scheme and port.
+    - `bearer_tokens`: a key that is a function gives a token, which goes in `authorization`.
+    - `continue_final_message`: a prefill must be asked for with the field of that name.
+    - `google_project`: the address and the model's name come from a Google Cloud project.
+    - `max_completion_tokens`, `random_seed`: its names for `max_tokens` and `seed`.
+    - `never_stores`: every request has `store: false`, and `instructions` even if empty.
+    - `no_call_ids`: function calls and their results are sent without ids.
+    - `no_stream_options`: the field `stream_options` is not sent.
+    - `no_user_after_tool`: an assistant's message is put between a tool's and a user's.
+    - `only_streams`: every request asks for a stream.
+    """
 
     wire: str
+    #: As in the vendor's own SDK. `None` if it depends on the account or the region.
     base_url: str | None
+    #: The first that is set holds the API key.
     key_variables: tuple[str, ...] = ()
     _: KW_ONLY
+    #: What the vendor's SDK adds to the base URL, before the wire's own path.
     path: str = ""
+    #: The first that is set replaces `base_url`.
     url_variables: tuple[str, ...] = ()
     key_header: str = "authorization"
+    #: Further headers, each with the variable that holds its value.
     header_variables: Mapping[str, str] = field(default_factory=dict)
     quirks: tuple[str, ...] = ()
     capabilities: Capabilities = field(default_factory=Capabilities)
@@ -44,7 +64,7 @@ _GOOGLE = Preset(
 )
 
 
-def _chat(base_url: str, *key_variables: str) -> Preset:
+def _chat_preset(base_url: str, *key_variables: str) -> Preset:
     return Preset("openai-chat", base_url, key_variables)
 
 
@@ -113,43 +133,43 @@ PRESETS: dict[str, Preset] = {
         quirks=("only_streams", "never_stores"),
     ),
     "copilot": replace(
-        _chat("https://api.githubcopilot.com", "GITHUB_COPILOT_API_KEY"),
+        _chat_preset("https://api.githubcopilot.com", "GITHUB_COPILOT_API_KEY"),
         header_variables={"copilot-integration-id": "GITHUB_COPILOT_INTEGRATION_ID"},
     ),
-    "deepseek": _chat("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
-    "doubleword": _chat("https://api.doubleword.ai/v1", "DOUBLEWORD_API_KEY"),
-    "groq": replace(_chat("https://api.groq.com", "GROQ_API_KEY"), path="/openai/v1"),
-    "huggingface": _chat("https://router.huggingface.co/v1", "HF_TOKEN"),
-    "hyperbolic": _chat("https://api.hyperbolic.xyz/v1", "HYPERBOLIC_API_KEY"),
-    "llamafile": replace(_chat("http://127.0.0.1:8080", "LLAMAFILE_API_KEY"), path="/v1"),
-    "llamacpp": replace(_chat("http://127.0.0.1:8080", "LLAMA_API_KEY"), path="/v1"),
+    "deepseek": _chat_preset("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+    "doubleword": _chat_preset("https://api.doubleword.ai/v1", "DOUBLEWORD_API_KEY"),
+    "groq": replace(_chat_preset("https://api.groq.com", "GROQ_API_KEY"), path="/openai/v1"),
+    "huggingface": _chat_preset("https://router.huggingface.co/v1", "HF_TOKEN"),
+    "hyperbolic": _chat_preset("https://api.hyperbolic.xyz/v1", "HYPERBOLIC_API_KEY"),
+    "llamafile": replace(_chat_preset("http://127.0.0.1:8080", "LLAMAFILE_API_KEY"), path="/v1"),
+    "llamacpp": replace(_chat_preset("http://127.0.0.1:8080", "LLAMA_API_KEY"), path="/v1"),
     "vllm": replace(
-        _chat("http://127.0.0.1:8000", "VLLM_API_KEY"),
+        _chat_preset("http://127.0.0.1:8000", "VLLM_API_KEY"),
         path="/v1",
         quirks=("continue_final_message",),
         capabilities=Capabilities(prefill=True),
     ),
-    "minimax": _chat("https://api.minimax.io/v1", "MINIMAX_API_KEY"),
+    "minimax": _chat_preset("https://api.minimax.io/v1", "MINIMAX_API_KEY"),
     "mira": replace(
-        _chat("https://api.mira.network", "MIRA_API_KEY"),
+        _chat_preset("https://api.mira.network", "MIRA_API_KEY"),
         path="/v1",
         quirks=("no_stream_options",),
         capabilities=Capabilities(tools=False, images=False),
     ),
     "mistral": replace(
-        _chat("https://api.mistral.ai", "MISTRAL_API_KEY"),
+        _chat_preset("https://api.mistral.ai", "MISTRAL_API_KEY"),
         path="/v1",
         quirks=("no_stream_options", "random_seed", "no_user_after_tool"),
     ),
-    "moonshot": _chat("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
-    "openrouter": _chat("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
+    "moonshot": _chat_preset("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
+    "openrouter": _chat_preset("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
     "perplexity": replace(
-        _chat("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
+        _chat_preset("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
         quirks=("no_stream_options",),
         capabilities=_NO_TOOLS,
     ),
-    "together": _chat("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
-    "xiaomi": _chat("https://api.xiaomimimo.com/v1", "MIMO_API_KEY"),
-    "zai": _chat("https://api.z.ai/api/paas/v4", "ZAI_API_KEY"),
+    "together": _chat_preset("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
+    "xiaomi": _chat_preset("https://api.xiaomimimo.com/v1", "MIMO_API_KEY"),
+    "zai": _chat_preset("https://api.z.ai/api/paas/v4", "ZAI_API_KEY"),
     "xai": Preset("openai-responses", "https://api.x.ai/v1", ("XAI_API_KEY",)),
 }

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import httpx
 
 from streamhooks.errors import ConfigError
-from streamhooks.providers.auth import AwsSigner, checked_key, key_in_header
+from streamhooks.providers.auth import Authorize, AwsSigner, checked_key, key_in_header
 from streamhooks.providers.http import Endpoint, HttpProvider, join_url
 from streamhooks.providers.presets import Preset
 from streamhooks.providers.protocol import ApiKey, Provider, ProviderSettings
@@ -20,49 +20,71 @@ _OLLAMA_PORT = 11434
 
 
 def build_provider(name: str, preset: Preset, settings: ProviderSettings) -> Provider:
+    """Build the provider, or raise `ConfigError` if it lacks an address or a key that it needs."""
     base_url = settings.base_url or _from_environment(preset.url_variables)
-    key = _key(preset, settings.api_key)
-    authorize = key_in_header(_key_header(preset, key), key) if key else None
-    model, vendor_url = settings.model, preset.base_url
+    vendor_url = preset.base_url
+    authorize = _key_authorizer(preset, settings.api_key)
+    model = settings.model
 
     if "aws_region" in preset.quirks:
         require_botocore()
-        if not (base_url and authorize):
+        if not (base_url and authorize):  # the region is needed for the address or the signature
             region = _aws_region(base_url)
             vendor_url = f"https://bedrock-runtime.{region}.amazonaws.com"
             authorize = authorize or AwsSigner(region)
     if "google_project" in preset.quirks:
-        model, vendor_url = _vertex_model_and_url(model)
+        model = _vertex_model(model)
+        vendor_url = _vertex_url(model)
     if "bare_host" in preset.quirks and base_url:
         base_url = _with_scheme_and_port(base_url)
 
-    if not (address := base_url or vendor_url):
+    address = base_url or vendor_url
+    if not address:
         variable = preset.url_variables[0]
         raise ConfigError(f"{name} needs an address: set {variable}, or give a base URL")
     url = parse_url(address)
-    if authorize is None and url.scheme == "https" and url.host == httpx.URL(vendor_url or "").host:
+    if authorize is None and _is_vendors_service(url, vendor_url):
         raise ConfigError(f"{name} needs a key: set {preset.key_variables[0]}, or pass api_key")
-    quirks = {*preset.quirks, *(["max_completion_tokens"] if url.host == "api.openai.com" else [])}
+
     endpoint = Endpoint(
         wire=load_wire(preset.wire),
         url=_with_path(url, preset.path),
         model=model,
-        headers={
-            header: checked_key(value)
-            for header, variable in preset.header_variables.items()
-            if (value := os.environ.get(variable))
-        },
+        headers=_headers_from_environment(preset),
         authorize=authorize,
-        quirks=frozenset(quirks),
+        quirks=_quirks(preset, url),
         get_http_client=settings.get_http_client,
     )
     return HttpProvider(name, settings.model, endpoint, preset.capabilities)
 
 
-def _key(preset: Preset, given: ApiKey | None) -> ApiKey:
-    if given is None:
-        given = _from_environment(preset.key_variables) or ""
-    return given if callable(given) else checked_key(given)
+def _is_vendors_service(url: httpx.URL, vendor_url: str | None) -> bool:
+    """Only the vendor's own service is known to need a key. A local server may well need none."""
+    return url.scheme == "https" and url.host == httpx.URL(vendor_url or "").host
+
+
+def _quirks(preset: Preset, url: httpx.URL) -> frozenset[str]:
+    quirks = set(preset.quirks)
+    if url.host == "api.openai.com":  # by host, since its preset also serves other servers
+        quirks.add("max_completion_tokens")
+    return frozenset(quirks)
+
+
+def _headers_from_environment(preset: Preset) -> dict[str, str]:
+    return {
+        header: checked_key(value)
+        for header, variable in preset.header_variables.items()
+        if (value := os.environ.get(variable))
+    }
+
+
+def _key_authorizer(preset: Preset, key: ApiKey | None) -> Authorize | None:
+    """Authorize with the given key or the environment's. An empty key means to send none."""
+    if key is None:
+        key = _from_environment(preset.key_variables) or ""
+    if not callable(key):
+        key = checked_key(key)
+    return key_in_header(_key_header(preset, key), key) if key else None
 
 
 def _key_header(preset: Preset, key: ApiKey) -> str:
@@ -81,10 +103,15 @@ def _with_scheme_and_port(address: str) -> str:
 
 
 def _from_environment(variables: Iterable[str]) -> str | None:
-    return next(filter(None, map(os.environ.get, variables)), None)
+    """Return the value of the first variable that is set and not empty."""
+    for variable in variables:
+        if value := os.environ.get(variable):
+            return value
+    return None
 
 
 def parse_url(text: str) -> httpx.URL:
+    """Parse a base URL, or raise `ConfigError` if no request could be sent to it."""
     try:
         url = httpx.URL(text)
     except httpx.InvalidURL as error:
@@ -98,14 +125,19 @@ def parse_url(text: str) -> httpx.URL:
 
 def _with_path(url: httpx.URL, path: str) -> httpx.URL:
     """Add as much of `path` as the URL does not end with already."""
-    have, steps = url.path.rstrip("/"), path.split("/")
-    if not path or re.search(r"/v\d\w*$|/openai/deployments/", have):
+    url_path = url.path.rstrip("/")
+    names_version_or_deployment = re.search(r"/v\d\w*$|/openai/deployments/", url_path)
+    if not path or names_version_or_deployment:
         return url
-    done = max(n for n in range(1, len(steps) + 1) if have.endswith("/".join(steps[:n])))
-    return join_url(url, "".join(f"/{step}" for step in steps[done:]))
+    segments = path.split("/")  # the first is empty, so every URL ends with at least that one
+    present = max(
+        n for n in range(1, len(segments) + 1) if url_path.endswith("/".join(segments[:n]))
+    )
+    return join_url(url, "".join(f"/{segment}" for segment in segments[present:]))
 
 
 def _aws_region(base_url: str | None) -> str:
+    """Take the region from the URL, or else `AWS_REGION`, or else the AWS configuration."""
     import botocore.session
     from botocore.exceptions import BotoCoreError
 
@@ -118,24 +150,31 @@ def _aws_region(base_url: str | None) -> str:
     return _checked_region(region, "bedrock", "AWS_REGION")
 
 
-def _vertex_model_and_url(model: str) -> tuple[str, str]:
-    if not model.startswith("projects/"):
-        if not (project := os.environ.get("GOOGLE_CLOUD_PROJECT")):
-            raise ConfigError("vertex needs a project: set GOOGLE_CLOUD_PROJECT")
-        location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
-        model = model if "/" in model else f"publishers/google/models/{model}"
-        model = f"projects/{project}/locations/{location}/{model}"
-    named = model.partition("/locations/")[2].partition("/")[0]
-    match _checked_region(named, "vertex", "GOOGLE_CLOUD_LOCATION"):
+def _vertex_model(model: str) -> str:
+    """Return the model's full resource name, which includes the project and the location."""
+    if model.startswith("projects/"):
+        return model
+    project = os.environ.get("GOOGLE_CLOUD_PROJECT")
+    if not project:
+        raise ConfigError("vertex needs a project: set GOOGLE_CLOUD_PROJECT")
+    location = os.environ.get("GOOGLE_CLOUD_LOCATION") or "global"
+    if "/" not in model:
+        model = f"publishers/google/models/{model}"
+    return f"projects/{project}/locations/{location}/{model}"
+
+
+def _vertex_url(resource_name: str) -> str:
+    location = resource_name.partition("/locations/")[2].partition("/")[0]
+    match _checked_region(location, "vertex", "GOOGLE_CLOUD_LOCATION"):
         case "global":
-            return model, "https://aiplatform.googleapis.com"
+            return "https://aiplatform.googleapis.com"
         case "us" | "eu":
-            return model, f"https://aiplatform.{named}.rep.googleapis.com"
-    return model, f"https://{named}-aiplatform.googleapis.com"
+            return f"https://aiplatform.{location}.rep.googleapis.com"
+    return f"https://{location}-aiplatform.googleapis.com"
 
 
 def _checked_region(region: str | None, provider: str, variable: str) -> str:
-    """It becomes part of a host name, to which the key is sent."""
+    """Check a region strictly, because it becomes part of the host that is sent the key."""
     if not region or not re.fullmatch(r"[a-z0-9-]+", region):
         raise ConfigError(f"{provider} needs the name of a region: set {variable}")
     return region
