@@ -23,7 +23,10 @@ _ANTHROPIC_TYPES = {
 
 
 class Refusal(StreamhooksError):
-    """An answer of our own. Its message is for the client."""
+    """An error response that the relay makes itself. Its message is shown to the client.
+
+    `code` says what kind of failure it is, and `param` names the field of the request at fault.
+    """
 
     def __init__(
         self, message: str, *, status: int = 400, code: str = "not_supported", param: str = ""
@@ -39,17 +42,18 @@ class Refusal(StreamhooksError):
         return self.code == "upstream_error" and (self.status >= 500 or self.status in (408, 429))
 
     def body(self, *, anthropic: bool) -> Json:
+        """Return the JSON of the response, in the shape of Anthropic's errors or of OpenAI's."""
         kind = "invalid_request_error" if self.status < 500 else "api_error"
-        error = {"type": kind, "code": self.code, "message": str(self)}
+        error: Json = {"type": kind, "code": self.code, "message": str(self)}
         if anthropic:
-            return {
-                "type": "error",
-                "error": error | {"type": _ANTHROPIC_TYPES.get(self.status, kind)},
-            }
-        return {"error": error | {"param": self.param or None}}
+            error["type"] = _ANTHROPIC_TYPES.get(self.status, kind)
+            return {"type": "error", "error": error}
+        error["param"] = self.param or None
+        return {"error": error}
 
 
 def uncheckable(param: str, what: str) -> Refusal:
+    """Refuse a request whose field `param` asks for `what`, which the plugins cannot check."""
     return Refusal(f"streamhooks cannot check {what}, so it refuses `{param}`", param=param)
 
 
@@ -58,7 +62,7 @@ def malformed(what: str) -> Refusal:
 
 
 class UpstreamRefusal(ProviderError):
-    """An HTTP error, kept as it came."""
+    """An error response from the upstream, kept whole so that it can be passed to the client."""
 
     def __init__(self, message: str, status: int, headers: Headers, body: bytes) -> None:
         super().__init__(message, status=status)
@@ -67,6 +71,7 @@ class UpstreamRefusal(ProviderError):
 
 
 def refusal_for(error: StreamhooksError) -> Refusal:
+    """Choose the status, code and message with which to report an error to the client."""
     match error:
         case Refusal():
             return error

@@ -1,7 +1,9 @@
 """Shows a client's request to the plugins, and writes their changes back into it.
 
-Each part remembers where it stood. So whatever the plugins leave alone goes upstream as it came,
-fields that we do not know included, wherever they move it.
+In every API the history is a list of *entries*, such as messages, and an entry holds *blocks*, such
+as a text or a call. Each block is read into one of our parts, which remembers its *place*: the
+number of its entry, and its position there. So whatever the plugins leave alone goes upstream as it
+came, fields that we do not know included, wherever they move it.
 """
 
 from __future__ import annotations
@@ -11,8 +13,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import groupby
-from typing import Any, ClassVar
+from itertools import chain, groupby
+from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from streamhooks.errors import ConfigError
 from streamhooks.relay.failures import Refusal, malformed
@@ -25,118 +27,148 @@ from streamhooks.wires.encoding import SAMPLING, with_extra
 UNSIGNED = "streamhooks-unsigned"
 """Stands for the signature of reasoning that was cut or edited, so that we know it on return."""
 
+_Place: TypeAlias = tuple[int, int]
+
+
+class ReadBlock(NamedTuple):
+    """A block as the client sent it, and as the plugins see it.
+
+    `part` is `None` if we cannot read the block. The plugins then see an empty text in its place.
+    An entry without content is read as one empty block, so that it has a place too.
+    """
+
+    role: str
+    raw: Json
+    part: Part | None
+
 
 @dataclass(slots=True)
-class _Group:
-    """The blocks of one entry to write. `entry` is its number in the client's request."""
+class _EntryDraft:
+    """The blocks of one entry to write. `number` is its number in the client's request, if any."""
 
-    entry: int | None
+    number: int | None
     role: str
     blocks: list[Json] = field(default_factory=list)
 
 
 class RequestAdapter(ABC):
+    """Converts between the body of one relayed request and a `Request`. Each API has a subclass.
+
+    `request` is what the plugins see, and `body_for` writes their version of it back. If they
+    change nothing and `is_as_sent` is true, the client's own bytes can go upstream. The
+    constructor raises `Refusal` for a body that is malformed, or whose reply could not be checked.
+    """
+
     #: Our name for each setting, and the wire's names, the preferred one first.
-    settings: ClassVar[Mapping[str, tuple[str, ...]]]
+    setting_names: ClassVar[Mapping[str, tuple[str, ...]]]
     #: Fields that change what a reply must be, and that only an upstream of this wire can honour.
-    needs_upstream: ClassVar[tuple[str, ...]]
+    upstream_only_fields: ClassVar[tuple[str, ...]]
 
     def __init__(self, body: Json) -> None:
         self.body = body
         self.refuse_uncheckable(body)
         try:
-            given = self.entries()
+            given = self._history_entries()
             self._entries = self._without_unsigned(given)
             self.is_as_sent = self._entries == given
             self._blocks = [list(self._read_entry(entry)) for entry in self._entries]
             self._tools = [(raw, self._read_tool(raw)) for raw in body.get("tools") or ()]
-            self._parts: dict[tuple[int, int], Part] = {}
-            self.request = self._read()
+            self._parts: dict[_Place, Part] = {}
+            self.request = self._read_request()
         except (AttributeError, LookupError, TypeError, ValueError):
             raise malformed("the request's messages or tools are not in this API's shape") from None
 
     @abstractmethod
-    def refuse_uncheckable(self, body: Json) -> None: ...
+    def refuse_uncheckable(self, body: Json) -> None:
+        """Raise `Refusal` if the body asks for a reply that the plugins could not check."""
 
     @abstractmethod
     def wants_structure(self) -> bool:
         """Whether the reply must be one JSON value, which a second attempt cannot continue."""
 
     @abstractmethod
-    def entries(self) -> list[Json]:
-        """The history, with the system prompt as an entry where it is not a plain string."""
+    def _history_entries(self) -> list[Json]:
+        """Return the history, with the system prompt as an entry if it is not a plain string."""
+
+    def _system_prompt(self) -> str | None:
+        """Return the system prompt, if the body has it as a plain string beside the history."""
+        return None
 
     def _without_unsigned(self, entries: list[Json]) -> list[Json]:
+        """Drop the reasoning that we marked as `UNSIGNED`, which the upstream would refuse."""
         return entries
 
     @abstractmethod
-    def _read_entry(self, entry: Json) -> Iterator[tuple[str, Json, Part | None]]:
-        """A role, a block and its part, for each block. No part: the plugins cannot read it."""
+    def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
+        """Yield the blocks of an entry, at least one."""
+
+    @abstractmethod
+    def _read_tool(self, raw: Json) -> Tool | None:
+        """Return `None` for a tool that is no function. It is hidden from the plugins, and kept."""
 
     @abstractmethod
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
-        """`old` is the block that the part was read from, or empty."""
+        """Write a new or changed part. `old` is the block that it was read from, or empty."""
 
     @abstractmethod
-    def _write_entry(self, role: str, blocks: list[Json], old: Json) -> list[Json]: ...
+    def _write_entry(self, role: str, blocks: list[Json], old: Json) -> list[Json]:
+        """Write a new or changed entry, as several if the API keeps its blocks apart."""
 
     @abstractmethod
     def _write_history(self, system: str | None, entries: list[Json]) -> Json:
-        """The fields of the body that hold them."""
+        """Return the fields of the body that hold the system prompt and the entries."""
 
     @abstractmethod
-    def _read_tool(self, raw: Json) -> Tool | None: ...
+    def _write_tool(self, tool: Tool, old: Json) -> Json:
+        """Write a new or changed tool. `old` is the client's tool of that name, or empty."""
 
-    @abstractmethod
-    def _write_tool(self, tool: Tool, old: Json) -> Json: ...
-
-    def _system(self) -> str | None:
-        return None
-
-    def _read(self) -> Request:
-        placed = []
-        for number, blocks in enumerate(self._blocks):
-            for position, (role, block, part) in enumerate(blocks):
-                if not isinstance(block, dict):
-                    raise TypeError
-                part = part or TextPart(text="")
-                data = {**(part.provider_data or {}), PLACE: (number, position)}
-                part = self._parts[number, position] = part.model_copy(
-                    update={"provider_data": data}
-                )
-                # One turn of the assistant may be several entries.
-                placed.append(((role, None if role == "assistant" else number), part))
-        messages = [
-            Message.model_validate({"role": role, "content": [part for _, part in parts]})
-            for (role, _), parts in groupby(placed, key=lambda pair: pair[0])
-        ]
+    def _read_request(self) -> Request:
         return Request.model_construct(
-            messages=tuple(messages),
-            system=self._system(),
+            messages=tuple(self._read_messages()),
+            system=self._system_prompt(),
             tools=tuple(tool for _, tool in self._tools if tool),
             **self._read_settings(),
         )
 
+    def _read_messages(self) -> list[Message]:
+        # Neighbouring parts with the same key make one message.
+        keyed_parts = []
+        for number, blocks in enumerate(self._blocks):
+            for position, block in enumerate(blocks):
+                part = self._placed_part(block, (number, position))
+                # One turn of the assistant may be several entries.
+                key = (block.role, None if block.role == "assistant" else number)
+                keyed_parts.append((key, part))
+        return [
+            Message.model_validate({"role": role, "content": [part for _, part in group]})
+            for (role, _), group in groupby(keyed_parts, key=lambda pair: pair[0])
+        ]
+
+    def _placed_part(self, block: ReadBlock, place: _Place) -> Part:
+        """Mark a block's part with its place, and keep it to tell later whether it was changed."""
+        if not isinstance(block.raw, dict):
+            raise TypeError("a block is not an object")
+        part = block.part or TextPart(text="")
+        data = {**(part.provider_data or {}), PLACE: place}
+        self._parts[place] = part.model_copy(update={"provider_data": data})
+        return self._parts[place]
+
     def _read_settings(self) -> dict[str, Any]:
         settings = {}
-        for name, keys in self.settings.items():
-            value = next((self.body[k] for k in keys if self.body.get(k) is not None), None)
+        for name, keys in self.setting_names.items():
+            values = [self.body[key] for key in keys if self.body.get(key) is not None]
+            if not values:
+                continue
             # One that we would refuse, such as a top_k of -1, is for the upstream to judge.
             with suppress(ValueError):
-                if value is not None:
-                    settings[name] = getattr(Request.model_validate({name: value}), name)
+                settings[name] = getattr(Request.model_validate({name: values[0]}), name)
         return settings
 
     def body_for(self, request: Request) -> Json:
-        body = self.body | self._write_history(request.system, list(self._write(request.messages)))
-        for name in SAMPLING:
-            if (value := getattr(request, name)) != getattr(self.request, name):
-                if name not in self.settings:
-                    raise ConfigError(f"a plugin set {name}, which this API does not have")
-                keys = self.settings[name]
-                body[next((key for key in keys if key in body), keys[0])] = (
-                    None if value == () else value
-                )
+        """Return the client's body, changed where `request` differs from the one that was read."""
+        entries = self._write_messages(request.messages)
+        body = self.body | self._write_history(request.system, entries)
+        body |= self._changed_settings(request)
         if request.tools != self.request.tools:
             body["tools"] = self._write_tools(request.tools) or None
             if body["tools"] is None:
@@ -145,61 +177,118 @@ class RequestAdapter(ABC):
         self.refuse_uncheckable(body)
         return body
 
+    def _changed_settings(self, request: Request) -> Json:
+        """Return the settings that the plugins changed, under the names that the client used."""
+        changed: Json = {}
+        for name in SAMPLING:
+            value = getattr(request, name)
+            if value == getattr(self.request, name):
+                continue
+            if name not in self.setting_names:
+                raise ConfigError(f"a plugin set {name}, which this API does not have")
+            keys = self.setting_names[name]
+            key = next((key for key in keys if key in self.body), keys[0])
+            changed[key] = None if value == () else value
+        return changed
+
     def _write_tools(self, tools: Sequence[Tool]) -> list[Json]:
-        old = {tool.name: (raw, tool) for raw, tool in self._tools if tool}
+        old_by_name = {tool.name: (raw, tool) for raw, tool in self._tools if tool}
         written = [raw for raw, tool in self._tools if tool is None]
         for tool in tools:
-            raw, was = old.get(tool.name, ({}, None))
-            written.append(raw if tool == was else self._write_tool(tool, raw))
+            raw, old_tool = old_by_name.get(tool.name, ({}, None))
+            written.append(raw if tool == old_tool else self._write_tool(tool, raw))
         return written
 
-    def _write(self, messages: Sequence[Message]) -> Iterator[Json]:
-        groups: list[_Group] = []
-        for message in messages:
-            begun = False
-            for part in message.content:
-                place = (part.provider_data or {}).get(PLACE)
-                place = tuple(place) if place and tuple(place) in self._parts else None
-                entry = place[0] if place else groups[-1].entry if begun else None
-                if not groups or entry != groups[-1].entry or (entry is None and not begun):
-                    groups.append(_Group(entry, message.role))
-                groups[-1].blocks += self._blocks_for(part, message.role, place)
-                begun = True
-        for group in groups:
-            old = {} if group.entry is None else self._entries[group.entry]
-            read = [] if group.entry is None else self._blocks[group.entry]
-            if read and (group.role, group.blocks) == (read[0][0], [raw for _, raw, _ in read]):
-                yield old
-            elif blocks := list(filter(None, group.blocks)):
-                yield from self._write_entry(group.role, blocks, old)
+    def _write_messages(self, messages: Sequence[Message]) -> list[Json]:
+        entries = []
+        for draft in self._draft_entries(messages):
+            old = {} if draft.number is None else self._entries[draft.number]
+            if self._is_unchanged(draft):
+                entries.append(old)
+            elif blocks := [block for block in draft.blocks if block]:
+                entries += self._write_entry(draft.role, blocks, old)
+        return entries
 
-    def _blocks_for(self, part: Part, role: str, place: tuple[int, int] | None) -> list[Json]:
-        kept: list[Json] = []
+    def _draft_entries(self, messages: Sequence[Message]) -> list[_EntryDraft]:
+        """Group the parts by the entry that they came from.
+
+        A new part joins the part before it, or begins a new entry if it is first in its message.
+        """
+        drafts: list[_EntryDraft] = []
+        for message in messages:
+            for position, part in enumerate(message.content):
+                place = self._place_of(part)
+                if place is None:
+                    if position == 0:
+                        drafts.append(_EntryDraft(None, message.role))
+                elif not drafts or drafts[-1].number != place[0]:
+                    drafts.append(_EntryDraft(place[0], message.role))
+                drafts[-1].blocks += self._blocks_for(part, message.role, place)
+        return drafts
+
+    def _place_of(self, part: Part) -> _Place | None:
+        """Return where a part stood in the client's request, or `None` if it is new."""
+        place = (part.provider_data or {}).get(PLACE)
+        if place and tuple(place) in self._parts:
+            return tuple(place)
+        return None
+
+    def _is_unchanged(self, draft: _EntryDraft) -> bool:
+        if draft.number is None:
+            return False
+        read = self._blocks[draft.number]
+        return draft.role == read[0].role and draft.blocks == [block.raw for block in read]
+
+    def _blocks_for(self, part: Part, role: str, place: _Place | None) -> list[Json]:
+        """Return the client's own block if the part is unchanged, and otherwise write one."""
+        blocks: list[Json] = []
         old: Json = {}
         if place is not None:
-            _, old, was_read = self._blocks[place[0]][place[1]]
+            number, position = place
+            read = self._blocks[number][position]
             if part == self._parts[place]:
-                return [old]
-            if was_read is None:  # text was added to the stand-in for a block that we cannot read
-                kept, old = [old], {}
-        return [*kept, *filter(None, [self._write_block(part, role, old)])]
+                return [read.raw]
+            if read.part is None:  # text was added to the stand-in for a block that we cannot read
+                blocks.append(read.raw)
+            else:
+                old = read.raw
+        if written := self._write_block(part, role, old):
+            blocks.append(written)
+        return blocks
 
     def for_another_wire(self) -> Request:
-        """The request alone, which must then say all that matters."""
-        unread = [raw for blocks in self._blocks for _, raw, part in blocks if raw and not part]
-        unread += [raw for raw, tool in self._tools if tool is None]
-        names = [f"a block or tool of type {raw.get('type')!r}" for raw in unread]
-        names += [f"`{name}`" for name in self.needs_upstream if self.body.get(name)]
-        names += ["structured output"] * self.wants_structure()
+        """Return the request for a provider that will see only it, and not the client's body.
+
+        Raise `Refusal` if that would lose something that matters.
+        """
+        tool_choice = self._tool_choice()
+        features = self._upstream_only_features()
+        if tool_choice not in ("auto", "none"):
+            features.append("this `tool_choice`")
+        if features:
+            raise Refusal(f"{features[0]} needs a proxy with an upstream of this API")
+        if tool_choice == "none":
+            return self.request.model_copy(update={"tools": ()})
+        return self.request
+
+    def _tool_choice(self) -> object:
         choice = self.body.get("tool_choice") or "auto"
-        choice = choice.get("type") if isinstance(choice, dict) else choice
-        names += ["this `tool_choice`"] * (choice not in ("auto", "none"))
-        if names:
-            raise Refusal(f"{names[0]} needs a proxy with an upstream of this API")
-        return self.request.model_copy(update={"tools": ()}) if choice == "none" else self.request
+        return choice.get("type") if isinstance(choice, dict) else choice
+
+    def _upstream_only_features(self) -> list[str]:
+        """Describe the blocks, tools and fields of the body that a `Request` cannot express."""
+        blocks = chain.from_iterable(self._blocks)
+        unread = [block.raw for block in blocks if block.raw and block.part is None]
+        unread += [raw for raw, tool in self._tools if tool is None]
+        features = [f"a block or tool of type {raw.get('type')!r}" for raw in unread]
+        features += [f"`{name}`" for name in self.upstream_only_fields if self.body.get(name)]
+        if self.wants_structure():
+            features.append("structured output")
+        return features
 
 
 def arguments_of(text: object) -> Json | None:
+    """Parse a call's arguments, or return `None` if they are not a JSON object."""
     with suppress(ValueError, TypeError, RecursionError):
         if isinstance(arguments := json.loads(text or "{}"), dict):  # type: ignore[arg-type]
             return arguments
@@ -207,28 +296,32 @@ def arguments_of(text: object) -> Json | None:
 
 
 def text_of(content: Any) -> str:
-    """Of a tool's result, which is a string or a list of blocks."""
+    """Return the text of a tool's result, which is a string or a list of blocks."""
     if isinstance(content, list):
         return "\n".join(block["text"] for block in content if "text" in block)
     return content if isinstance(content, str) else ""
 
 
 def with_text(content: Any, text: str, kind: str) -> Any:
-    """The inverse of `text_of`. The first block of text takes it all, and other blocks stay."""
+    """Replace the text of a tool's result, as the inverse of `text_of`.
+
+    The first block of text takes it all, and other blocks stay. `kind` is the type of a new block.
+    """
     if not isinstance(content, list):
         return text
     merged = {key: value for block in content if "text" in block for key, value in block.items()}
     others = [block for block in content if "text" not in block]
-    place = next((place for place, block in enumerate(content) if "text" in block), 0)
-    return [*others[:place], {"type": kind} | merged | {"text": text}, *others[place:]]
+    first = next((position for position, block in enumerate(content) if "text" in block), 0)
+    return [*others[:first], {"type": kind, **merged, "text": text}, *others[first:]]
 
 
-def simplest(blocks: list[Json]) -> Any:
-    """A string for one block of plain text, since some servers take nothing else."""
+def string_or_blocks(blocks: list[Json]) -> Any:
+    """Write one block of plain text as a string, since some servers take nothing else."""
     plain = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
     return blocks[0]["text"] if plain else blocks
 
 
-def function_tool(definition: Json, schema_key: str) -> Tool:
+def tool_from_definition(definition: Json, schema_key: str) -> Tool:
+    """Read a function's definition, which has the schema of its parameters under `schema_key`."""
     schema = {"parameters": definition[schema_key]} if definition.get(schema_key) else {}
     return Tool(name=definition["name"], description=definition.get("description") or "", **schema)

@@ -1,13 +1,20 @@
+"""Reads and rewrites a relayed request for Anthropic's Messages.
+
+The system prompt stands beside the messages. If it is a list of blocks, it is treated as a first
+entry, so that each block keeps its other fields. Tool results are blocks of a user's message.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from streamhooks.relay.request_adapter import (
     UNSIGNED,
+    ReadBlock,
     RequestAdapter,
-    function_tool,
-    simplest,
+    string_or_blocks,
     text_of,
+    tool_from_definition,
     with_text,
 )
 from streamhooks.types.messages import (
@@ -23,63 +30,80 @@ from streamhooks.wires.anthropic.decode import NAME
 from streamhooks.wires.anthropic.encode import encode_part, encode_tool
 from streamhooks.wires.codec import Json, without
 
-_TOP = "top_level_system"  # marks the entry that stands for the body's `system`
+_TOP_LEVEL_SYSTEM = "top_level_system"  # marks the entry that stands for the body's `system`
 
 
 class AnthropicRequestAdapter(RequestAdapter):
-    settings = {name: (name,) for name in ("max_tokens", "temperature", "top_p", "top_k")} | {
-        "stop": ("stop_sequences",)
+    setting_names = {
+        "max_tokens": ("max_tokens",),
+        "temperature": ("temperature",),
+        "top_p": ("top_p",),
+        "top_k": ("top_k",),
+        "stop": ("stop_sequences",),
     }
-    needs_upstream = ("mcp_servers", "container")
+    upstream_only_fields = ("mcp_servers", "container")
 
     def refuse_uncheckable(self, body: Json) -> None:
         """All that this API can reply with is checked."""
 
     def wants_structure(self) -> bool:
         config = self.body.get("output_config")
-        wanted = isinstance(config, dict) and config.get("format")
-        return bool(wanted or self.body.get("output_format"))
+        if isinstance(config, dict) and config.get("format"):
+            return True
+        return bool(self.body.get("output_format"))
 
-    def _system(self) -> str | None:
-        return system if isinstance(system := self.body.get("system"), str) else None
-
-    def entries(self) -> list[Json]:
+    def _system_prompt(self) -> str | None:
         system = self.body.get("system")
-        is_list = system and isinstance(system, list)
-        first = [{"role": "system", "content": system, _TOP: True}] if is_list else []
-        return [*first, *self.body["messages"]]
+        return system if isinstance(system, str) else None
+
+    def _history_entries(self) -> list[Json]:
+        entries = list(self.body["messages"])
+        system = self.body.get("system")
+        if system and isinstance(system, list):
+            entries.insert(0, {"role": "system", "content": system, _TOP_LEVEL_SYSTEM: True})
+        return entries
 
     def _without_unsigned(self, entries: list[Json]) -> list[Json]:
         kept = []
         for entry in entries:
-            if isinstance(content := entry["content"], list) and content:
-                signed = [block for block in content if block.get("signature") != UNSIGNED]
-                kept += [entry | {"content": signed}] if signed else []
-            else:
+            content = entry["content"]
+            if not content or not isinstance(content, list):
                 kept.append(entry)
+                continue
+            remaining = [block for block in content if block.get("signature") != UNSIGNED]
+            if remaining:
+                kept.append(entry | {"content": remaining})
         return kept
 
-    def _read_entry(self, entry: Json) -> Iterator[tuple[str, Json, Part | None]]:
+    def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         for block in _as_blocks(entry["content"]) or [{}]:
             part = _read_block(block)
-            yield "tool" if isinstance(part, ToolResult) else entry["role"], block, part
+            role = "tool" if isinstance(part, ToolResult) else entry["role"]
+            yield ReadBlock(role, block, part)
 
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
         new = encode_part(part)
-        if new and isinstance(part, ToolResult):
+        if not new:
+            return None
+        if isinstance(part, ToolResult):
             new["content"] = with_text(old.get("content"), part.text, "text")
-            new = new if part.is_error or "is_error" in old else without(new, "is_error")
-        return new and without(old, "citations") | new
+            if not part.is_error and "is_error" not in old:
+                new = without(new, "is_error")
+        return without(old, "citations") | new
 
     def _write_entry(self, role: str, blocks: list[Json], old: Json) -> list[Json]:
-        mark = {_TOP: True} if role == "system" and not old else {}
-        return [old | mark | {"role": role.replace("tool", "user"), "content": simplest(blocks)}]
+        entry = dict(old)
+        if role == "system" and not old:
+            entry[_TOP_LEVEL_SYSTEM] = True
+        entry["role"] = "user" if role == "tool" else role
+        entry["content"] = string_or_blocks(blocks)
+        return [entry]
 
     def _write_history(self, system: str | None, entries: list[Json]) -> Json:
         instructions = _as_blocks(system or [])
         messages: list[Json] = []
         for entry in entries:
-            if _TOP in entry:
+            if _TOP_LEVEL_SYSTEM in entry:
                 instructions += _as_blocks(entry["content"])
             elif messages and messages[-1]["role"] == entry["role"] == "user":
                 # A correction joins the results before it.
@@ -88,13 +112,11 @@ class AnthropicRequestAdapter(RequestAdapter):
             else:
                 messages.append(entry)
         was_list = isinstance(self.body.get("system"), list)
-        return {
-            "system": (instructions if was_list else simplest(instructions)) or None,
-            "messages": messages,
-        }
+        written_system = instructions if was_list else string_or_blocks(instructions)
+        return {"system": written_system or None, "messages": messages}
 
     def _read_tool(self, raw: Json) -> Tool | None:
-        return function_tool(raw, "input_schema") if "input_schema" in raw else None
+        return tool_from_definition(raw, "input_schema") if "input_schema" in raw else None
 
     def _write_tool(self, tool: Tool, old: Json) -> Json:
         return old | encode_tool(tool)
@@ -121,6 +143,6 @@ def _read_block(block: Json) -> Part | None:
         case {"type": "tool_use", "id": call_id, "name": name}:
             return ToolCall(id=call_id, name=name, arguments=block.get("input") or {})
         case {"type": "tool_result", "tool_use_id": call_id}:
-            output, failed = text_of(block.get("content")), bool(block.get("is_error"))
-            return ToolResult(call_id=call_id, output=output, is_error=failed)
+            output = text_of(block.get("content"))
+            return ToolResult(call_id=call_id, output=output, is_error=bool(block.get("is_error")))
     return None

@@ -1,14 +1,21 @@
+"""Reads and rewrites a relayed request for Chat Completions.
+
+The blocks of a message are its content parts and then its `tool_calls`. A tool's result is a
+message of its own, so there the whole entry is the block.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
 
 from streamhooks.relay.failures import uncheckable
 from streamhooks.relay.request_adapter import (
+    ReadBlock,
     RequestAdapter,
     arguments_of,
-    function_tool,
-    simplest,
+    string_or_blocks,
     text_of,
+    tool_from_definition,
     with_text,
 )
 from streamhooks.types.messages import ImagePart, Part, TextPart, ToolCall, ToolResult, compact_json
@@ -17,59 +24,59 @@ from streamhooks.wires.codec import Json, without
 from streamhooks.wires.encoding import SAMPLING
 from streamhooks.wires.openai_chat.encode import encode_tool
 
-_ROLES = {"developer": "system", "function": "tool"}
+_OUR_ROLES = {"developer": "system", "function": "tool"}
 
 
 class ChatRequestAdapter(RequestAdapter):
-    settings = {name: (name,) for name in SAMPLING} | {
+    setting_names = {name: (name,) for name in SAMPLING} | {
         "max_tokens": ("max_completion_tokens", "max_tokens")
     }
-    needs_upstream = ("functions", "web_search_options")
+    upstream_only_fields = ("functions", "web_search_options")
 
     def refuse_uncheckable(self, body: Json) -> None:
         if body.get("n") not in (None, 1):
             raise uncheckable("n", "more than one choice")
         if body.get("audio") or "audio" in str(body.get("modalities")):
             raise uncheckable("audio", "speech")
-        tools = body.get("tools") if isinstance(body.get("tools"), list) else None
-        if any(isinstance(tool, dict) and tool.get("type") == "custom" for tool in tools or ()):
+        tools = body.get("tools")
+        if isinstance(tools, list) and any(_is_custom_tool(tool) for tool in tools):
             raise uncheckable("tools", "a custom tool in chat completions")
 
     def wants_structure(self) -> bool:
         return self.body.get("response_format") not in (None, {"type": "text"})
 
-    def entries(self) -> list[Json]:
+    def _history_entries(self) -> list[Json]:
         return list(self.body["messages"])
 
-    def _read_entry(self, entry: Json) -> Iterator[tuple[str, Json, Part | None]]:
-        role: str = _ROLES.get(entry["role"]) or entry["role"]
+    def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
+        role: str = _OUR_ROLES.get(entry["role"]) or entry["role"]
         content = entry.get("content")
         if role == "tool":
-            call_id, name = entry.get("tool_call_id") or "", entry.get("name") or ""
-            yield role, entry, ToolResult(call_id=call_id, name=name, output=text_of(content))
+            call_id = entry.get("tool_call_id") or ""
+            name = entry.get("name") or ""
+            result = ToolResult(call_id=call_id, name=name, output=text_of(content))
+            yield ReadBlock(role, entry, result)
             return
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else content or ()
-        for block in [*blocks, *(entry.get("tool_calls") or ())] or [{}]:
-            yield role, block, _read_block(block)
+        if isinstance(content, str):
+            content = [{"type": "text", "text": content}]
+        blocks = [*(content or ()), *(entry.get("tool_calls") or ())]
+        for block in blocks or [{}]:
+            yield ReadBlock(role, block, _read_block(block))
 
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
         match part:
             case TextPart():
                 return old | {"type": "text", "text": part.text}
             case ImagePart():
-                image = old.get("image_url") if isinstance(old.get("image_url"), dict) else None
-                return old | {
-                    "type": "image_url",
-                    "image_url": (image or {}) | {"url": part.to_url()},
-                }
+                old_image = old.get("image_url")
+                image = old_image if isinstance(old_image, dict) else {}
+                return old | {"type": "image_url", "image_url": image | {"url": part.to_url()}}
             case ToolCall():
                 function = {"name": part.name, "arguments": compact_json(part.arguments)}
                 return old | {"id": part.id, "type": "function", "function": function}
             case ToolResult():
-                content = with_text(old.get("content"), part.text, "text")
-                return (old or {"role": "tool", "tool_call_id": part.call_id}) | {
-                    "content": content
-                }
+                entry = old or {"role": "tool", "tool_call_id": part.call_id}
+                return entry | {"content": with_text(old.get("content"), part.text, "text")}
         return None
 
     def _write_entry(self, role: str, blocks: list[Json], old: Json) -> list[Json]:
@@ -78,24 +85,34 @@ class ChatRequestAdapter(RequestAdapter):
         content = [block for block in blocks if "role" not in block and "function" not in block]
         if not calls and not content:
             return results
-        same_role = _ROLES.get(old.get("role", ""), old.get("role")) == role != "tool"
-        entry: Json = (
-            without(old, "tool_calls") if same_role else {"role": role.replace("tool", "user")}
-        )
-        entry["content"] = simplest(content) or None
-        return [*results, entry | ({"tool_calls": calls} if calls else {})]
+        old_role = old.get("role", "")
+        entry: Json
+        if role == "tool":  # what was added beside a result can only be said by the user
+            entry = {"role": "user"}
+        elif role == _OUR_ROLES.get(old_role, old_role):
+            entry = without(old, "tool_calls")
+        else:
+            entry = {"role": role}
+        entry["content"] = string_or_blocks(content) or None
+        if calls:
+            entry["tool_calls"] = calls
+        return [*results, entry]
 
     def _write_history(self, system: str | None, entries: list[Json]) -> Json:
-        return {
-            "messages": [*([{"role": "system", "content": system}] if system else []), *entries]
-        }
+        if system:
+            entries = [{"role": "system", "content": system}, *entries]
+        return {"messages": entries}
 
     def _read_tool(self, raw: Json) -> Tool | None:
-        return function_tool(raw["function"], "parameters") if "function" in raw else None
+        return tool_from_definition(raw["function"], "parameters") if "function" in raw else None
 
     def _write_tool(self, tool: Tool, old: Json) -> Json:
         new = encode_tool(tool)
         return old | new | {"function": old.get("function", {}) | new["function"]}
+
+
+def _is_custom_tool(tool: object) -> bool:
+    return isinstance(tool, dict) and tool.get("type") == "custom"
 
 
 def _read_block(block: Json) -> Part | None:

@@ -1,3 +1,9 @@
+"""Reads and rewrites a relayed request for OpenAI's Responses.
+
+The entries are the items of `input`. A message has a list of blocks. Any other item, such as
+reasoning, a call or a call's output, is itself the one block of its entry.
+"""
+
 from __future__ import annotations
 
 from collections.abc import Iterator
@@ -5,11 +11,12 @@ from collections.abc import Iterator
 from streamhooks.relay.failures import uncheckable
 from streamhooks.relay.request_adapter import (
     UNSIGNED,
+    ReadBlock,
     RequestAdapter,
     arguments_of,
-    function_tool,
-    simplest,
+    string_or_blocks,
     text_of,
+    tool_from_definition,
     with_text,
 )
 from streamhooks.types.messages import (
@@ -25,16 +32,17 @@ from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without
 from streamhooks.wires.openai_responses.encode import encode_tool
 
-_CONTENT = ("input_", "output_", "refusal", "text")  # how the types of a message's blocks begin
+# How the types of a message's blocks begin, as opposed to the types of items.
+_CONTENT_TYPE_PREFIXES = ("input_", "output_", "refusal", "text")
 
 
 class ResponsesRequestAdapter(RequestAdapter):
-    settings = {
+    setting_names = {
         "max_tokens": ("max_output_tokens",),
         "temperature": ("temperature",),
         "top_p": ("top_p",),
     }
-    needs_upstream = ("previous_response_id", "conversation", "prompt")
+    upstream_only_fields = ("previous_response_id", "conversation", "prompt")
 
     def refuse_uncheckable(self, body: Json) -> None:
         if body.get("background"):
@@ -46,86 +54,113 @@ class ResponsesRequestAdapter(RequestAdapter):
         text = self.body.get("text")
         return isinstance(text, dict) and text.get("format") not in (None, {"type": "text"})
 
-    def _system(self) -> str | None:
-        return text if isinstance(text := self.body.get("instructions"), str) else None
+    def _system_prompt(self) -> str | None:
+        instructions = self.body.get("instructions")
+        return instructions if isinstance(instructions, str) else None
 
-    def entries(self) -> list[Json]:
+    def _history_entries(self) -> list[Json]:
         given = self.body.get("input") or []
         return [{"role": "user", "content": given}] if isinstance(given, str) else list(given)
 
     def _without_unsigned(self, entries: list[Json]) -> list[Json]:
-        """The server refuses an item by its id if the reasoning that led to it is missing."""
-        kept, orphaned = [], False
+        """Drop unsigned reasoning, and detach the items that followed it in the same turn.
+
+        The server refuses an item by its id if the reasoning that led to it is missing. So those
+        items lose their id, and a hosted call, which is nothing without its id, is dropped.
+        """
+        kept = []
+        lost_reasoning = False
         for entry in entries:
             if entry.get("type") == "reasoning":
-                orphaned = entry.get("encrypted_content") == UNSIGNED
-                kept += [] if orphaned else [entry]
-            else:
-                orphaned &= entry.get("role") != "user"
-                needs_no_id = entry.get("type", "message") == "message" or "call_id" in entry
-                if not orphaned or needs_no_id:
-                    kept.append(without(entry, "id") if orphaned else entry)
-                elif not str(entry["type"]).endswith("_call"):  # a hosted call is nothing without
+                lost_reasoning = entry.get("encrypted_content") == UNSIGNED
+                if not lost_reasoning:
                     kept.append(entry)
+                continue
+            if entry.get("role") == "user":
+                lost_reasoning = False
+            if not lost_reasoning:
+                kept.append(entry)
+            elif entry.get("type", "message") == "message" or "call_id" in entry:
+                kept.append(without(entry, "id"))
+            elif not str(entry["type"]).endswith("_call"):
+                kept.append(entry)
         return kept
 
-    def _read_entry(self, entry: Json) -> Iterator[tuple[str, Json, Part | None]]:
+    def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         if not _is_message(entry):
             kind = entry.get("type") or "item_reference"
-            by_model = kind == "reasoning" or kind.endswith("_call")
-            yield "assistant" if by_model else "tool", entry, _read_item(entry)
+            is_from_model = kind == "reasoning" or kind.endswith("_call")
+            yield ReadBlock("assistant" if is_from_model else "tool", entry, _read_item(entry))
             return
-        role, content = entry["role"].replace("developer", "system"), entry["content"]
+        role = _role_of(entry)
+        content = entry["content"]
         blocks = [_text_block(content, role)] if isinstance(content, str) else content
         for block in blocks or [{}]:
-            yield role, block, _read_block(block)
+            yield ReadBlock(role, block, _read_block(block))
 
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
         match part:
             case TextPart():
-                cited: Json = {"annotations": []} if "annotations" in old else {}
-                return _text_block(part.text, role) | without(old, "text") | cited
+                block = _text_block(part.text, role) | without(old, "text")
+                if "annotations" in block:
+                    block["annotations"] = []  # they refer to the old text
+                return block
             case ImagePart():
-                return (
-                    {"detail": "auto"} | old | {"type": "input_image", "image_url": part.to_url()}
-                )
+                return {"detail": "auto", **old, "type": "input_image", "image_url": part.to_url()}
             case ToolCall():
                 call = {"name": part.name, "arguments": compact_json(part.arguments)}
                 return old | {"type": "function_call", "call_id": part.id} | call
             case ToolResult() if old.get("type") == "shell_call_output":
                 if isinstance(part.output, list):
                     return old | {"output": part.output}
-                return old | {"output": [old["output"][-1] | {"stdout": part.text, "stderr": ""}]}
+                last_command = old["output"][-1] | {"stdout": part.text, "stderr": ""}
+                return old | {"output": [last_command]}
             case ToolResult():
-                output = with_text(old.get("output"), part.text, "input_text")
-                new = {"type": "function_call_output", "call_id": part.call_id}
-                return (old or new) | {"output": output}
+                item = old or {"type": "function_call_output", "call_id": part.call_id}
+                return item | {"output": with_text(old.get("output"), part.text, "input_text")}
         return None
 
     def _write_entry(self, role: str, blocks: list[Json], old: Json) -> list[Json]:
-        content = [block for block in blocks if block.get("type", "").startswith(_CONTENT)]
-        items = [block for block in blocks if not block.get("type", "").startswith(_CONTENT)]
+        content = [block for block in blocks if _is_content(block)]
+        items = [block for block in blocks if not _is_content(block)]
         if not content:
             return items
-        same_role = _is_message(old) and old["role"].replace("developer", "system") == role
-        message = old if same_role else {"type": "message", "role": role.replace("tool", "user")}
-        message = message | {"content": content if "id" in message else simplest(content)}
+        if _is_message(old) and _role_of(old) == role:
+            message = dict(old)
+        else:
+            message = {"type": "message", "role": "user" if role == "tool" else role}
+        message["content"] = content if "id" in message else string_or_blocks(content)
+        # The assistant's text comes before its calls, and the user's after their results.
         return [message, *items] if role == "assistant" else [*items, message]
 
     def _write_history(self, system: str | None, entries: list[Json]) -> Json:
-        changed = {} if system == self._system() else {"instructions": system}
-        return {"input": entries} | changed
+        fields: Json = {"input": entries}
+        if system != self._system_prompt():
+            fields["instructions"] = system
+        return fields
 
     def _read_tool(self, raw: Json) -> Tool | None:
-        return function_tool(raw, "parameters") if raw.get("type") == "function" else None
+        return tool_from_definition(raw, "parameters") if raw.get("type") == "function" else None
 
     def _write_tool(self, tool: Tool, old: Json) -> Json:
         new = encode_tool(tool)
-        return old | without(new, "strict") if old else new
+        if not old:
+            return new
+        return old | without(new, "strict")  # that choice stays the client's
 
 
 def _is_message(entry: Json) -> bool:
     return "role" in entry and entry.get("type", "message") == "message"
+
+
+def _role_of(message: Json) -> str:
+    role: str = message["role"].replace("developer", "system")
+    return role
+
+
+def _is_content(block: Json) -> bool:
+    kind: str = block.get("type", "")
+    return kind.startswith(_CONTENT_TYPE_PREFIXES)
 
 
 def _text_block(text: str, role: str) -> Json:
