@@ -261,15 +261,17 @@ class ChatDecoder(Decoder):
     def _usual_chunk(self, data: Json) -> list[Event] | None:
         """Decode a chunk that holds more text, reasoning or arguments, and nothing else."""
         choices = data.get("choices")
-        if not (self._is_mid_reply and choices and len(choices) == 1):
+        if not self._is_mid_reply or type(choices) is not list or len(choices) != 1:
             return None
         if "error" in data or "x_groq" in data or "citations" in data:
             return None
-        choice = choices[0]
-        delta = choice.get("delta")
-        if not delta or choice.get("finish_reason") or choice.get("index"):
-            return None
         if data.get("usage") or data.get("object") == "error":
+            return None
+        choice = choices[0]
+        if type(choice) is not dict or choice.get("finish_reason") or choice.get("index"):
+            return None
+        delta = choice.get("delta")
+        if type(delta) is not dict:
             return None
         if len(delta) != 1:  # some servers repeat the role, and spell out their nulls
             delta = {key: value for key, value in delta.items() if value and key != "role"}
@@ -279,7 +281,7 @@ class ChatDecoder(Decoder):
         ((field_name, value),) = delta.items()
         if not value:
             return None
-        if field_name == "tool_calls":
+        if field_name == "tool_calls" and type(value) is list:
             return self._more_arguments(value)
         if type(value) is not str:
             return None
@@ -292,11 +294,11 @@ class ChatDecoder(Decoder):
     def _more_arguments(self, entries: list[Json]) -> list[Event] | None:
         """The part of `_usual_chunk` for `[{"index": ..., "function": {"arguments": ...}}]`."""
         entry = entries[0]
-        if len(entries) != 1 or len(entry) != 2 or "index" not in entry:
+        if len(entries) != 1 or type(entry) is not dict or len(entry) != 2 or "index" not in entry:
             return None
         function = entry.get("function")
         call = self._call_by_server_index.get(entry["index"])
-        if not (function and len(function) == 1 and call and call.name):
+        if type(function) is not dict or len(function) != 1 or call is None or not call.name:
             return None
         fragment = function.get("arguments")
         if type(fragment) is not str or not fragment:
