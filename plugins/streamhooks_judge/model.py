@@ -79,7 +79,7 @@ def _read(reply: str) -> Answer:
 
 
 def _without_idle_connections() -> Any:
-    """A plugin is never closed, so it must keep nothing open between questions."""
+    """A `JudgeModel` has no `aclose`, so it must keep nothing open between questions."""
     import httpx
 
     return httpx.AsyncClient(limits=httpx.Limits(max_connections=None, max_keepalive_connections=0))

@@ -31,7 +31,7 @@ def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
             yield source
             continue
         try:
-            files = rule_files(source)
+            files = list(map(Path, rule_files(source)))
         except ConfigError as error:
             yield error
             continue
@@ -52,11 +52,12 @@ def _read(file: Path) -> Rule | Path | ConfigError:
         return error
 
 
-def rule_files(source: object) -> list[Path]:
+def rule_files(source: object) -> list[str]:
+    """As strings, since making a `Path` costs more than looking whether a file has changed."""
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise ConfigError(f"rules are paths or Rule objects, not {source!r}")
-    path = Path(os.path.expanduser(source))
-    if not path.is_dir():
+    path = os.path.expanduser(source)
+    if not os.path.isdir(path):
         return [path]
     files = []
     for folder, subfolders, names in os.walk(path, onerror=_refuse, followlinks=True):
@@ -64,7 +65,7 @@ def rule_files(source: object) -> list[Path]:
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
-                files.append(Path(folder, name))
+                files.append(os.path.join(folder, name))
     return files
 
 

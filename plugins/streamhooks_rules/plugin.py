@@ -107,7 +107,7 @@ class Rules:
         return result.model_copy(update={"output": "\n\n".join([*notes, result.text])})
 
     @hookimpl
-    def watched_files(self) -> Iterator[Path]:
+    def watched_files(self) -> Iterator[str | Path]:
         yield from self._word_files
         for path in self._paths:
             with suppress(ConfigError):  # a folder that cannot be read has changed, too

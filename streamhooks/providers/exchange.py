@@ -13,6 +13,7 @@ from typing import TypeVar
 import anyio
 import httpx
 
+from streamhooks._util.tasks import is_on_asyncio
 from streamhooks.errors import IncompleteStreamError
 from streamhooks.providers.backoff import delay_before_retry
 from streamhooks.providers.http_errors import (
@@ -130,7 +131,7 @@ async def close_response(response: httpx.Response) -> None:
     So on asyncio the close gets a task of its own, which is waited for either way.
     """
     with anyio.CancelScope(shield=True):
-        if not _is_on_asyncio():
+        if not is_on_asyncio():
             await response.aclose()
             return
         closing = asyncio.ensure_future(response.aclose())
@@ -139,10 +140,6 @@ async def close_response(response: httpx.Response) -> None:
         finally:
             if not closing.done():
                 await asyncio.wait([closing])
-
-
-def _is_on_asyncio() -> bool:
-    return anyio.get_cancelled_exc_class() is asyncio.CancelledError
 
 
 def _is_stream(response: httpx.Response) -> bool:

@@ -38,6 +38,7 @@ class Reloader:
     def __init__(self, client: Client, metrics: Metrics) -> None:
         self._first_client = self._client = client
         self._metrics = metrics
+        self._owns_first_client = False
         self.runner = self._timed_runner()
         self._failure: str | None = None
         self._next_look = 0.0
@@ -50,6 +51,8 @@ class Reloader:
         return self._failure is not None
 
     async def watch(self) -> None:
+        """For a proxy that has a lifetime of its own, and so closes the first client too."""
+        self._owns_first_client = True
         while rebuildable_plugins(self._client):
             await anyio.sleep(LOOK_EVERY)
             await self.refresh()
@@ -100,9 +103,11 @@ class Reloader:
         self._failure = None
         self._next_try = math.inf
         logger.info("reloaded the rules")
-        if old is not self._first_client:  # which owns the connections
+        if old is not self._first_client or self._owns_first_client:
+            # Only its plugins are let go, since the first client's connections are still in use.
+            old_plugins = runner_of(old).plugins
             try:
-                await old.aclose()
+                await old_plugins.release(old_plugins)
             except PluginError as error:
                 logger.error("%s", error)
 
