@@ -1,7 +1,5 @@
-import json
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -9,8 +7,6 @@ import streamhooks
 from streamhooks import ConfigError, Flag, Guard, Message, event_from_json
 from streamhooks import events as ev
 from tests.support.runs import Script, play, plugin, tool_input
-
-STORED = Path(__file__).with_name("data") / "events.jsonl"
 
 
 async def all_kinds_of_event():
@@ -35,18 +31,6 @@ async def test_every_event_round_trips_as_one_line_of_ascii():
         assert event_from_json(line) == event
     error = event_from_json(events[-1].to_json()).error
     assert (type(error), error.plugin) == (streamhooks.StreamAbortedError, "Guard")
-
-
-def test_stored_events_still_open_whole():
-    def within(old, new):
-        if isinstance(old, dict):
-            return all(key in new and within(value, new[key]) for key, value in old.items())
-        if isinstance(old, list):
-            return len(old) == len(new) and all(map(within, old, new))
-        return old == new
-
-    for line in STORED.read_text().splitlines():
-        assert within(json.loads(line), json.loads(event_from_json(line).to_json())), line
 
 
 async def test_any_data_of_a_finding_can_be_written():

@@ -59,7 +59,7 @@ def test_another_file_is_not_overwritten(record, server, tmp_path):
     assert ((tmp_path / "saved").read_text(), server.requests) == ("notes", [])
 
 
-STORED = ROOT / "tests/data/recording-1.jsonl"
+STORED = ROOT / "tests/data/released/recording-1.jsonl"
 
 
 def test_version_1_opens(record):
