@@ -13,12 +13,14 @@ test: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile $(ARGS)
 
 quick: $(VENV)/.dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not (slow or model or install)' $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not (slow or model or install)' \
+		--hypothesis-profile quick $(ARGS)
 
 lint: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
 bench: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/python -m benchmarks.$(BENCH) $(ARGS)

@@ -16,6 +16,7 @@ PROVIDER_VARIABLES = {
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[*HealthCheck]
 )
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=15)
 settings.load_profile("seeded")
 
 
