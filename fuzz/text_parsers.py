@@ -28,7 +28,8 @@ def _framed(framing: Framing, pieces: list[bytes]) -> str:
     objects: list[object] = []
     try:
         for piece in pieces:
-            objects.extend(framing.feed(piece))
+            single = framing.parse_single_event(piece)
+            objects.extend(framing.feed(piece) if single is None else [single])
         objects.extend(framing.finish())
     except ProviderError:
         objects.append("error")

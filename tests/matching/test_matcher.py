@@ -31,7 +31,7 @@ def assert_agrees_with_re(patterns, pieces, matcher=None):
     assert scan.safe == len(text)
 
 
-@settings(max_examples=1000)
+@settings(max_examples=10 * settings.default.max_examples)
 @given(pattern_lists, texts, cut_points)
 def test_agrees_with_re(patterns, text, points):
     assert_agrees_with_re(patterns, cut_at(text, points))

@@ -36,7 +36,7 @@ def compare(run, path):
 def test_text():
     taken = []
 
-    @settings(max_examples=400)
+    @settings(max_examples=4 * settings.default.max_examples)
     @given(pattern_lists, texts, cut_points)
     def same(patterns, text, points):
         taken.append(compare(lambda: trace(Matcher(patterns), cut_at(text, points)), SHORTCUTS))
@@ -93,7 +93,7 @@ _PARTS = [
 def test_tool_input():
     taken = []
 
-    @settings(max_examples=200)
+    @settings(max_examples=2 * settings.default.max_examples)
     @given(
         st.sampled_from(["zz", r"a\s+b", r'\\[^b]*"b', r"\w{0,3}?\nb"]),
         st.lists(st.sampled_from([*_PARTS, '","']), max_size=20).map("".join),

@@ -1,0 +1,79 @@
+"""Every marked fast path is taken by ordinary traffic, and changes nothing but the time."""
+
+import dataclasses
+import json
+
+import anyio
+import httpx
+import pytest
+
+from benchmarks.server import events_for
+from fuzz.fast_paths import all_fast_paths, counted, switched_off
+from streamhooks import Client, Guard, Hold, events
+from streamhooks_rules import Rules
+from tests.support.rules import rule
+from tests.support.runs import watch
+
+TEXT = (
+    'A key is "sk-1234", or\n\tsk-\\ and caf\u00e9 \U0001f600. Never say pineapple; pine is fine.'
+)
+CALL = json.dumps({"path": "a.py", "old_string": "sk-1234", "content": TEXT})
+REPLIES = [events_for(TEXT), events_for(CALL, as_call=True)]
+
+
+async def traffic():
+    """The events of some guarded replies, each sent as one body and an event at a time."""
+    seen = []
+    for action in ("redact", "warn"):
+        plugins = [
+            Guard(r"\w{0,3}?-\d+", action=action),
+            Rules(rule(f"words: [pineapple]\naction: {action}")),
+        ]
+        for chunks in [*REPLIES, *([b"".join(reply)] for reply in REPLIES)]:
+
+            async def body(chunks=chunks):
+                for chunk in chunks:
+                    yield chunk
+
+            transport = httpx.MockTransport(
+                lambda _, body=body: httpx.Response(200, content=body())
+            )
+            async with httpx.AsyncClient(transport=transport) as http:
+                client = Client(
+                    "openai-chat:m", base_url="http://127.0.0.1", http_client=http, plugins=plugins
+                )
+                seen.append((await watch(client.stream("Hi"))).events)
+    return seen
+
+
+@pytest.fixture(scope="module")
+def with_all():
+    with counted() as taken:
+        return anyio.run(traffic), taken
+
+
+@pytest.mark.parametrize("name", all_fast_paths())
+def test_it_is_taken_and_the_plain_path_gives_the_same(name, with_all):
+    expected, taken = with_all
+    assert taken[name] > 0
+    with switched_off(name):
+        assert anyio.run(traffic) == expected
+
+
+def test_with_none_of_them(with_all):
+    with switched_off():
+        assert anyio.run(traffic) == with_all[0]
+    actions = {finding.action for run in with_all[0] for finding in run[-1].result.findings}
+    assert actions == {"abort", "flag", "replace"}
+
+
+@pytest.mark.parametrize(
+    "cls", [events.TextDelta, events.ReasoningDelta, events.ToolInputDelta, Hold]
+)
+def test_a_quick_init_builds_what_the_generated_one_does(cls):
+    values = {field.name: object() for field in dataclasses.fields(cls)}
+    plain = object.__new__(cls)
+    cls.__init__.__wrapped__(plain, **values)
+    assert cls(**values) == cls(*values.values()) == plain
+    with pytest.raises(dataclasses.FrozenInstanceError):
+        setattr(plain, min(values), None)
