@@ -3,6 +3,10 @@ VENV ?= .venv
 BENCH ?= overhead
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check --quiet
+# Most other tests need servers or the vendors' SDKs, which are slow even to import.
+QUICK := $(addprefix tests/,client gate hooks matching plugins policy testing \
+	loop/test_retry.py loop/test_tools.py project/test_public_names.py project/test_stored_files.py \
+	test_events.py test_fast_paths.py test_promises.py)
 
 .PHONY: demo test quick lint bench
 
@@ -14,7 +18,7 @@ test: $(VENV)/.local $(VENV)/.dev
 
 quick: $(VENV)/.dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile -m 'not (slow or model or install)' \
-		--hypothesis-profile quick $(ARGS)
+		--hypothesis-profile quick $(QUICK) $(ARGS)
 
 lint: $(VENV)/.local $(VENV)/.dev
 	$(BIN)/ruff check .

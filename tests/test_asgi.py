@@ -13,10 +13,11 @@ from streamhooks.asgi import SSEResponse
 from streamhooks.events import ReasoningEnd
 from streamhooks.testing import ScriptedModel, reasoning
 from tests.support.chat import chat_client, starts_saying
-from tests.support.proxies import events_in, serving
+from tests.support.proxies import serving
 from tests.support.runs import plugin
 from tests.support.server import PATIENCE, is_closed
 from tests.support.shared import needs_program
+from tests.support.vendors import events_in
 
 pytestmark = pytest.mark.slow
 

@@ -16,11 +16,10 @@ from streamhooks.policy import Policy
 from streamhooks_rules import Rules
 from tests.support import wires
 from tests.support.patterns import pattern_lists, spans, texts
-from tests.support.proxies import events_in
 from tests.support.rules import rule
 from tests.support.runs import Script, cut_at, cut_points, play, plugin, tool_input
 from tests.support.scanners import AtTheEnd
-from tests.support.vendors import VENDORS
+from tests.support.vendors import VENDORS, events_in
 
 # Hypothesis's profile sets how many cases a test gets, and `make quick` takes fewer.
 many = settings(max_examples=settings.default.max_examples * 2)

@@ -12,10 +12,10 @@ from streamhooks import Client, Deny, Guard, SyncClient, Tool
 from streamhooks.proxy import Proxy
 from streamhooks.relay.request_adapter import UNSIGNED
 from streamhooks_pii import Pii
-from tests.support.proxies import Tapped, ask, events_in, serving
+from tests.support.proxies import Tapped, ask, serving
 from tests.support.runs import every_cut, plugin
 from tests.support.server import PATIENCE, Reply, is_closed, json_reply
-from tests.support.vendors import HEADERS, VENDORS
+from tests.support.vendors import HEADERS, VENDORS, events_in
 from tests.support.wires import SIGNATURE, call, text, thought
 
 EVERYWHERE = ["text", "reasoning", "tool_input"]

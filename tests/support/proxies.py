@@ -54,11 +54,6 @@ class Tapped:
         await self.app(scope, receive, keep)
 
 
-def events_in(text):
-    lines = (line[6:] for line in text.split("\n") if line.startswith("data: {"))
-    return list(map(json.loads, lines))
-
-
 @dataclass
 class Said:
     id: str

@@ -12,6 +12,11 @@ from tests.support.server import Reply, json_reply
 HEADERS = {"content-type": "text/event-stream", "x-ratelimit-remaining-requests": "41"}
 
 
+def events_in(text):
+    lines = (line[6:] for line in text.split("\n") if line.startswith("data: {"))
+    return list(map(json.loads, lines))
+
+
 class Vendor:
     def frame(self, event):
         return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
