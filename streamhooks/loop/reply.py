@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Container
+from dataclasses import dataclass
 
 from streamhooks import events
 from streamhooks.events import Event, ReasoningDelta, TextDelta, ToolInputDelta
@@ -16,23 +17,32 @@ from streamhooks.types.messages import (
 )
 
 
+@dataclass(slots=True)
+class _OpenBlock:
+    part: type[TextPart] | type[ReasoningPart]
+    end: type[events.TextEnd] | type[events.ReasoningEnd]
+    pieces: list[str]
+
+
 class Reply:
     def __init__(self) -> None:
         self._parts: dict[int, Part] = {}
-        self._open: dict[int, tuple[str, list[str]]] = {}
+        self._open: dict[int, _OpenBlock] = {}
 
     def add(self, event: Event) -> None:
+        if type(event) is ToolInputDelta:
+            return  # a call counts only once it is complete
         if type(event) is TextDelta or type(event) is ReasoningDelta:
-            self._open[event.index][1].append(event.text)
-        elif type(event) is not ToolInputDelta:
+            self._open[event.index].pieces.append(event.text)
+        else:
             self._add_other(event)
 
     def _add_other(self, event: Event) -> None:
         match event:
             case events.TextStart(index):
-                self._open[index] = ("text", [])
+                self._open[index] = _OpenBlock(TextPart, events.TextEnd, [])
             case events.ReasoningStart(index):
-                self._open[index] = ("reasoning", [])
+                self._open[index] = _OpenBlock(ReasoningPart, events.ReasoningEnd, [])
             case events.TextEnd(index, text, citations, data):
                 del self._open[index]
                 self._parts[index] = TextPart(text=text, citations=citations, provider_data=data)
@@ -58,10 +68,7 @@ class Reply:
 
     def closing_events(self) -> list[Event]:
         """Ends for the text and reasoning blocks that an abort has left open."""
-        return [
-            (events.TextEnd if kind == "text" else events.ReasoningEnd)(index, "".join(pieces))
-            for index, (kind, pieces) in self._open.items()
-        ]
+        return [block.end(index, "".join(block.pieces)) for index, block in self._open.items()]
 
     def drop_citations(self) -> None:
         for index, part in self._parts.items():
@@ -70,8 +77,8 @@ class Reply:
 
     def message(self, *, without: Container[int] = ()) -> Message:
         parts = dict(self._parts)
-        for index, (kind, pieces) in self._open.items():
-            parts[index] = (TextPart if kind == "text" else ReasoningPart)(text="".join(pieces))
+        for index, block in self._open.items():
+            parts[index] = block.part(text="".join(block.pieces))
         kept = (parts[index] for index in sorted(parts) if index not in without)
         return Message(role="assistant", content=tuple(filter(_says_something, kept)))
 

@@ -44,14 +44,19 @@ def choose_context(asked: Sequence[Retry], *, append_only: bool, has_text: bool)
         return "resume" if has_text else "discard"
     named = {retry.context for retry in asked}
     context: Context = next((context for context in CONTEXTS if context in named), "discard")
-    return "discard" if context == "resume" and not has_text else context
+    if context == "resume" and not has_text:
+        return "discard"
+    return context
 
 
 def retry_request(
     request: Request, corrections: Sequence[str], context: Context, released: str, *, prefill: bool
 ) -> Request:
-    """Only the text of a partial reply goes back: its calls have no answer, and its reasoning
-    may have no signature."""
+    """The step's first request, with the corrections and as much of the reply as `context` keeps.
+
+    Only the text of a partial reply goes back: its calls have no answer, and its reasoning may have
+    no signature.
+    """
     history = list(request.messages)
     # The caller's own prefill, or a turn that the provider paused, has to stay last.
     begun = [history.pop()] if history and history[-1].role == "assistant" else []
@@ -59,10 +64,14 @@ def retry_request(
         history = _with_user_text(history, corrections) + begun
     elif context == "resume" and prefill:
         history = _with_user_text(history, corrections) + _continued(begun, released)
+    elif context == "resume":
+        history = _with_user_text(history + _continued(begun, released), [*corrections, CONTINUE])
     else:
-        notes = [*corrections, CONTINUE] if context == "resume" else corrections or [START_OVER]
-        history = _with_user_text(history + _continued(begun, released), notes)
-        history += begun if context == "keep" and _is_only_text(begun) else []
+        history = _with_user_text(
+            history + _continued(begun, released), corrections or [START_OVER]
+        )
+        if _is_only_text(begun):
+            history += begun
     return request.model_copy(update={"messages": tuple(history)})
 
 

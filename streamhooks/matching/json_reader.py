@@ -126,21 +126,26 @@ class JsonReader:
         return pieces
 
     def read_within_string(self, fragment: str) -> str | JsonPiece | None:
-        """In place of `feed`, take a fragment that lies within a string value and cuts no escape.
+        """In place of `feed`, take a fragment that lies within a string value.
 
-        If it has no escape, it is returned as it is, and no piece is made. `None` declines it.
+        Without any escape, it is returned as it is, and no piece is made. `None` declines it.
         """
         string = self._string
-        if string is None or not string.is_wanted or self._carry:
+        if string is None or not string.is_wanted:
             return None
-        if '"' not in fragment and "\\" not in fragment:
+        if '"' not in fragment and "\\" not in fragment and not self._carry:
             self.safe += len(fragment)
             return fragment
-        if not _QUOTED_CONTENT.fullmatch(fragment):
+        raw = self._carry + fragment
+        content = _QUOTED_CONTENT.match(raw)
+        assert content is not None
+        rest = raw[content.end() :]
+        if rest not in ("", "\\"):  # the string may end here
             return None
         start = self.safe
-        self.safe += len(fragment)
-        return _piece(string.path, fragment, start, final=False)
+        self.safe += content.end()
+        self._carry = rest
+        return _piece(string.path, content[0], start, final=False)
 
     def finish(self) -> list[JsonPiece]:
         """An escape that the end of the text has cut stands for itself."""

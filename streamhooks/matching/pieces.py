@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import sys
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Protocol
+
+_NOWHERE = sys.maxsize
+_TRIM_EVERY = 64  # pieces
 
 
 @dataclass(slots=True)
@@ -52,47 +56,50 @@ class View(Protocol):
 
 
 class OffsetMap:
-    """Maps offsets in one judged text back through the pieces that it was made of."""
+    """Maps offsets in one judged text back through the pieces that it was made of.
 
-    __slots__ = ("_offsets", "_pieces", "_shift", "length")
+    From `in_step_from` on, the text runs in step with the raw text, which is `shift` ahead. One
+    piece stands for all of that stretch, so text that is read as it is written takes no memory.
+    """
+
+    __slots__ = ("_offsets", "_pieces", "in_step_from", "length", "shift")
 
     def __init__(self) -> None:
         self.length = 0
+        self.in_step_from = _NOWHERE
+        self.shift = 0
         self._offsets: list[int] = []
         self._pieces: list[Piece] = []
-        # While the text runs in step with the raw text, how far behind it is. One piece can then
-        # stand for all that follow, so text that is read as it is written takes no memory here.
-        self._shift: int | None = None
 
-    def add(self, piece: Piece) -> None:
+    def add(self, piece: Piece, needed_from: int = 0) -> None:
+        """Add the next piece. No offset before `needed_from` will be asked about again."""
         size = len(piece.text)
-        shift = piece.start - self.length if size == piece.end - piece.start else None
-        if shift is None or shift != self._shift:
+        is_in_step = size == piece.end - piece.start
+        shift = piece.start - self.length
+        if not is_in_step or shift != self.shift or self.in_step_from == _NOWHERE:
             self._offsets.append(self.length)
             self._pieces.append(piece)
-            self._shift = shift
+            self.in_step_from = self.length if is_in_step else _NOWHERE
+            self.shift = shift
+            if len(self._offsets) % _TRIM_EVERY == 0:
+                unneeded = bisect_right(self._offsets, needed_from, 1) - 1
+                del self._offsets[:unneeded], self._pieces[:unneeded]
         self.length += size
 
-    def add_unchanged(self, text: str, raw_end: int) -> None:
+    def add_unchanged(self, text: str, raw_end: int, needed_from: int) -> None:
         """Add text that is the raw text, up to the offset `raw_end`."""
         length = self.length + len(text)
-        if raw_end - length == self._shift:
+        if raw_end - length == self.shift and self.in_step_from != _NOWHERE:
             self.length = length
         else:
-            self.add(Piece(text, raw_end - len(text), raw_end))
+            self.add(Piece(text, raw_end - len(text), raw_end), needed_from)
 
     def raw_start(self, offset: int) -> int:
-        if self._shift is not None and offset >= self._offsets[-1]:
-            return offset + self._shift
+        if offset >= self.in_step_from:
+            return offset + self.shift
         index = bisect_right(self._offsets, offset, 1) - 1
         return self._pieces[index].raw_start(offset - self._offsets[index])
 
     def raw_end(self, offset: int) -> int:
         index = bisect_left(self._offsets, offset, 1) - 1
         return self._pieces[index].raw_end(offset - self._offsets[index])
-
-    def forget_before(self, offset: int) -> None:
-        """Free the pieces that lie wholly before `offset`."""
-        count = bisect_right(self._offsets, offset) - 1
-        if count > 0:
-            del self._offsets[:count], self._pieces[:count]

@@ -6,11 +6,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Generic
 
 from streamhooks._util.fast_paths import fast_path
-from streamhooks.matching.json_reader import JsonReader
+from streamhooks.matching.json_reader import JsonPiece, JsonReader
 from streamhooks.matching.pieces import OffsetMap, Piece, Reader
 from streamhooks.matching.scans import F, TextScan, moved
-
-_TRIM_EVERY = 4096
 
 
 class ViewScan(Generic[F]):
@@ -27,17 +25,19 @@ class ViewScan(Generic[F]):
         self._new_scan = new_scan
         self._scan: TextScan[F] | None = None  # of the text that is open
         self._offsets = OffsetMap()
-        self._next_trim = _TRIM_EVERY
 
     def feed(self, text: str) -> Sequence[F]:
         found = self._feed_within_string(text)
         if found is None:
             found = [each for piece in self._reader.feed(text) for each in self._take(piece)]
         scan = self._scan
-        if scan is None or scan.safe >= self._offsets.length:
+        offsets = self._offsets
+        if scan is None or scan.safe >= offsets.length:
             safe = self._reader.safe
+        elif scan.safe >= offsets.in_step_from:
+            safe = scan.safe + offsets.shift
         else:
-            safe = self._offsets.raw_start(scan.safe)
+            safe = offsets.raw_start(scan.safe)
         if safe > self.safe:
             self.safe = safe
         if scan is not None and (scan.unfinished or self.unfinished):
@@ -54,9 +54,11 @@ class ViewScan(Generic[F]):
         piece = reader.read_within_string(text)
         if piece is None:
             return None
-        if not isinstance(piece, str):
-            return self._take(piece)
-        self._offsets.add_unchanged(text, reader.safe)
+        if type(piece) is JsonPiece:
+            self._offsets.add(piece, scan.safe)
+            text = piece.text
+        else:
+            self._offsets.add_unchanged(text, reader.safe, scan.safe)
         found = scan.feed(text)
         return self._placed(found) if found else found
 
@@ -69,11 +71,7 @@ class ViewScan(Generic[F]):
         if scan is None:
             scan = self._scan = self._new_scan()
             self._offsets = OffsetMap()
-            self._next_trim = _TRIM_EVERY
-        elif scan.safe > self._next_trim:
-            self._offsets.forget_before(scan.safe)
-            self._next_trim = scan.safe + _TRIM_EVERY
-        self._offsets.add(piece)
+        self._offsets.add(piece, scan.safe)
         found = scan.feed(piece.text)
         if found:
             found = self._placed(found)
