@@ -66,6 +66,11 @@ class JsonPiece(Piece):
     def raw_start(self, offset: int) -> int:
         if not self.raw or offset == 0:
             return self.start + offset
+        # What is held is mostly the last word, which comes after the last escape.
+        rest = len(self.text) - offset
+        last_escape = self.raw[self.raw.rfind("\\") :]
+        if rest <= len(last_escape) - (6 if last_escape[1:2] == "u" else 2):
+            return self.end - rest
         if self._marks is None:
             self._marks = _marks_of(self.raw)
         decoded, raw = self._marks[bisect_left(self._marks, (offset + 1,), 1) - 1]

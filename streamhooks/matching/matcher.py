@@ -285,12 +285,14 @@ class Scan:
     def _update_safe(self, position: int, held: int, anchors: Anchors) -> None:
         """`held` is the age of the oldest thread. A lead may reach further back than that."""
         safe = position - held
+        floor = self.safe
         for lead, age in anchors:
-            start = position - age - lead.width
-            if start < self.safe:
-                start = self.safe
+            anchor = position - age
+            start = anchor - lead.width
+            if start < floor:
+                start = floor
             if start < safe:
-                start += lead.start_in(self._text.slice(start, position - age))
+                start += lead.start_in(self._text.slice(start, anchor))
                 if start < safe:
                     safe = start
         self.safe = safe
