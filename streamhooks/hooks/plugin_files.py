@@ -9,7 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import ModuleType
 
-from streamhooks.errors import ConfigError
+from pydantic import ValidationError
+
+from streamhooks.errors import ConfigError, describe_invalid
 from streamhooks.hooks.discovery import build_plugin
 from streamhooks.hooks.specs import RESERVED_NAMES
 from streamhooks.hooks.validation import marked_hooks
@@ -53,7 +55,15 @@ def _plugins_in(module: ModuleType) -> list[object]:
     # A class that has an instance or a subclass here is on already, through that.
     in_use = {base for cls in classes for base in cls.__mro__[1:]}
     in_use |= {base for item in objects for base in type(item).__mro__}
-    return [*objects, *(build_plugin(cls, {}) for cls in classes if cls not in in_use)]
+    return [*objects, *(_instance_of(cls) for cls in classes if cls not in in_use)]
+
+
+def _instance_of(cls: type) -> object:
+    try:
+        return build_plugin(cls, {})
+    except ValidationError as error:
+        advice = f"a file's classes get no settings, so make an instance of {cls.__name__} in it"
+        raise ConfigError(f"{describe_invalid(error)}; {advice}") from None
 
 
 def _is_plugin(value: object) -> bool:

@@ -60,7 +60,8 @@ def _check_functions(manager: pluggy.PluginManager, name: str, plugin: object) -
                 raise ConfigError(message)
             logger.warning("%s", message)
     if not has_hook:
-        raise ConfigError(f"plugin {name!r} has no function marked with @hookimpl")
+        hint = "; to enforce a scanner, pass Policy(scanner)" if hasattr(plugin, "scan") else ""
+        raise ConfigError(f"plugin {name!r} has no function marked with @hookimpl{hint}")
 
 
 def _problem(hook: str, function: Callable[..., Any], options: Mapping[str, Any]) -> str | None:

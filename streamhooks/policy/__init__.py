@@ -6,11 +6,11 @@ A `Policy` is a plugin made of those parts. `Guard`, `Judge`, rules and the bund
 all built from them, and so agree on what is held, what is judged and what an action means.
 """
 
-from streamhooks.matching.pieces import Piece, View
+from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
 from streamhooks.policy.passages import scan_passage
 from streamhooks.policy.policy import Policy
-from streamhooks.policy.scanner import Hit, Scanner
+from streamhooks.policy.scanner import Hit, Scan, Scanner
 from streamhooks.policy.views import CompactJson, JsonStrings
 
 __all__ = [
@@ -20,6 +20,8 @@ __all__ = [
     "JsonStrings",
     "Piece",
     "Policy",
+    "Reader",
+    "Scan",
     "Scanner",
     "View",
     "scan_passage",

@@ -16,7 +16,7 @@ from streamhooks.matching.seam_scan import SeamScan
 from streamhooks.matching.view_scan import ViewScan
 from streamhooks.policy.detectors import Detectors
 from streamhooks.policy.scanner import CheckedScan, Scanner
-from streamhooks.policy.views import CompactJson, JsonStrings
+from streamhooks.policy.views import CompactJson, JsonStrings, open_reader
 
 
 @overload
@@ -57,4 +57,4 @@ def through_views(
     if not views:
         return new_scan
     new_inner_scan = through_views(views[1:], new_scan)
-    return lambda: ViewScan(views[0].reader(), new_inner_scan)
+    return lambda: ViewScan(open_reader(views[0]), new_inner_scan)

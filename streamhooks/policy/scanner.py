@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from inspect import iscoroutine
-from typing import Any, Protocol
+from typing import Any, Protocol, SupportsFloat
 
 from streamhooks.errors import ConfigError
 from streamhooks.matching.matcher import Match
@@ -64,7 +64,7 @@ class CheckedScan:
     def feed(self, text: str) -> list[Hit]:
         self._length += len(text)
         hits = self._checked(self._scan.feed(text))
-        safe = _offset(self._scan.safe, "a scan's safe")
+        safe = checked_offset(self._scan.safe, "a scan's safe")
         # What has been released cannot be held again, and what has not come is not safe yet.
         self.safe = min(max(safe, self.safe), self._length)
         return hits
@@ -81,9 +81,16 @@ class CheckedScan:
         return [self._checked_hit(hit) for hit in answer or ()]
 
     def _checked_hit(self, hit: object) -> Hit:
-        if not isinstance(hit, Hit | Match) or not isinstance(hit.label, str):
-            raise ConfigError(f"a scan gave {type(hit).__name__}, not a Hit with a string as label")
-        start, end = _offset(hit.start, "a hit's start"), _offset(hit.end, "a hit's end")
+        if not isinstance(hit, Hit | Match):
+            raise ConfigError(f"a scan gave {type(hit).__name__}, not a Hit")
+        if not isinstance(hit.label, str):
+            raise ConfigError("a hit's label is a string, and comes first: Hit(label, start, end)")
+        if hit.score is not None and not isinstance(hit.score, SupportsFloat):
+            raise ConfigError(f"a hit's score is a number, not {type(hit.score).__name__}")
+        start, end = (
+            checked_offset(hit.start, "a hit's start"),
+            checked_offset(hit.end, "a hit's end"),
+        )
         if not 0 <= start < end <= self._length:
             raise ConfigError(
                 f"a scan gave a hit from {start} to {end}, which is empty or outside the "
@@ -92,12 +99,13 @@ class CheckedScan:
         if start < self.safe:
             raise ConfigError(
                 f"a scan gave a hit at {start} after it had called the text before {self.safe} "
-                "safe; keep `safe` at the start of anything that may still become a hit"
+                "safe; count offsets from the start of all that the scan was fed, and keep `safe` "
+                "at the start of anything that may still become a hit"
             )
         return Hit(hit.label, start, end, None if hit.score is None else float(hit.score))
 
 
-def _offset(value: Any, what: str) -> int:
+def checked_offset(value: Any, what: str) -> int:
     """NumPy's integers count too."""
     try:
         return operator.index(value)

@@ -1,4 +1,4 @@
-"""The views that come with the library."""
+"""The views that come with the library, and the checks on someone else's."""
 
 from __future__ import annotations
 
@@ -7,8 +7,11 @@ from collections.abc import Callable, Collection
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from streamhooks._util.lists import as_list
+from streamhooks.errors import ConfigError
 from streamhooks.matching.json_reader import JsonReader, Path
-from streamhooks.matching.pieces import Piece, Reader
+from streamhooks.matching.pieces import Piece, Reader, View
+from streamhooks.policy.scanner import checked_offset
 from streamhooks.types.messages import compact_json
 
 
@@ -40,6 +43,48 @@ class CompactJson:
 
     def reader(self) -> Reader:
         return _WholeJsonReader(self)
+
+
+def open_reader(view: View) -> Reader:
+    reader = view.reader()
+    return reader if type(view) in (JsonStrings, CompactJson) else _CheckedReader(reader)
+
+
+class _CheckedReader:
+    """Raises `ConfigError` for pieces that would map a hit to the wrong text."""
+
+    def __init__(self, reader: Reader) -> None:
+        self.safe = 0
+        self._reader = reader
+        self._length = 0
+        self._earliest_start = 0  # of the next piece
+        for name in ("feed", "finish", "safe"):
+            if not hasattr(reader, name):
+                raise ConfigError(f"a reader needs feed, finish and safe, and this has no {name}")
+
+    def feed(self, text: str) -> list[Piece]:
+        self._length += len(text)
+        pieces = self._checked(self._reader.feed(text))
+        self.safe = min(checked_offset(self._reader.safe, "a reader's safe"), self._length)
+        self._earliest_start = max(self._earliest_start, self.safe)
+        return pieces
+
+    def finish(self) -> list[Piece]:
+        return self._checked(self._reader.finish())
+
+    def _checked(self, answer: Any) -> list[Piece]:
+        pieces: list[Piece] = as_list(answer)
+        for piece in pieces:
+            if not isinstance(piece, Piece) or not isinstance(piece.text, str):
+                raise ConfigError("a view's reader must return a list of Piece(text, start, end)")
+            if not self._earliest_start <= piece.start <= piece.end <= self._length:
+                raise ConfigError(
+                    f"a view gave a piece from {piece.start} to {piece.end}, where only "
+                    f"{self._earliest_start} to {self._length} is open; count offsets from the "
+                    "start of all the raw text, and keep `safe` before what is still to be given"
+                )
+            self._earliest_start = piece.start
+        return pieces
 
 
 @dataclass(slots=True)

@@ -53,6 +53,8 @@ def check(
     """
     __tracebackhide__ = True
     require_known("channel", on, get_args(Channel))
+    if not isinstance(blocked, str | None):
+        raise ConfigError("`blocked` is one string; call check once for each")
     framing = ("", "")
     if not isinstance(text, str):
         on = "tool_input"
@@ -128,13 +130,19 @@ class _Checker:
             if by_character.characters_seen <= start:
                 raise _Failure(list(text), f"aborted before it came to {blocked!r}", by_character)
             return
-        # Look for two characters at either end, since one may well be in the replacement too.
+        unreplaced = set(range(start, start + len(blocked)))
+        for finding in whole.findings:
+            if finding.action == "replace" and finding.enforced and finding.span:
+                unreplaced.difference_update(range(*finding.span))
+        # A replacement may also put the text back. Look for two characters at either end, since
+        # one may well be in any replacement.
         edge = min(len(blocked), 2)
         released = whole.released
         kept_its_start = released.startswith(text[: start + edge])
         kept_its_end = released.endswith(text[start + len(blocked) - edge :])
-        if blocked in released or kept_its_start or kept_its_end:
-            raise _Failure([text], f"let {blocked!r} through, as {released!r}", whole)
+        if unreplaced or blocked in released or kept_its_start or kept_its_end:
+            hint = "" if whole.findings else f"; does it watch {self._harness.channel}?"
+            raise _Failure([text], f"let {blocked!r} through, as {released!r}{hint}", whole)
 
     def _cuts(self) -> Iterator[list[str]]:
         text = self._text

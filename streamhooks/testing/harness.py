@@ -65,7 +65,7 @@ class Harness:
     """A client with the plugin under test, whose model is scripted anew for each run."""
 
     def __init__(self, plugin: object, channel: Channel, tool: str) -> None:
-        self._channel = channel
+        self.channel = channel
         self._tool = tool
         self._model = ScriptedModel([])
         self._harness_plugin = _HarnessPlugin()
@@ -92,9 +92,9 @@ class Harness:
         return await self._run(model, retries=1, append_only=True)
 
     def _items(self, pieces: Sequence[str]) -> list[Item]:
-        if self._channel == "text":
+        if self.channel == "text":
             return list(pieces)
-        if self._channel == "reasoning":
+        if self.channel == "reasoning":
             return [reasoning(*pieces)]
         return [tool_input(self._tool, *pieces)]
 

@@ -19,7 +19,7 @@ from streamhooks import (
 )
 from streamhooks.events import ReasoningDelta
 from streamhooks.matching import Matcher
-from streamhooks.policy import CompactJson, Hit, JsonStrings, Policy
+from streamhooks.policy import CompactJson, Hit, JsonStrings, Piece, Policy
 from streamhooks.testing import check
 from streamhooks_rules import Rules
 from tests.support.rules import rule
@@ -133,6 +133,8 @@ async def later(text):
         (scanner(lambda text: [Hit("a", 0, 1, float("nan"))]), "finite"),
         (scanner(lambda text: [], safe=None), "safe must be a whole number"),
         (scanner(later), "cannot be async"),
+        (scanner(lambda text: [Hit(0, 1, "a")]), "comes first"),
+        (scanner(lambda text: [Hit("a", 0, 1, "high")]), "score is a number"),
         (scanner(int), "raised ValueError"),
         (SimpleNamespace(scan=lambda: SimpleNamespace(feed=list, finish=list)), "has no safe"),
     ],
@@ -141,6 +143,19 @@ async def test_a_broken_scanner_fails_closed_and_says_why(broken, cause):
     seen = await play(["text"], Policy(broken))
     assert (type(seen.result.error), seen.shown()) == (PluginError, "")
     assert cause in str(seen.result.error)
+
+
+@pytest.mark.parametrize(
+    ("feed", "cause"),
+    [
+        (str.lower, "must return a list of Piece"),
+        (lambda text: [Piece(text, 0, len(text))], "from 0 to 2, where only 2 to 4 is open"),
+    ],
+)
+async def test_a_broken_view_fails_closed_and_says_why(feed, cause):
+    view = SimpleNamespace(reader=lambda: SimpleNamespace(feed=feed, finish=list, safe=2))
+    seen = await play(["se", "cr"], Policy(SECRET, view=view))
+    assert (cause in str(seen.result.error), seen.shown()) == (True, "")
 
 
 async def test_a_hit_in_text_that_was_called_safe_is_an_error():

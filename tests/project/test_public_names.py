@@ -30,7 +30,7 @@ EXPORTS = {
         Match Matcher PassageScan Scan StringPiece can_hold_without_bound
     """,
     "streamhooks.policy": """
-        Action CompactJson Hit JsonStrings Piece Policy Scanner View scan_passage
+        Action CompactJson Hit JsonStrings Piece Policy Reader Scan Scanner View scan_passage
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report

@@ -162,3 +162,8 @@ def test_a_half_redaction_fails(pattern):
 def test_an_abort_on_something_else_fails():
     with pytest.raises(AssertionError, match="before it came to 'secret'"):
         check(Guard("my"), "my secret", blocked="secret")
+
+
+def test_a_redaction_that_leaves_the_middle_of_the_blocked_part_fails():
+    with pytest.raises(AssertionError, match="let '11 key 22' through"):
+        check(Guard(r"\d+", action="redact"), "11 key 22", blocked="11 key 22")
