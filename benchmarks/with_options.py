@@ -44,7 +44,7 @@ def main() -> None:
         cases = {
             "`max_retries=1`": partial(client.with_options, max_retries=1),
             "`plugins=` the same": partial(client.with_options, plugins=plugins),
-            f"`rules=` the same {len(patterns)} files": partial(client.with_options, rules=folder),
+            "`rules=` the same": partial(client.with_options, rules=folder),
         }
         print("| Call | ms | Share of a new client |\n|---|---|---|")
         print(f"| `Client(...)` | {anew:.0f} | 1 |")

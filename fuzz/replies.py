@@ -20,7 +20,7 @@ from streamhooks import (
     StreamhooksError,
     event_from_json,
 )
-from streamhooks._util.http_response import Piece
+from streamhooks._util.http_response import ResponsePiece
 from streamhooks.client.async_client import runner_of, with_provider
 from streamhooks.providers import Provider
 from streamhooks.relay.answer import Answer, Call
@@ -160,9 +160,9 @@ def relay(data: bytes) -> None:
     kind = {"content-type": "text/event-stream" if streamed else "application/json"}
     transport = httpx.MockTransport(lambda _: httpx.Response(200, headers=kind, content=body))
 
-    pieces: list[Piece] = []
+    pieces: list[ResponsePiece] = []
 
-    async def keep(piece: Piece) -> None:
+    async def keep(piece: ResponsePiece) -> None:
         pieces.append(piece)
 
     async def play() -> None:

@@ -12,6 +12,7 @@ from streamhooks import (
     Guard,
     Hold,
     Message,
+    Passage,
     Replace,
     Request,
     ToolCall,
@@ -29,7 +30,7 @@ State = dict[str, Any]
 _NEEDS_EXTRA = "it needs the 'pii' extra: in a clone of streamhooks, run pip install '.[pii]'"
 
 
-class Pii(Guard):
+class Pii:
     """Redacts personal data in a reply, and retries a tool call that holds some.
 
     With `mask`, the model gets placeholders for what the request holds, and they turn back into
@@ -57,7 +58,7 @@ class Pii(Guard):
         allowed = {value.lower() for value in ([allow] if isinstance(allow, str) else allow)}
         chosen = [detector for detector in detectors(region.upper()) if detector.name in wanted]
         self._kinds = [detector.name for detector in chosen]
-        super().__init__(
+        self._guard = Guard(
             chosen,
             on=on,
             action=action,
@@ -76,17 +77,24 @@ class Pii(Guard):
         vault: Vault = run_state["vault"]
         return vault.mask(request)
 
-    @hookimpl(specname="stream_delta")
-    def restore_placeholders(
-        self, delta: Delta, state: State, run_state: State
-    ) -> list[Verdict] | None:
-        # Not in reasoning, which would lose its signature.
+    @hookimpl
+    def stream_delta(self, delta: Delta, state: State, run_state: State) -> Any:
+        answer = self._guard.stream_delta(delta, state)
+        # Placeholders are not restored in reasoning, which would lose its signature.
         if not self._masks or delta.type != "text" or not run_state["vault"].values:
-            return None
+            return answer
         if "placeholders" not in state:
             state["placeholders"] = scan_passage(self._placeholders, delta)
         scan = state["placeholders"]
-        return [*_restored(scan.feed(delta.text), run_state["vault"]), Hold(scan.safe)]
+        verdicts = answer if isinstance(answer, list) else [answer]
+        verdicts += _restored(scan.feed(delta.text), run_state["vault"])
+        holds = [verdict.start for verdict in verdicts if isinstance(verdict, Hold)]
+        return [*verdicts, Hold(min([scan.safe, *holds]))]  # a plugin's last hold stands
+
+    @hookimpl
+    def stream_passage_end(self, passage: Passage, state: State) -> Any:
+        """A placeholder ends in a bracket, so none is still undecided here."""
+        return self._guard.stream_passage_end(passage, state)
 
     @hookimpl(tryfirst=True)  # so that other plugins judge the real values
     def tool_call(self, call: ToolCall, run_state: State) -> ToolCall | None:
@@ -96,7 +104,7 @@ class Pii(Guard):
         return message.map_text(run_state["vault"].restore).tool_calls[0]
 
     def _find(self, text: str) -> Iterator[tuple[str, int, int]]:
-        for match in self.find(text):
+        for match in self._guard.find(text):
             yield self._kinds[match.pattern], match.start, match.end
 
 
@@ -104,5 +112,5 @@ def _restored(matches: Sequence[Match], vault: Vault) -> list[Verdict]:
     return [
         Replace(match.start, match.end, vault.values[match.text], reason="restored a placeholder")
         for match in matches
-        if match.text in vault.values
+        if match.text in vault.values and match.end > 0
     ]

@@ -31,7 +31,7 @@ def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
             yield source
             continue
         try:
-            files = list(map(Path, rule_files(source)))
+            files = rule_files(source)
         except ConfigError as error:
             yield error
             continue
@@ -52,21 +52,31 @@ def _read(file: Path) -> Rule | Path | ConfigError:
         return error
 
 
-def rule_files(source: object) -> list[str]:
-    """As strings, since making a `Path` costs more than looking whether a file has changed."""
+def rule_files(source: object) -> list[Path]:
+    return _search(source)[0]
+
+
+def files_and_folders(source: object) -> list[Path]:
+    """All that a change to the rules in `source` would show in."""
+    files, folders = _search(source)
+    return files + folders
+
+
+def _search(source: object) -> tuple[list[Path], list[Path]]:
     if not isinstance(source, str | os.PathLike) or not os.fspath(source):
         raise ConfigError(f"rules are paths or Rule objects, not {source!r}")
-    path = os.path.expanduser(source)
-    if not os.path.isdir(path):
-        return [path]
-    files = []
+    path = Path(os.path.expanduser(source))
+    if not path.is_dir():
+        return [path], []
+    files, folders = [], []
     for folder, subfolders, names in os.walk(path, onerror=_refuse, followlinks=True):
+        folders.append(Path(folder))
         # Hidden entries are editors' and version control's, or a volume mount's second copy.
         subfolders[:] = sorted(name for name in subfolders if not name.startswith("."))
         for name in sorted(names):
             if name.lower().endswith(_SUFFIXES) and not name.startswith("."):
-                files.append(os.path.join(folder, name))
-    return files
+                files.append(Path(folder, name))
+    return files, folders
 
 
 def _refuse(error: OSError) -> None:

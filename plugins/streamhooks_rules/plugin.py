@@ -25,7 +25,7 @@ from streamhooks import (
 )
 from streamhooks_judge import JudgeModel
 from streamhooks_rules.definition import CONTEXTS
-from streamhooks_rules.loading import load_rules, rule_files
+from streamhooks_rules.loading import files_and_folders, load_rules
 from streamhooks_rules.plan import Plans
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.rule_scan import RuleHit, RuleScan, sparing_shadow
@@ -71,9 +71,9 @@ class Rules:
     def stream_delta(
         self, delta: Delta, state: State, run_state: State
     ) -> Verdict | list[Verdict] | None:
-        scan = state.get("scan")
+        scan = state.get("rule scan")
         if scan is None:
-            scan = state["scan"] = RuleScan(self._plans, delta)
+            scan = state["rule scan"] = RuleScan(self._plans, delta)
         if hits := scan.feed(delta):
             return [*_verdicts(hits, delta, run_state), Hold(scan.safe)]
         return Hold(scan.safe)
@@ -82,7 +82,7 @@ class Rules:
     async def stream_passage_end(
         self, passage: Passage, state: State, run_state: State
     ) -> list[Verdict]:
-        scan: RuleScan | None = state.get("scan")
+        scan: RuleScan | None = state.get("rule scan")
         if scan is None:
             return []
         hits = scan.finish(passage)
@@ -107,11 +107,11 @@ class Rules:
         return result.model_copy(update={"output": "\n\n".join([*notes, result.text])})
 
     @hookimpl
-    def watched_files(self) -> Iterator[str | Path]:
+    def watched_files(self) -> Iterator[Path]:
         yield from self._word_files
         for path in self._paths:
             with suppress(ConfigError):  # a folder that cannot be read has changed, too
-                yield from rule_files(path)
+                yield from files_and_folders(path)
 
     async def _confirmed(self, rules: list[Rule], text: str) -> list[Rule]:
         """Those to whose question the judge does not clearly say no."""

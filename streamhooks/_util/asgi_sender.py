@@ -9,7 +9,7 @@ from typing import Any
 import anyio
 import anyio.lowlevel
 
-from streamhooks._util.http_response import Head, Piece, SendPiece
+from streamhooks._util.http_response import Head, ResponsePiece, SendPiece
 
 Receive = Callable[[], Awaitable[MutableMapping[str, Any]]]
 Send = Callable[[MutableMapping[str, Any]], Awaitable[None]]
@@ -28,7 +28,7 @@ class Sender:
     async def send_all(
         self,
         produce: Callable[[SendPiece], Awaitable[None]],
-        when_quiet: Callable[[], list[Piece]],
+        when_quiet: Callable[[], list[ResponsePiece]],
         quiet_seconds: float,
     ) -> None:
         """Run `produce(send)` in this task, and cancel it if the client leaves.
@@ -43,11 +43,11 @@ class Sender:
                 await self._send_in_turn(b"", more=False)
             tasks.cancel_scope.cancel()
 
-    async def _send_in_turn(self, piece: Piece, *, more: bool = True) -> None:
+    async def _send_in_turn(self, piece: ResponsePiece, *, more: bool = True) -> None:
         async with self._turn:
             await self.send(piece, more=more)
 
-    async def send(self, piece: Piece, *, more: bool = True) -> None:
+    async def send(self, piece: ResponsePiece, *, more: bool = True) -> None:
         message: dict[str, Any]
         if isinstance(piece, Head):
             self.status = piece.status
@@ -65,7 +65,9 @@ class Sender:
             await anyio.lowlevel.checkpoint()
         scope.cancel()
 
-    async def _keep_alive(self, when_quiet: Callable[[], list[Piece]], seconds: float) -> None:
+    async def _keep_alive(
+        self, when_quiet: Callable[[], list[ResponsePiece]], seconds: float
+    ) -> None:
         with suppress(_ClientLeft):
             while True:
                 since = self._last_sent

@@ -18,6 +18,6 @@ class Head(NamedTuple):
     headers: Headers
 
 
-Piece = Head | bytes
+ResponsePiece = Head | bytes
 # It returns once the piece is on its way, so a slow client slows whoever makes the pieces.
-SendPiece = Callable[[Piece], Awaitable[None]]
+SendPiece = Callable[[ResponsePiece], Awaitable[None]]

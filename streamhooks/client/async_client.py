@@ -92,12 +92,11 @@ class Client:
     def with_options(self, **changes: Unpack[ClientOptions]) -> Self:
         """A client with other options, on the same model and connections.
 
-        Plugins that stay are shared, so this is cheap enough to call for each request. Given
-        `rules`, or nothing at all, it also builds anew the plugins whose files have changed.
+        A plugin is shared unless its settings or its watched files have changed, so this is cheap
+        enough to call for each request. Close the new client if it adds a plugin with a lifespan.
         """
         check_keywords(changes, ClientOptions.__annotations__)
-        outdated = self._setup.plugins.outdated() if "rules" in changes or not changes else ()
-        return self._derived(changes, outdated)
+        return self._derived(changes, self._setup.plugins.outdated())
 
     def _derived(self, changes: ClientOptions, outdated: Collection[str]) -> Self:
         other = copy.copy(self)
@@ -179,7 +178,7 @@ class Client:
         """Enter the plugins' lifespans. Without `async with`, the first run does."""
         plugins = self._runner.plugins
         try:
-            await plugins.acquire(plugins)
+            await plugins.acquire(plugins, self._runner.hook_timeout)
         except BaseException:
             await self.aclose()
             raise

@@ -23,6 +23,7 @@ class Bridge:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._lock = threading.Lock()
+        self._has_run = False
         self._portal: BlockingPortal | None = None
         self._stop: Callable[[], object] = lambda: None
 
@@ -33,6 +34,7 @@ class Bridge:
     def portal(self) -> BlockingPortal:
         with self._lock:
             if self._portal is None:
+                self._has_run = True
                 stack = ExitStack()
                 self._portal = portal = stack.enter_context(start_blocking_portal())
                 stack.callback(portal.call, portal.stop, True)
@@ -41,6 +43,8 @@ class Bridge:
             return self._portal
 
     def close(self) -> None:
+        if not self._has_run:
+            self.portal()  # even a client that was never used may have a provider to close
         with self._lock:
             self._portal = None
             self._stop()

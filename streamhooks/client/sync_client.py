@@ -174,11 +174,11 @@ class SyncClient:
 
     @property
     def _has_lifespans(self) -> bool:
-        """If not, a client from `with_options` opens and closes without a hop to the thread."""
+        """If not, entering needs no thread yet, which a program that forks may rely on."""
         return bool(runner_of(self._client).plugins.impls["lifespan"])
 
     def __enter__(self) -> Self:
-        if self._owns_bridge or self._has_lifespans:
+        if self._has_lifespans:
             try:
                 self._wait_for(self._client.__aenter__)
             except BaseException:

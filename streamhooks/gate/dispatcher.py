@@ -98,11 +98,11 @@ class DeltaDispatcher:
 
     @fast_path
     def _move_hold(self, impl: Impl, passage: PassageState, answer: object) -> bool | None:
-        """The usual answer is one `Hold`, from a hook that holds already."""
-        if type(answer) is Hold and impl in passage.holds:
+        """The usual answer is one `Hold`, from a plugin that holds already."""
+        if type(answer) is Hold and impl.plugin in passage.holds:
             start = answer.start
             if type(start) is int and start >= passage.cleared:
-                passage.holds[impl] = start
+                passage.holds[impl.plugin] = start
                 return True
         return None
 
@@ -136,7 +136,7 @@ class DeltaDispatcher:
                 case Hold(start) if impl.hook == "stream_delta":
                     self._hold(impl, passage, start)
                 case Release():
-                    passage.holds.pop(impl, None)
+                    passage.holds.pop(impl.plugin, None)
                 case Flag(str()):
                     caller.record(impl, verdict, channel)
                 case Abort(str(), correction=str() | None):
@@ -165,7 +165,7 @@ class DeltaDispatcher:
         elif not self._caller.plugins.may_hold(impl.plugin):
             self._caller.refuse(impl, "returned Hold, but has no stream_passage_end to judge it")
         else:
-            passage.holds[impl] = start
+            passage.holds[impl.plugin] = start
 
     def _replace(self, impl: Impl, passage: PassageState, edit: Replace) -> None:
         caller, span = self._caller, f"{edit.start} to {edit.end}"

@@ -10,7 +10,6 @@ from streamhooks import limits
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import LimitError
 from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
-from streamhooks.hooks.plugin_set import Impl
 from streamhooks.matching.backtracking import Allowances
 
 BEFORE_LENGTH = 4096
@@ -41,7 +40,7 @@ class PassageState:
     ) -> None:
         self.buffer = TextBuffer()
         self.public = Passage(channel, self.buffer, before, tool, allowances)  # what hooks get
-        self.holds: dict[Impl, int] = {}
+        self.holds: dict[str, int] = {}  # by plugin
         self.cleared = 0
         self.has_passed = False
         self.edits: list[_Edit] = []  # sorted, and not overlapping

@@ -37,7 +37,7 @@ class HookCaller:
         self.impls = plugins.impls
         self.run = run
         self.findings: list[Finding] = []
-        self._timeout = timeout
+        self.timeout = timeout
         self._run_states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._logged: set[tuple[str, str]] = set()
         self._shadow_aborts: set[tuple[str, int, str, str]] = set()
@@ -86,7 +86,7 @@ class HookCaller:
 
     async def wait(self, impl: Impl, pending: Awaitable[object]) -> object:
         """Await the answer of an async hook, for as long as the timeout allows."""
-        with anyio.move_on_after(self._timeout) as scope:
+        with anyio.move_on_after(self.timeout) as scope:
             try:
                 answer = await pending
             except (Exception, asyncio.CancelledError) as error:
@@ -95,7 +95,7 @@ class HookCaller:
                 return self.raised(impl, error)
             if not scope.cancel_called:  # a hook that swallows its timeout has judged nothing
                 return answer
-        self.refuse(impl, f"did not answer within {self._timeout} s")
+        self.refuse(impl, f"did not answer within {self.timeout} s")
         return None
 
     def raised(self, impl: Impl, error: BaseException) -> object:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from typing import Any
@@ -30,6 +31,7 @@ class Lifespan:
 
     async def ensure_entered(self) -> None:
         """Raises `PluginError` if the hook fails. Callers that come together share one try."""
+        self._require_its_event_loop()
         while self._current is not None and self._current.is_leaving:
             await self._current.task.wait()
         if self._current is None or self._current.task.has_ended:
@@ -38,8 +40,16 @@ class Lifespan:
 
     async def leave(self) -> None:
         """Raises `PluginError` if the hook fails as it closes."""
+        self._require_its_event_loop()
         if self._current is not None and not self._current.task.has_ended:
             await self._current.leave()
+
+    def _require_its_event_loop(self) -> None:
+        current = self._current
+        if current and not current.task.has_ended and current.thread != threading.get_ident():
+            problem = "is open on another thread's event loop; give each thread its own client"
+            message = f"plugin {self._plugin!r}: lifespan {problem}"
+            raise PluginError(message, plugin=self._plugin, hook="lifespan")
 
 
 class _OpenLifespan:
@@ -51,6 +61,7 @@ class _OpenLifespan:
         self._is_entered = False
         self._settled = anyio.Event()  # it has been entered, or never will be
         self._told_to_leave = anyio.Event()
+        self.thread = threading.get_ident()
         self.task = BackgroundTask(self._live)
 
     @property

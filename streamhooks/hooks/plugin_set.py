@@ -10,6 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 from weakref import WeakValueDictionary
 
+import anyio
+
 from streamhooks._util.file_stamps import Stamps, stamps_of
 from streamhooks._util.log import logger
 from streamhooks.errors import ConfigError, PluginError, suggest
@@ -19,7 +21,7 @@ from streamhooks.hooks.validation import checked_hooks
 from streamhooks.providers import ProviderFactory
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@dataclass(frozen=True, slots=True)
 class Impl:
     """One plugin's implementation of one hook."""
 
@@ -126,45 +128,61 @@ class PluginSet:
         return stamps
 
     def outdated(self) -> set[str]:
-        """The plugins whose watched files have changed since they were built."""
-        members = self._members.items()
-        return {name for name, member in members if self.stamps(name) != member.first_stamps}
+        """The plugins for which a file or folder that they named when they were built has changed.
+
+        The hooks are not asked again, since listing a folder costs more than this whole check.
+        """
+        return {
+            name
+            for name, member in self._members.items()
+            if member.first_stamps and stamps_of(member.first_stamps) != member.first_stamps
+        }
 
     # Lifetime.
 
-    async def acquire(self, holder: object) -> None:
-        """Enter each lifespan that is not open, and keep all open until `release(holder)`."""
+    async def acquire(self, holder: object, shadow_timeout: float | None) -> None:
+        """Enter each lifespan that is not open, and keep all open until `release(holder)`.
+
+        A plugin in shadow changes nothing by failing, and is waited for only as long as a hook.
+        """
         self._hold(holder)
         for name, lifespan in self._lifespans.items():
             self._entered[lifespan] = self._members[name]
-            try:
+            if name not in self._shadow:
                 await lifespan.ensure_entered()
-            except PluginError as error:
-                if name not in self._shadow:
-                    raise
-                logger.warning("shadow %s", error)
+                continue
+            with anyio.move_on_after(shadow_timeout):
+                try:
+                    await lifespan.ensure_entered()
+                except PluginError as error:
+                    logger.warning("shadow %s", error)
 
     async def release(self, holder: object) -> None:
         """Leave the lifespans that nobody else holds."""
         for lifespan in self._lifespans.values():
             lifespan.holders.discard(holder)
-        await self._leave(list(self._lifespans.values()), unless_held=True)
+        await self._leave_unheld(list(self._lifespans.values()))
 
     async def aclose(self) -> None:
-        """Let go of the plugins. The first set of a family leaves all the family's lifespans."""
+        """Let go of the plugins. The first set of a family does so for the whole family.
+
+        A run that is still going keeps its own plugins open until it ends.
+        """
         if self._is_root:
-            await self._leave(list(self._entered), unless_held=False)
+            for lifespan in self._entered:
+                lifespan.holders -= {h for h in lifespan.holders if isinstance(h, PluginSet)}
+            await self._leave_unheld(list(self._entered))
         await self.release(self)
 
     def _hold(self, holder: object) -> None:
         for lifespan in self._lifespans.values():
             lifespan.holders.add(holder)
 
-    async def _leave(self, lifespans: list[Lifespan], *, unless_held: bool) -> None:
+    async def _leave_unheld(self, lifespans: list[Lifespan]) -> None:
         """Leave them all, the last first, and only then raise the first failure."""
         failures = []
         for lifespan in reversed(lifespans):
-            if unless_held and lifespan.holders:
+            if lifespan.holders:
                 continue
             self._entered.pop(lifespan, None)
             try:

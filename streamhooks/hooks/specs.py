@@ -105,9 +105,10 @@ def lifespan() -> AbstractAsyncContextManager[object] | None:
 
 @hookspec
 def watched_files() -> Iterable[str | os.PathLike[str]] | None:
-    """Name the files that the plugin was built from. The proxy builds it again when one changes.
+    """Name the files that the plugin was built from, and any folder that it searched for them.
 
-    It cannot be async, and may be called from any thread.
+    When one changes, the proxy and `with_options` build the plugin again. This hook cannot be
+    async, and may be called from any thread.
     """
 
 

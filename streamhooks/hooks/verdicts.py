@@ -41,7 +41,7 @@ class Abort:
 class Hold:
     """Keep the passage back from offset `start`.
 
-    The hold stays until this hook returns another or `Release()`, or the passage ends.
+    The hold stays until this plugin returns another or `Release()`, or the passage ends.
     """
 
     start: int
@@ -49,7 +49,7 @@ class Hold:
 
 @dataclass(frozen=True, slots=True)
 class Release:
-    """Lift this hook's hold."""
+    """Lift this plugin's hold."""
 
 
 @dataclass(frozen=True, slots=True)

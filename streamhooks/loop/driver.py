@@ -67,7 +67,7 @@ class Driver:
         observed = bool(caller.impls["stream_event"])
         failure = None
         try:
-            await caller.plugins.acquire(self)
+            await caller.plugins.acquire(self, caller.timeout)
             async with aclosing(self._steps()) as segments:
                 async for segment in segments:
                     async with aclosing(_events_of(segment)) as events:

@@ -18,6 +18,7 @@ Path: TypeAlias = tuple[str | int, ...]
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
+_SHORT = 256  # characters, up to which looking through a piece is quicker than keeping marks
 
 # Gives a value, and where it ends. It takes control characters in a string as they stand.
 _decode: Callable[[str], tuple[str, int]] = json.JSONDecoder(strict=False).raw_decode
@@ -66,11 +67,12 @@ class JsonPiece(Piece):
     def raw_start(self, offset: int) -> int:
         if not self.raw or offset == 0:
             return self.start + offset
-        # What is held is mostly the last word, which comes after the last escape.
-        rest = len(self.text) - offset
-        last_escape = self.raw[self.raw.rfind("\\") :]
-        if rest <= len(last_escape) - (6 if last_escape[1:2] == "u" else 2):
-            return self.end - rest
+        if len(self.raw) < _SHORT:
+            # What is held is mostly the last word, which comes after the last escape.
+            rest = len(self.text) - offset
+            last_escape = self.raw[self.raw.rfind("\\") :]
+            if rest <= len(last_escape) - (6 if last_escape[1:2] == "u" else 2):
+                return self.end - rest
         if self._marks is None:
             self._marks = _marks_of(self.raw)
         decoded, raw = self._marks[bisect_left(self._marks, (offset + 1,), 1) - 1]

@@ -49,7 +49,8 @@ class PassageScan:
 
     In text and reasoning it also finds a match that begins in `delta.before`; `start` is then 0.
     In tool input it matches each decoded string by itself, except where `skip(path)` is true; a
-    match then has its `path`, and offsets into that string.
+    match then has its `path`, and offsets into that string. `streamhooks.policy.scan_passage`
+    does the same for any scanner, with all offsets in the passage, and is faster in tool input.
     """
 
     def __init__(self, matcher: Matcher, *, skip: Callable[[Path], bool] | None = None) -> None:
@@ -81,7 +82,7 @@ class PassageScan:
         if first.tool is not None:
             return _ScanByPath(self._strings, new_scan)
         if first.before:
-            return SeamScan(new_scan, first.before, self._matcher.lookbehind)
+            return SeamScan(new_scan, first.before, self._matcher.lookbehind, lambda _: True)
         return new_scan()
 
 
@@ -91,8 +92,13 @@ def _in_the_passage(matches: Iterable[Match]) -> list[Match]:
 
 @dataclass(slots=True)
 class _PieceOfDelta(Piece):
+    """It has no span of its own, since the delta maps its offsets."""
+
     string: StringPiece = field(kw_only=True)
     delta: DeltaLike = field(kw_only=True)
+
+    def is_in_step(self) -> bool:
+        return False
 
     def raw_start(self, offset: int) -> int:
         return self.delta.raw_offset(self.string.path, self.string.offset + offset)
@@ -117,7 +123,6 @@ class _StringsOfDeltas:
             self.path = string.path
             if not string.final:  # an escape that is cut may be the start of a match
                 self.safe = delta.raw_offset(string.path, string.offset + len(string.text))
-            # Its span is left empty, so that `raw_start` is always asked.
             yield _PieceOfDelta(string.text, 0, 0, string.final, string=string, delta=delta)
 
     def finish(self) -> Iterable[Piece]:

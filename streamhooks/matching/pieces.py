@@ -26,13 +26,17 @@ class Piece:
     end: int
     final: bool = False
 
+    def is_in_step(self) -> bool:
+        """Whether `text` and its raw span correspond character by character."""
+        return len(self.text) == self.end - self.start
+
     def raw_start(self, offset: int) -> int:
         """Where a hit that begins at `offset` of `text` begins in the raw text."""
-        return self.start + offset if len(self.text) == self.end - self.start else self.start
+        return self.start + offset if self.is_in_step() else self.start
 
     def raw_end(self, offset: int) -> int:
         """Where a hit that ends at `offset` of `text` ends in the raw text."""
-        return self.start + offset if len(self.text) == self.end - self.start else self.end
+        return self.start + offset if self.is_in_step() else self.end
 
 
 class Reader(Protocol):
@@ -73,8 +77,7 @@ class OffsetMap:
 
     def add(self, piece: Piece, needed_from: int = 0) -> None:
         """Add the next piece. No offset before `needed_from` will be asked about again."""
-        size = len(piece.text)
-        is_in_step = size == piece.end - piece.start
+        is_in_step = piece.is_in_step()
         shift = piece.start - self.length
         if not is_in_step or shift != self.shift or self.in_step_from == _NOWHERE:
             self._offsets.append(self.length)
@@ -84,7 +87,7 @@ class OffsetMap:
             if len(self._offsets) % _TRIM_EVERY == 0:
                 unneeded = bisect_right(self._offsets, needed_from, 1) - 1
                 del self._offsets[:unneeded], self._pieces[:unneeded]
-        self.length += size
+        self.length += len(piece.text)
 
     def add_unchanged(self, text: str, raw_end: int, needed_from: int) -> None:
         """Add text that is the raw text, up to the offset `raw_end`."""

@@ -16,16 +16,25 @@ class SeamScan(Generic[F]):
     two. Offsets are the passage's, so what begins in `before` begins at 0, and what lies wholly in
     it ends at 0 too. The joined scan stops once it is `lookbehind` characters past the seam, since
     the two agree from there on. If that distance is not known, it never stops.
+
+    Something may lie wholly in `before`, and be reported only now. If `before` alone has it too,
+    it is no news. But after a resume the passage that it is in never ended, so nobody has acted on
+    it. It is therefore `unfinished`, which is enough for an abort, if `may_be_unjudged` agrees.
     """
 
     def __init__(
-        self, new_scan: Callable[[], TextScan[F]], before: str, lookbehind: int | None
+        self,
+        new_scan: Callable[[], TextScan[F]],
+        before: str,
+        lookbehind: int | None,
+        may_be_unjudged: Callable[[F], bool],
     ) -> None:
         self.safe = 0
         self.unfinished: Sequence[F] = ()
         self._new_scan = new_scan
         self._before = before
         self._lookbehind = lookbehind
+        self._may_be_unjudged = may_be_unjudged
         self._alone = new_scan()
         joined = new_scan()
         joined.feed(before)  # what this finds has been dealt with in its own passage
@@ -57,11 +66,11 @@ class SeamScan(Generic[F]):
     def _from_joined(self, found: Iterable[F]) -> list[F]:
         news = []
         for each in found:
-            if each.end <= len(self._before):
+            is_earlier = each.end <= len(self._before)
+            if is_earlier and self._may_be_unjudged(each):
                 self._completed.append(self._shifted(each))
-                if _key(each) in self._found_in_before:
-                    continue
-            news.append(self._shifted(each))
+            if not is_earlier or _key(each) not in self._found_in_before:
+                news.append(self._shifted(each))
         return news
 
     @cached_property

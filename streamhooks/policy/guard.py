@@ -64,7 +64,7 @@ class Guard(Policy):
     def _verdict(self, hit: Match, channel: Channel) -> Verdict | None:
         detector = self._detectors[hit.pattern]
         action = self._action
-        if detector.replacement is not None:
+        if detector.replacement is not None and action.name == "redact":
             action = replace(action, replacement=detector.replacement)
         # A pattern without a name goes by its number, since it may be the very text that it blocks.
         return action.verdict(

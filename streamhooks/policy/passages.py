@@ -47,7 +47,17 @@ def scan_passage(
         new_scan = partial(CheckedScan, scanner)
         lookbehind = None
     new_scan = through_views(views, new_scan)
-    return SeamScan(new_scan, first.before, lookbehind) if first.before else new_scan()
+    if not first.before:
+        return new_scan()
+    return SeamScan(new_scan, first.before, lookbehind, partial(_may_be_unjudged, scanner, first))
+
+
+def _may_be_unjudged(scanner: Scanner, first: Delta, found: Any) -> bool:
+    """For a hit in the earlier text, which may also be a plugin's own replacement."""
+    if isinstance(scanner, Detectors):
+        return not scanner.is_checked(found)  # `pii` puts values back that its checks confirm
+    # Someone else's scanner may report everything late, so only a hit at the very seam counts.
+    return isinstance(scanner, Matcher) or found.end == len(first.before)
 
 
 def through_views(

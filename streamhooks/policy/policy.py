@@ -48,15 +48,16 @@ class Policy:
             _require_method(each, "a view", "reader")
         self._action = Action(action, correction=correction or None, replacement=replacement)
         self._holds = self._action.holds
+        self._state_key = f"scan of policy {id(self)}"  # a plugin may lend one `state` to several
         self.name = name
 
     @hookimpl
     def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Any:
-        scan = state.get("scan")
+        scan = state.get(self._state_key)
         if scan is None:
             if delta.type not in self._channels:
                 return None
-            scan = state["scan"] = self._open_scan(delta)
+            scan = state[self._state_key] = self._open_scan(delta)
         hits = scan.feed(delta.text)
         hold = Hold(scan.safe) if self._holds else None
         if hits or scan.unfinished:
@@ -65,7 +66,7 @@ class Policy:
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: dict[str, Any]) -> Any:
-        scan = state.get("scan")
+        scan = state.get(self._state_key)
         hits = [] if scan is None else scan.finish() or self._early_hits(scan, passage.type)
         return self._answer(hits, passage.type, None)
 

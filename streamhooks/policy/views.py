@@ -91,11 +91,8 @@ class _CheckedReader:
 class _WholeDocument(Piece):
     """Even if it happens to be as long as the raw text, its characters may have moved."""
 
-    def raw_start(self, offset: int) -> int:
-        return self.start
-
-    def raw_end(self, offset: int) -> int:
-        return self.end
+    def is_in_step(self) -> bool:
+        return False
 
 
 class _WholeJsonReader:

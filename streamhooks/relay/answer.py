@@ -13,7 +13,7 @@ from streamhooks._util.http_response import (
     KEEP_ALIVE,
     Head,
     Headers,
-    Piece,
+    ResponsePiece,
     SendPiece,
 )
 from streamhooks._util.log import logger
@@ -48,7 +48,7 @@ class Call:
     in_process: bool = False
 
 
-def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> list[Piece]:
+def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> list[ResponsePiece]:
     anthropic = speaks_anthropic(path, request_headers)
     advice = {} if refusal.may_pass else {b"x-should-retry": b"false"}
     head = Head(refusal.status, list((_JSON | advice).items()))
@@ -91,7 +91,7 @@ class Answer:
             for piece in self._failure(error):
                 await send(piece)
 
-    def keep_alive(self) -> list[Piece]:
+    def keep_alive(self) -> list[ResponsePiece]:
         """For a quiet spell. Nothing before the model has answered, since its status may matter."""
         if self._streaming and (self._has_head or self._model_has_answered()):
             return [*self._head(EVENT_STREAM), KEEP_ALIVE]
@@ -102,7 +102,7 @@ class Answer:
             return self._upstream.headers is not None
         return self._run is not None and self._run.has_answered
 
-    def _head(self, ours: dict[bytes, bytes]) -> list[Piece]:
+    def _head(self, ours: dict[bytes, bytes]) -> list[ResponsePiece]:
         """The head of a 200 with the upstream's headers, unless it has been given already."""
         if self._has_head:
             return []
@@ -179,7 +179,7 @@ class Answer:
         model |= {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
         return {"object": "list", "data": [model], "has_more": False}
 
-    def _failure(self, error: StreamhooksError) -> list[Piece]:
+    def _failure(self, error: StreamhooksError) -> list[ResponsePiece]:
         if isinstance(error, PluginError):
             logger.error("%s", error)
         if not self._has_head:
@@ -196,7 +196,7 @@ class Answer:
             return [self._writer.frames()]
         return refusal_pieces(refusal_for(error), self._call.path, self._call.headers)
 
-    def _upstreams_own_error(self) -> list[Piece]:
+    def _upstreams_own_error(self) -> list[ResponsePiece]:
         """One that came inside a response whose status was 200."""
         upstream, writer, destination = self._upstream, self._writer, self._call.destination
         if not (upstream and upstream.failed_item and writer and destination):

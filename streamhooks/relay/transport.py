@@ -15,7 +15,7 @@ from weakref import WeakSet, finalize
 import anyio
 import httpx
 
-from streamhooks._util.http_response import Head, Piece
+from streamhooks._util.http_response import Head, ResponsePiece
 from streamhooks._util.tasks import BackgroundTask
 from streamhooks.errors import ConfigError, IncompleteStreamError, require_known
 from streamhooks.loop.runner import Runner
@@ -60,7 +60,7 @@ class _Relayed:
 
     async def begin(self) -> Any:
         """Start the answer, and return its head."""
-        self._sent, self._received = anyio.create_memory_object_stream[Piece]()
+        self._sent, self._received = anyio.create_memory_object_stream[ResponsePiece]()
         self._task = BackgroundTask(self._produce)
         return await self.read()
 

@@ -17,14 +17,15 @@ def objects(client):
 @pytest.fixture
 def client(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "a.md").write_text("---\nwords: [one]\naction: redact\n---")
-    return Client(ScriptedModel("one three"), plugins=["secrets", "loops"], rules=tmp_path)
+    (tmp_path / "rules/more").mkdir(parents=True)
+    (tmp_path / "rules/a.md").write_text("---\nwords: [one]\naction: redact\n---")
+    return Client(ScriptedModel("one three"), plugins=["secrets", "loops"], rules="rules")
 
 
-def test_what_stays_is_shared_without_reading_the_entry_points(client, tmp_path, monkeypatch):
+def test_what_stays_is_shared_without_reading_the_entry_points(client, monkeypatch):
     monkeypatch.setattr(selection, "installed_plugins", None)
     before = objects(client)
-    for changes in ({}, {"max_retries": 1}, {"shadow": ["loops"]}, {"rules": tmp_path}):
+    for changes in ({}, {"max_retries": 1}, {"shadow": ["loops"]}, {"rules": "rules"}):
         assert objects(client.with_options(**changes)) == before
     guard = Guard("x")
     after = objects(client.with_options(plugins=["secrets", guard]))
@@ -37,11 +38,12 @@ def test_only_a_plugin_whose_settings_changed_is_built_anew(client, tmp_path):
     assert [name for name in before if before[name] is not after[name]] == ["loops"]
 
 
-async def test_changed_rule_files_are_read_when_rules_or_nothing_is_given(client, tmp_path):
-    (tmp_path / "b.md").write_text("---\nwords: [three]\naction: redact\n---")
-    for changes in ({}, {"rules": tmp_path}):
+@pytest.mark.parametrize("file", ["rules/a.md", "rules/b.md", "rules/more/b.md"])
+async def test_a_rule_file_that_is_changed_or_new_is_read(client, tmp_path, file):
+    (tmp_path / file).write_text("---\nwords: [one, three]\naction: redact\n---")
+    for changes in ({}, {"max_retries": 1}):
         assert (await client.with_options(**changes).run("Hi")).text == "[redacted] [redacted]"
-    assert (await client.with_options(max_retries=1).run("Hi")).text == "[redacted] three"
+    assert (await client.run("Hi")).text == "[redacted] three"
 
 
 def test_a_broken_watched_files_hook_is_named():

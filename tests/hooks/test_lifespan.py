@@ -128,15 +128,33 @@ async def test_derived_clients_share_what_stays_and_close_what_is_their_own():
     assert (log[0], log[-2:], own.is_open) == ("open own", ["close own", "close base"], False)
 
 
-async def test_a_run_keeps_its_plugins_open_after_its_client_has_closed():
+@pytest.mark.parametrize("closed", ["tenant", "parent"])
+async def test_a_run_keeps_its_plugins_open_after_its_client_has_closed(closed):
     own = Resource()
-    async with Client(MODEL) as client:
-        tenant = client.with_options(plugins=[own])
+    async with Client(MODEL) as parent:
+        tenant = parent.with_options(plugins=[own])
         async with tenant.stream("Hi") as run:
             await anext(run)
-            await tenant.aclose()
+            await {"tenant": tenant, "parent": parent}[closed].aclose()
             assert (await collect(run)).text == "ab"
         assert own.log == ["open r", "close r"]
+
+
+async def test_a_plugin_in_shadow_that_never_opens_is_not_waited_for():
+    async def lifespan():
+        await anyio.sleep_forever()
+        yield
+
+    stuck = plugin(lifespan=lifespan)
+    async with Client(MODEL, plugins=[stuck], shadow=["p"], hook_timeout=0.01) as client:
+        assert (await client.run("Hi")).text == "ab"
+
+
+async def test_a_run_on_another_threads_event_loop_is_refused():
+    async with Client(MODEL, plugins=[Resource()]) as client:
+        result = await anyio.to_thread.run_sync(anyio.run, collect, client.stream("Hi"))
+        assert "give each thread its own client" in str(result.error)
+        assert (await client.run("Hi")).text == "ab"
 
 
 def test_the_blocking_client_and_the_test_kit():

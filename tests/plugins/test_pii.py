@@ -124,3 +124,10 @@ async def test_a_restored_value_is_masked_again_where_no_detector_would_know_it(
     await client.run([*first.messages, {"role": "user", "content": "And x536904399?"}])
     assert first.text == "It is 536904399."
     assert "536904399" not in repr(model.requests)
+
+
+@pytest.mark.parametrize("ending", ["", "."])
+async def test_a_value_that_it_restored_does_not_stop_the_next_passage(ending):
+    model = ScriptedModel([f"To [EMAIL_1]{ending}", tool_input("t", {}), " Done."])
+    seen = await play(model, Pii(mask=True, action="stop"), prompt="I am zed@corp.com")
+    assert (seen.result.text, seen.result.error) == (f"To zed@corp.com{ending} Done.", None)

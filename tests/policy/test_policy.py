@@ -11,11 +11,9 @@ from streamhooks import (
     Detector,
     Flag,
     Guard,
-    Hold,
     Judge,
     PluginError,
     event_from_json,
-    hookimpl,
 )
 from streamhooks.events import ReasoningDelta
 from streamhooks.matching import Matcher
@@ -208,10 +206,28 @@ async def test_a_verdict_with_details_of_the_wrong_type_fails_closed(wrong):
     assert (type(seen.result.error), seen.shown()) == (PluginError, "")
 
 
-async def test_a_second_hook_of_a_policy_cannot_lift_the_hold_of_the_first():
-    class Both(Policy):
-        @hookimpl(specname="stream_delta")
-        def zz_holds_nothing(self, delta):
-            return Hold(delta.offset + len(delta.text))
+async def test_two_policies_may_share_one_state():
+    guard, judge = Guard("x", action="warn"), Judge(lambda text: Abort("evil"))
 
-    assert check(Both(SECRET, action="stop"), "a secret", blocked="secret").error is not None
+    async def stream_passage_end(passage, state):
+        return await judge.stream_passage_end(passage, state)
+
+    def stream_delta(delta, state):
+        return [guard.stream_delta(delta, state), judge.stream_delta(delta, state)]
+
+    both = plugin(stream_delta=stream_delta, stream_passage_end=stream_passage_end)
+    seen = await play(["an evil plan"], both)
+    assert (seen.shown(), seen.result.error.reason) == ("", "evil")
+
+
+@pytest.mark.parametrize("raw", ['{"a":"secret"}', '{"n":1e9,"a":"secret"' + " " * 9 + "}"])
+def test_a_hit_in_compact_json_covers_all_of_it_whatever_its_length(raw):
+    policy = Policy(SECRET, view=CompactJson(), action="redact")
+    assert check(policy, raw, blocked="secret", resume=False).text == "[redacted]"
+
+
+async def test_a_late_scanner_leaves_an_earlier_replacement_alone():
+    restoring = Guard("X", action="redact", replacement="secret")
+    outputs = ["X. ", *tool_input("{}"), "Done."]
+    result = (await play(outputs, restoring, Policy(AtTheEnd(["secret"]), action="stop"))).result
+    assert (result.text, result.error) == ("secret. Done.", None)
