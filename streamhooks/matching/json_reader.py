@@ -18,7 +18,6 @@ Path: TypeAlias = tuple[str | int, ...]
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
-_SHORT = 256  # characters, up to which looking through a piece is quicker than keeping marks
 
 # Gives a value, and where it ends. It takes control characters in a string as they stand.
 _decode: Callable[[str], tuple[str, int]] = json.JSONDecoder(strict=False).raw_decode
@@ -64,15 +63,17 @@ class JsonPiece(Piece):
     # After each escape, the offset in `text` and that in `raw`. Few pieces are ever asked.
     _marks: list[tuple[int, int]] | None = field(default=None, repr=False)
 
+    def in_step_from(self) -> int:
+        """After the last escape or, since this does not parse it, a little later."""
+        if not self.raw:
+            return 0
+        last = self.raw[self.raw.rfind("\\") :]
+        plain = len(last) - (6 if last[1:2] == "u" else 2)
+        return len(self.text) - plain if plain > 0 else len(self.text)
+
     def raw_start(self, offset: int) -> int:
         if not self.raw or offset == 0:
             return self.start + offset
-        if len(self.raw) < _SHORT:
-            # What is held is mostly the last word, which comes after the last escape.
-            rest = len(self.text) - offset
-            last_escape = self.raw[self.raw.rfind("\\") :]
-            if rest <= len(last_escape) - (6 if last_escape[1:2] == "u" else 2):
-                return self.end - rest
         if self._marks is None:
             self._marks = _marks_of(self.raw)
         decoded, raw = self._marks[bisect_left(self._marks, (offset + 1,), 1) - 1]
@@ -149,10 +150,10 @@ class JsonReader:
         rest = raw[content.end() :]
         if rest not in ("", "\\"):  # the string may end here
             return None
-        start = self.safe
-        self.safe += content.end()
+        piece = _piece(string.path, content[0], self.safe, False)
+        self.safe = piece.end
         self._carry = rest
-        return _piece(string.path, content[0], start, final=False)
+        return piece
 
     def finish(self) -> list[JsonPiece]:
         """An escape that the end of the text has cut stands for itself."""
@@ -239,7 +240,7 @@ class JsonReader:
         return end + 1
 
 
-def _piece(path: Path, raw: str, start: int, *, final: bool) -> JsonPiece:
+def _piece(path: Path, raw: str, start: int, final: bool) -> JsonPiece:
     text = _unescape(raw)
     return JsonPiece(
         text, start, start + len(raw), final, path, raw if len(text) < len(raw) else ""

@@ -97,8 +97,8 @@ class _PieceOfDelta(Piece):
     string: StringPiece = field(kw_only=True)
     delta: DeltaLike = field(kw_only=True)
 
-    def is_in_step(self) -> bool:
-        return False
+    def in_step_from(self) -> None:
+        return None
 
     def raw_start(self, offset: int) -> int:
         return self.delta.raw_offset(self.string.path, self.string.offset + offset)

@@ -26,17 +26,17 @@ class Piece:
     end: int
     final: bool = False
 
-    def is_in_step(self) -> bool:
-        """Whether `text` and its raw span correspond character by character."""
-        return len(self.text) == self.end - self.start
+    def in_step_from(self) -> int | None:
+        """The offset from which `text` runs in step with the raw text, if it ever does."""
+        return 0 if len(self.text) == self.end - self.start else None
 
     def raw_start(self, offset: int) -> int:
         """Where a hit that begins at `offset` of `text` begins in the raw text."""
-        return self.start + offset if self.is_in_step() else self.start
+        return self.start if self.in_step_from() is None else self.start + offset
 
     def raw_end(self, offset: int) -> int:
         """Where a hit that ends at `offset` of `text` ends in the raw text."""
-        return self.start + offset if self.is_in_step() else self.end
+        return self.end if self.in_step_from() is None else self.start + offset
 
 
 class Reader(Protocol):
@@ -77,25 +77,19 @@ class OffsetMap:
 
     def add(self, piece: Piece, needed_from: int = 0) -> None:
         """Add the next piece. No offset before `needed_from` will be asked about again."""
-        is_in_step = piece.is_in_step()
-        shift = piece.start - self.length
-        if not is_in_step or shift != self.shift or self.in_step_from == _NOWHERE:
-            self._offsets.append(self.length)
-            self._pieces.append(piece)
-            self.in_step_from = self.length if is_in_step else _NOWHERE
-            self.shift = shift
-            if len(self._offsets) % _TRIM_EVERY == 0:
-                unneeded = bisect_right(self._offsets, needed_from, 1) - 1
-                del self._offsets[:unneeded], self._pieces[:unneeded]
+        start = self.length
         self.length += len(piece.text)
-
-    def add_unchanged(self, text: str, raw_end: int, needed_from: int) -> None:
-        """Add text that is the raw text, up to the offset `raw_end`."""
-        length = self.length + len(text)
-        if raw_end - length == self.shift and self.in_step_from != _NOWHERE:
-            self.length = length
-        else:
-            self.add(Piece(text, raw_end - len(text), raw_end), needed_from)
+        shift = piece.end - self.length
+        in_step_from = piece.in_step_from()
+        if in_step_from == 0 and shift == self.shift and self.in_step_from != _NOWHERE:
+            return
+        self.shift = shift
+        self.in_step_from = _NOWHERE if in_step_from is None else start + in_step_from
+        self._offsets.append(start)
+        self._pieces.append(piece)
+        if len(self._offsets) % _TRIM_EVERY == 0:
+            unneeded = bisect_right(self._offsets, needed_from, 1) - 1
+            del self._offsets[:unneeded], self._pieces[:unneeded]
 
     def raw_start(self, offset: int) -> int:
         if offset >= self.in_step_from:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Generic
 
 from streamhooks._util.fast_paths import fast_path
-from streamhooks.matching.json_reader import JsonPiece, JsonReader
+from streamhooks.matching.json_reader import JsonReader
 from streamhooks.matching.pieces import OffsetMap, Piece, Reader
 from streamhooks.matching.scans import F, TextScan, moved
 
@@ -54,11 +54,12 @@ class ViewScan(Generic[F]):
         piece = reader.read_within_string(text)
         if piece is None:
             return None
-        if type(piece) is JsonPiece:
+        if piece is text:  # which is in step, as the end of every piece of JSON is
+            self._offsets.length += len(text)
+        else:
+            assert not isinstance(piece, str)
             self._offsets.add(piece, scan.safe)
             text = piece.text
-        else:
-            self._offsets.add_unchanged(text, reader.safe, scan.safe)
         found = scan.feed(text)
         return self._placed(found) if found else found
 

@@ -91,8 +91,8 @@ class _CheckedReader:
 class _WholeDocument(Piece):
     """Even if it happens to be as long as the raw text, its characters may have moved."""
 
-    def is_in_step(self) -> bool:
-        return False
+    def in_step_from(self) -> None:
+        return None
 
 
 class _WholeJsonReader:
