@@ -111,6 +111,8 @@ class JsonReader:
 
     def __init__(self, skip: Callable[[Path], bool] | None = None) -> None:
         self.safe = 0
+        #: Whether text without a quote or a backslash would be one piece, just as it stands.
+        self.is_in_value = False
         self._skip = skip
         self._stack: list[str | int | None] = []  # `None` is an object that awaits a key
         self._string: _OpenString | None = None
@@ -131,19 +133,14 @@ class JsonReader:
             if self._string is not None:
                 break
         self.safe += len(text) - len(self._carry)
+        self.is_in_value = bool(self._string and self._string.is_wanted and not self._carry)
         return pieces
 
-    def read_within_string(self, fragment: str) -> str | JsonPiece | None:
-        """In place of `feed`, take a fragment that lies within a string value.
-
-        Without any escape, it is returned as it is, and no piece is made. `None` declines it.
-        """
+    def read_within_string(self, fragment: str) -> JsonPiece | None:
+        """In place of `feed`, take a fragment that lies within a string value, or decline it."""
         string = self._string
         if string is None or not string.is_wanted:
             return None
-        if '"' not in fragment and "\\" not in fragment and not self._carry:
-            self.safe += len(fragment)
-            return fragment
         raw = self._carry + fragment
         content = _QUOTED_CONTENT.match(raw)
         assert content is not None
@@ -153,6 +150,7 @@ class JsonReader:
         piece = _piece(string.path, content[0], self.safe, False)
         self.safe = piece.end
         self._carry = rest
+        self.is_in_value = not rest
         return piece
 
     def finish(self) -> list[JsonPiece]:

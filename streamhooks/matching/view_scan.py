@@ -46,20 +46,21 @@ class ViewScan(Generic[F]):
 
     @fast_path
     def _feed_within_string(self, text: str) -> Sequence[F] | None:
-        """The usual fragment of JSON is more of the same string, and mostly needs no piece."""
+        """The usual fragment of JSON is more of the same string."""
         reader = self._json_reader
         scan = self._scan
         if reader is None or scan is None:
             return None
-        piece = reader.read_within_string(text)
-        if piece is None:
-            return None
-        if piece is text:  # which is in step, as the end of every piece of JSON is
-            self._offsets.length += len(text)
-        else:
-            assert not isinstance(piece, str)
+        if reader.is_in_value and '"' not in text and "\\" not in text:
+            # It needs no piece, since the end of every piece of JSON is in step with the raw text.
+            size = len(text)
+            reader.safe += size
+            self._offsets.length += size
+        elif piece := reader.read_within_string(text):
             self._offsets.add(piece, scan.safe)
             text = piece.text
+        else:
+            return None
         found = scan.feed(text)
         return self._placed(found) if found else found
 

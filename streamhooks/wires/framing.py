@@ -200,7 +200,8 @@ class ServerSentEvents(Framing):
         if _LF in event or _CR in event:
             return None
         try:
-            item: dict[str, Any] = from_json(event[6:])  # all that follows "data: "
+            # All that follows "data: ". The values are mostly new, so caching them costs more.
+            item: dict[str, Any] = from_json(event[6:], cache_strings="keys")
         except ValueError:
             return None
         return item
