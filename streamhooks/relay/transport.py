@@ -12,9 +12,9 @@ from importlib.util import find_spec
 from typing import Any
 from weakref import WeakSet, finalize
 
-import anyio
 import httpx
 
+from streamhooks._util.handover import Handover
 from streamhooks._util.http_response import Head, ResponsePiece
 from streamhooks._util.tasks import BackgroundTask
 from streamhooks.errors import ConfigError, IncompleteStreamError, require_known
@@ -27,6 +27,7 @@ from streamhooks.relay.upstream import Destination
 
 Wait = Callable[[Callable[[], Awaitable[Any]]], Any]
 
+_READ_AHEAD = 16  # pieces
 _LIBRARIES = ("httpx2", "httpx")
 
 
@@ -34,7 +35,7 @@ class _Relayed:
     """One request and its response. `library` is httpx or httpx2, which are alike.
 
     An SDK may read and close a response from any task. So the answer runs in a task of its own,
-    and hands over one piece at a time.
+    a few pieces ahead of its reader at most.
     """
 
     def __init__(self, runner: Runner, library: Any, request: Any, body: bytes) -> None:
@@ -55,30 +56,32 @@ class _Relayed:
         )
         self._answer = Answer(runner, call)
         self._task: BackgroundTask | None = None
+        self._pieces = Handover[ResponsePiece](_READ_AHEAD)
         self._is_complete = False
         self.is_closed = False
 
     async def begin(self) -> Any:
         """Start the answer, and return its head."""
-        self._sent, self._received = anyio.create_memory_object_stream[ResponsePiece]()
         self._task = BackgroundTask(self._produce)
         return await self.read()
 
     async def _produce(self) -> None:
-        with self._sent, self._received:
-            await self._answer.send(self._sent.send)
+        try:
+            await self._answer.send(self._pieces.put)
             self._is_complete = True
+        finally:
+            self._pieces.close()
 
     async def read(self) -> Any:
         """The next piece, or `None` after the last."""
         assert self._task is not None
         try:
-            with suppress(anyio.EndOfStream, anyio.ClosedResourceError):
-                if not self.is_closed:
-                    return await self._received.receive()
+            piece = None if self.is_closed else await self._pieces.take()
         except BaseException:  # the reader is cancelled
             await self.close()
             raise
+        if piece is not None:
+            return piece
         await self._task.wait()
         error = self._task.error
         if isinstance(error, httpx.RequestError):
@@ -95,6 +98,7 @@ class _Relayed:
         self.is_closed = True
         if self._task is not None:
             self._task.cancel()
+            self._pieces.close()  # the task may not have begun
             await self._task.wait()
 
     def response(self, head: Head, stream: Any) -> Any:

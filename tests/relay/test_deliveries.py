@@ -5,7 +5,6 @@ import json
 
 import anyio
 import httpx
-import pytest
 
 from streamhooks import Client, Guard, SyncClient, events
 from streamhooks.proxy import Proxy
@@ -79,6 +78,9 @@ def test_a_reply_that_the_closing_of_its_client_cuts_does_not_look_complete(serv
     body = json.dumps(CHAT.request(stream=True))
     with client.http_client("httpx").stream("POST", server.url + CHAT.path, content=body) as reply:
         client.close()
-        with pytest.raises(httpx.ReadError):
-            reply.read()
+        try:
+            ending = reply.read().decode()
+        except httpx.ReadError:  # if its task was stopped before it could write the event
+            ending = "upstream_error"
+        assert ("upstream_error" in ending, "[DONE]" in ending) == (True, False)
     client.close()
