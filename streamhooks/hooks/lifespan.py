@@ -48,8 +48,7 @@ class Lifespan:
         current = self._current
         if current and not current.task.has_ended and current.thread != threading.get_ident():
             problem = "is open on another thread's event loop; give each thread its own client"
-            message = f"plugin {self._plugin!r}: lifespan {problem}"
-            raise PluginError(message, plugin=self._plugin, hook="lifespan")
+            raise _lifespan_error(self._plugin, problem)
 
 
 class _OpenLifespan:
@@ -101,8 +100,11 @@ class _OpenLifespan:
 
     def _failure(self, error: Exception | None) -> PluginError:
         what = "was closed as it began" if error is None else f"raised {describe_raised(error)}"
-        message = f"plugin {self._plugin!r}: lifespan {what}"
-        return PluginError(message, plugin=self._plugin, hook="lifespan")
+        return _lifespan_error(self._plugin, what)
+
+
+def _lifespan_error(plugin: str, what: str) -> PluginError:
+    return PluginError(f"plugin {plugin!r}: lifespan {what}", plugin=plugin, hook="lifespan")
 
 
 def _manager_of(function: Callable[[], Any]) -> AbstractAsyncContextManager[object] | None:

@@ -57,9 +57,7 @@ class CheckedScan:
         self.safe = 0
         self._scan = scanner.scan()
         self._length = 0
-        for name in ("feed", "finish", "safe"):
-            if not hasattr(self._scan, name):
-                raise ConfigError(f"a scan needs feed, finish and safe, and this has no {name}")
+        require_stream_members(self._scan, "a scan")
 
     def feed(self, text: str) -> list[Hit]:
         self._length += len(text)
@@ -87,10 +85,8 @@ class CheckedScan:
             raise ConfigError("a hit's label is a string, and comes first: Hit(label, start, end)")
         if hit.score is not None and not isinstance(hit.score, SupportsFloat):
             raise ConfigError(f"a hit's score is a number, not {type(hit.score).__name__}")
-        start, end = (
-            checked_offset(hit.start, "a hit's start"),
-            checked_offset(hit.end, "a hit's end"),
-        )
+        start = checked_offset(hit.start, "a hit's start")
+        end = checked_offset(hit.end, "a hit's end")
         if not 0 <= start < end <= self._length:
             raise ConfigError(
                 f"a scan gave a hit from {start} to {end}, which is empty or outside the "
@@ -103,6 +99,13 @@ class CheckedScan:
                 "at the start of anything that may still become a hit"
             )
         return Hit(hit.label, start, end, None if hit.score is None else float(hit.score))
+
+
+def require_stream_members(target: object, what: str) -> None:
+    """A scan and a view's reader have the same three."""
+    for name in ("feed", "finish", "safe"):
+        if not hasattr(target, name):
+            raise ConfigError(f"{what} needs feed, finish and safe, and this has no {name}")
 
 
 def checked_offset(value: Any, what: str) -> int:

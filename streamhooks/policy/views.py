@@ -11,7 +11,7 @@ from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
 from streamhooks.matching.json_reader import JsonReader, Path
 from streamhooks.matching.pieces import Piece, Reader, View
-from streamhooks.policy.scanner import checked_offset
+from streamhooks.policy.scanner import checked_offset, require_stream_members
 from streamhooks.types.messages import compact_json
 
 
@@ -58,9 +58,7 @@ class _CheckedReader:
         self._reader = reader
         self._length = 0
         self._earliest_start = 0  # of the next piece
-        for name in ("feed", "finish", "safe"):
-            if not hasattr(reader, name):
-                raise ConfigError(f"a reader needs feed, finish and safe, and this has no {name}")
+        require_stream_members(reader, "a reader")
 
     def feed(self, text: str) -> list[Piece]:
         self._length += len(text)
