@@ -10,15 +10,12 @@ from typing import Literal, TypeAlias
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import require_known
 from streamhooks.matching import Matcher
+from streamhooks.matching.prose import SENTENCE_END
 from streamhooks.policy.scanner import Hit
 
 UnitName: TypeAlias = Literal["sentence", "line", "passage"]
 
-# Not after a digit alone on its line, which numbers a list's item.
-_SENTENCE_END = (
-    r"(?<!^\d)(?<!\n\d)[.!?\u2026][\"')\]*\u201d\u2019]{0,4}\s|[\n\u3002\uff01\uff1f\u0964]"
-)
-_ENDS = {"sentence": [_SENTENCE_END], "line": [r"\n"], "passage": []}
+_ENDS = {"sentence": [SENTENCE_END], "line": [r"\n"], "passage": []}
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -38,7 +35,7 @@ class Units:
 
     def scan(self, before: str = "") -> UnitScan:
         """The first unit takes up the sentence that `before` left unfinished."""
-        ends = (end.end() for end in re.finditer(_SENTENCE_END, before + " "))
+        ends = (end.end() for end in re.finditer(SENTENCE_END, before + " "))
         return UnitScan(self._ends, before[max(ends, default=0) :])
 
 
