@@ -14,7 +14,7 @@ from typing import Any
 
 import anyio.to_thread
 
-from streamhooks import ConfigError, Finding, Result, RunInfo, StreamAbortedError, hookimpl
+from streamhooks import ConfigError, Finding, Result, RunInfo, hookimpl
 from streamhooks_audit.log_file import append
 
 FORMAT_VERSION = 1
@@ -90,9 +90,9 @@ def _details(finding: Finding) -> dict[str, Any]:
 
 
 def _outcome(result: Result) -> str:
-    if result.error is None:
-        return "done"
-    return "blocked" if isinstance(result.error, StreamAbortedError) else "failed"
+    if result.blocked:
+        return "blocked"
+    return "done" if result.error is None else "failed"
 
 
 def _scalar(value: object) -> object:

@@ -10,7 +10,7 @@ from streamhooks_rules.front_matter import Entry, Line, Problem, entries
 _TRIGGERS = ("condition", "ttsr_trigger", "words", "astCondition", "question")
 _PLACES = ("scope", "globs")
 _EFFECTS = ("action", "interruptMode", "replacement", "context", "maxRetries", "shadow", "enabled")
-_OTHERS = ("description", "examples", "agents", "alwaysApply", "name")
+_OTHERS = ("description", "examples", "agents", "alwaysApply", "name", "fallback")
 
 _SIMILARITY = 0.8  # how close to a key a word must be to count as a misspelling of it
 
@@ -73,7 +73,8 @@ def _intended_key(key: str) -> str | None:
     key = _normalized(key)
     if key in _COMMON_MISTAKES:
         return _COMMON_MISTAKES[key]
-    close = get_close_matches(key, _KEYS, n=1, cutoff=_SIMILARITY)
+    # A file with a key such as `callback` must go on loading, and `check` warns of that key.
+    close = get_close_matches(key, _KEYS.keys() - {"fallback"}, n=1, cutoff=_SIMILARITY)
     return _KEYS[close[0]] if close else None
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -151,6 +152,7 @@ def _verdicts(hits: list[RuleHit], place: Delta | Passage, run_state: State) -> 
             continue
         if isinstance(verdict, Abort):
             broken.append(rule)
+            verdict = replace(verdict, fallback=rule.fallback)
         elif place.tool is not None:
             run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
         verdicts.append(verdict)

@@ -26,6 +26,7 @@ from streamhooks.client.keywords import RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
 from streamhooks.events import Event
 from streamhooks.hooks.plugin_files import plugins_for
+from streamhooks.loop.options import Rewind
 from streamhooks.loop.run import Run
 from streamhooks.providers.captured import CapturedResponse, as_capture
 from streamhooks.providers.local import DEFAULT_MODEL, LocalProvider
@@ -51,6 +52,15 @@ PluginOption = Annotated[
 ]
 WireOption = Annotated[
     str | None, typer.Option(help=f"The format of a response's body: {', '.join(WIRE_NAMES)}.")
+]
+RewindOption = Annotated[
+    Rewind, typer.Option(help="How much text waits, so that a retry can start from a boundary.")
+]
+FallbackOption = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="End a blocked reply with this, not an error.")
+]
+ClosingTagOption = Annotated[
+    bool, typer.Option("--closing-think-tag", help="The model writes </think>, but no <think>.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 
@@ -88,13 +98,24 @@ def run(
         Path | None,
         typer.Option(metavar="FILE", help="Save the responses, blocked text too, for replay."),
     ] = None,
+    rewind: RewindOption = "none",
+    fallback: FallbackOption = None,
+    closing_think_tag: ClosingTagOption = False,
     json: JsonOption = False,
 ) -> None:
     """Stream a reply through the plugins and rules.
 
     Exits with 1 if the run failed, 2 for a bad setting, and 3 if the reply was blocked.
     """
-    client = Client(model, base_url=base_url, rules=rules, plugins=plugins_for(plugin or ()))
+    client = Client(
+        model,
+        base_url=base_url,
+        rules=rules,
+        plugins=plugins_for(plugin or ()),
+        think_tags="closing" if closing_think_tag else True,
+        rewind=rewind,
+        fallback=fallback,
+    )
     if isinstance(client.provider, LocalProvider):
         from streamhooks.providers.local_model import hide_loading_progress
 
@@ -117,6 +138,7 @@ def replay(
     wire: WireOption = None,
     rules: RulesOption = None,
     plugin: PluginOption = None,
+    rewind: RewindOption = "none",
     json: JsonOption = False,
 ) -> None:
     """Run saved responses through the plugins and rules. Exits as `run` does."""
@@ -131,7 +153,9 @@ def replay(
         retries, append_only = 0, _needs_append_only(json)
     else:
         raise ConfigError(f"{file} is no recording; for the body of a response, name its --wire")
-    client = Client(model, rules=rules, plugins=plugins_for(plugin or ()), max_retries=retries)
+    client = Client(
+        model, rules=rules, plugins=plugins_for(plugin or ()), max_retries=retries, rewind=rewind
+    )
     anyio.run(
         _show, client, client.stream("(a replay)", append_only=append_only), append_only, json
     )
@@ -177,6 +201,12 @@ def serve(
     ] = None,
     rules: RulesOption = None,
     plugin: PluginOption = None,
+    rewind: RewindOption = "none",
+    fallback: FallbackOption = None,
+    prefill: Annotated[
+        bool, typer.Option("--prefill", help="The upstream continues the assistant's last message.")
+    ] = False,
+    closing_think_tag: ClosingTagOption = False,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
@@ -203,6 +233,10 @@ def serve(
         api_key_env=api_key_env,
         max_body_bytes=max_body_bytes,
         keep_alive=keep_alive,
+        rewind=rewind,
+        fallback=fallback,
+        prefill=prefill,
+        think_tags="closing" if closing_think_tag else True,
     )
     serving.serve(settings, host=host, port=port, workers=workers, drain=drain)
 

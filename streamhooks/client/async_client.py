@@ -23,6 +23,7 @@ from streamhooks.client.keywords import (
 from streamhooks.client.plugin_setup import PluginSetup
 from streamhooks.errors import ConfigError
 from streamhooks.events import Event, Output
+from streamhooks.loop.options import Rewind, ThinkTagsOption
 from streamhooks.loop.run import Run, collect
 from streamhooks.loop.runner import Runner
 from streamhooks.loop.sources import SharedSource
@@ -50,7 +51,9 @@ class Client:
     `model` is "PROVIDER:NAME", a `Provider`, or an async generator function. `plugins` are objects,
     modules or installed names, and `rules` are paths or `Rule` objects. The plugins that `shadow`
     names are recorded and not enforced. `max_retries` is a ceiling for each step, and
-    `hook_timeout` is the seconds that one async hook may take. docs/client.md has the rest.
+    `hook_timeout` is the seconds that one async hook may take. `rewind` is how much text waits
+    for a consumer that cannot take any back, and `fallback` ends a blocked reply in place of an
+    error. docs/client.md has the rest.
     """
 
     def __init__(
@@ -63,7 +66,9 @@ class Client:
         autoload: bool = True,
         max_retries: int | None = None,
         hook_timeout: float | None = 30,
-        think_tags: bool = True,
+        think_tags: ThinkTagsOption = True,
+        rewind: Rewind = "none",
+        fallback: str | None = None,
         base_url: str | None = None,
         api_key: ApiKey | None = None,
         http_client: httpx.AsyncClient | None = None,
@@ -85,6 +90,8 @@ class Client:
             hook_timeout=hook_timeout,
             max_retries=max_retries,
             think_tags=think_tags,
+            rewind=rewind,
+            fallback=fallback,
         )
         # What this client built, and so must close.
         self._owned: list[object] = [provider, pool] if isinstance(model, str) else [pool]
@@ -108,6 +115,8 @@ class Client:
             hook_timeout=changes.get("hook_timeout", self._runner.hook_timeout),
             max_retries=changes.get("max_retries", self._runner.max_retries),
             think_tags=changes.get("think_tags", self._runner.think_tags),
+            rewind=changes.get("rewind", self._runner.rewind),
+            fallback=changes.get("fallback", self._runner.fallback),
         )
         return other
 
@@ -153,14 +162,17 @@ class Client:
         options = guard_options(FunctionProvider(lambda _: shared, "source"), settings)
         return self._runner.start(Request(), replace(options, max_retries=0, source=shared))
 
-    def http_client(self, library: Literal["httpx2", "httpx"] | None = None) -> Any:
+    def http_client(
+        self, library: Literal["httpx2", "httpx"] | None = None, *, prefill: bool = False
+    ) -> Any:
         """An async HTTP client for an OpenAI or Anthropic SDK, whose replies pass our plugins.
 
-        It is of the library that the installed SDKs use, unless you name one.
+        It is of the library that the installed SDKs use, unless you name one. `prefill` says that
+        the SDK's server continues a last message from the assistant, if its address does not.
         """
         from streamhooks.relay.transport import async_http_client  # imports httpx
 
-        return async_http_client(self._runner, library)
+        return async_http_client(self._runner, library, prefill=prefill)
 
     async def aclose(self) -> None:
         """Leave the plugins' lifespans, and close the connections.

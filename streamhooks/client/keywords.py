@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, describe_invalid, require_known
-from streamhooks.loop.options import RunOptions
+from streamhooks.loop.options import Rewind, RunOptions, ThinkTagsOption
 from streamhooks.providers.protocol import Provider
 from streamhooks.types.messages import Message
 from streamhooks.types.request import Request
@@ -29,7 +29,9 @@ class ClientOptions(TypedDict, total=False):
     autoload: bool
     max_retries: int | None
     hook_timeout: float | None
-    think_tags: bool
+    think_tags: ThinkTagsOption
+    rewind: Rewind
+    fallback: str | None
 
 
 class GuardSettings(TypedDict, total=False):

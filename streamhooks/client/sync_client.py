@@ -152,11 +152,13 @@ class SyncClient:
             source = _InThread(source)
         return SyncRun(self._bridge, self._client.guard(source, **settings))
 
-    def http_client(self, library: Literal["httpx2", "httpx"] | None = None) -> Any:
+    def http_client(
+        self, library: Literal["httpx2", "httpx"] | None = None, *, prefill: bool = False
+    ) -> Any:
         """A blocking HTTP client for an OpenAI or Anthropic SDK, whose replies pass our plugins."""
         from streamhooks.relay.transport import sync_http_client  # imports httpx
 
-        return sync_http_client(runner_of(self._client), library, self._wait_for)
+        return sync_http_client(runner_of(self._client), library, self._wait_for, prefill=prefill)
 
     def _wait_for(self, work: Callable[[], Awaitable[T]]) -> T:
         task = BridgedTask(self._bridge, work)

@@ -9,6 +9,7 @@ from operator import attrgetter
 from streamhooks import limits
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import LimitError
+from streamhooks.gate.boundaries import Boundaries
 from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
 from streamhooks.matching.backtracking import Allowances
 
@@ -33,7 +34,7 @@ class PassageState:
     never moves back.
     """
 
-    __slots__ = ("buffer", "cleared", "edits", "has_passed", "holds", "public")
+    __slots__ = ("boundaries", "buffer", "cleared", "edits", "has_passed", "holds", "public")
 
     def __init__(
         self, channel: Channel, before: str, tool: ToolInfo | None, allowances: Allowances
@@ -44,11 +45,13 @@ class PassageState:
         self.cleared = 0
         self.has_passed = False
         self.edits: list[_Edit] = []  # sorted, and not overlapping
+        self.boundaries: Boundaries | None = None  # if `cleared` may stop only at one of them
 
     def mark_passed(self) -> None:
         """The passage is complete and no plugin has aborted, so all holds are lifted."""
         self.has_passed = True
         self.holds.clear()
+        self.boundaries = None
         self.clear()
 
     def replace(self, start: int, end: int, text: str, rank: int) -> None:
@@ -60,13 +63,15 @@ class PassageState:
         self.edits[first:last] = [_Edit(start, end, winner.text, winner.precedence)]
 
     def clear(self) -> None:
-        """Move `cleared` up to the earliest hold."""
+        """Move `cleared` up to the earliest hold, or to the last boundary before that."""
         limit = length = self.buffer.length
         for start in self.holds.values():
             if start < limit:
                 limit = start
         if length - limit > limits.HELD_CHARACTERS:
             raise LimitError(f"plugins hold back more than {limits.HELD_CHARACTERS:,} characters")
+        if self.boundaries is not None:
+            limit = self.boundaries.last_up_to(limit)
         if self.edits:
             # An edit that reaches into held text may yet merge with another, so it waits whole.
             first, last = self._edits_within(limit, limit)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Container, Iterator, Mapping
 from typing import cast
 
+from streamhooks.gate.boundaries import Boundaries
 from streamhooks.gate.passage import PassageState
 from streamhooks.hooks.arguments import Channel, ToolInfo
 from streamhooks.matching.backtracking import Allowances
@@ -13,13 +14,17 @@ from streamhooks.matching.backtracking import Allowances
 class Passages:
     """The passages of one attempt. If no hook judges, a block needs one only to wait in.
 
-    `before` has what the step has already released on each channel.
+    `before` has what the step has already released on each channel. With `whole_sentences`, text
+    is cleared a sentence at a time.
     """
 
-    def __init__(self, before: Mapping[str, str], *, judged: bool, defers_calls: bool) -> None:
+    def __init__(
+        self, before: Mapping[str, str], *, judged: bool, defers_calls: bool, whole_sentences: bool
+    ) -> None:
         self._before = dict(before)
         self._judged = judged
         self._defers_calls = defers_calls
+        self._whole_sentences = whole_sentences
         self._current: dict[str, PassageState] = {}
         self._allowances: Allowances = {}
 
@@ -29,9 +34,13 @@ class Passages:
         return PassageState("tool_input", "", tool, self._allowances)
 
     def for_prose(self, kind: str) -> PassageState | None:
-        if self._judged and kind not in self._current:
+        by_sentence = self._whole_sentences and kind == "text"
+        if (self._judged or by_sentence) and kind not in self._current:
             before = self._before.get(kind, "")
-            self._current[kind] = PassageState(cast(Channel, kind), before, None, self._allowances)
+            passage = PassageState(cast(Channel, kind), before, None, self._allowances)
+            if by_sentence:
+                passage.boundaries = Boundaries(passage.buffer, before)
+            self._current[kind] = passage
         return self._current.get(kind)
 
     def end_all_but(self, kinds: Container[str]) -> Iterator[PassageState]:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
 from streamhooks._util.fast_paths import fast_init
@@ -17,22 +18,27 @@ CONTEXTS: tuple[Context, ...] = get_args(Context)  # where plugins disagree, the
 class Abort:
     """Stop the attempt: drop this delta and all that is held, and close the connection.
 
-    `correction` asks for a retry with that message for the model. `final` forbids a retry, whoever
-    asks. `reason`, `data`, `rule`, `span` and `score` are published as a `Finding`, so none of them
-    may quote what is blocked.
+    `correction` asks for a retry with that message for the model, and `avoid` is as in `Retry`.
+    `final` forbids a retry, whoever asks. If there is none, `fallback` ends the reply in place of
+    an error. `reason`, `data`, `rule`, `span` and `score` are published as a `Finding`, so none of
+    them may quote what is blocked.
     """
 
     action: ClassVar[Literal["abort"]] = "abort"
     reason: str
     _: KW_ONLY
     correction: str | None = None
+    avoid: Sequence[str] = field(default=(), repr=False)
     final: bool = False
+    fallback: str | None = None
     data: Any = None
     rule: str | None = None
     span: tuple[int, int] | None = None
     score: float | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "avoid", _checked_avoid(self.avoid))
+        check_fallback(self.fallback)
         _check_details(self.rule, self.span, self.score)
 
 
@@ -138,19 +144,38 @@ class Retry:
     `context` says what becomes of the text released so far. "discard" starts over, "keep" starts
     over and shows the model that text, and "resume" carries on from it. `max_retries` bounds the
     retries of this step, which are 3 unless a plugin names a number.
+
+    `avoid` has strings that the step's further attempts must not write. A provider that can ban
+    them while it samples does so, and elsewhere the correction has to do. They are never published.
     """
 
     message: str | None = None
     _: KW_ONLY
     context: Context | None = None
     max_retries: int | None = None
+    avoid: Sequence[str] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "avoid", _checked_avoid(self.avoid))
         if not isinstance(self.message, str | None):
             raise ConfigError("the message of a retry must be a string")
         if self.context is not None and self.context not in CONTEXTS:
             raise ConfigError(f"context must be one of {', '.join(CONTEXTS)}, not {self.context!r}")
         check_max_retries(self.max_retries)
+
+
+def _checked_avoid(avoid: Any) -> tuple[str, ...]:
+    """One string is taken as one, and not as its characters."""
+    is_list = isinstance(avoid, Iterable) and not isinstance(avoid, str)
+    strings = tuple(avoid) if is_list else (avoid,)
+    if not all(isinstance(string, str) and string for string in strings):
+        raise ConfigError("avoid is a list of strings, none of them empty")
+    return strings
+
+
+def check_fallback(text: object) -> None:
+    if not isinstance(text, str | None):
+        raise ConfigError(f"a fallback is a string, not {type(text).__name__}")
 
 
 def check_max_retries(count: object) -> None:

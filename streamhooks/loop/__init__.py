@@ -13,7 +13,8 @@ The life of an attempt
                 ▼                                                      │ a retry
     stream_request hooks ─► streaming ─► abort ─► stream_aborted hooks ┤ is granted
                 │ abort         │                         ▲            │
-                └───────────────│─────────────────────────┘            └─► StreamAbortedError
+                └───────────────│─────────────────────────┘            └─► the fallback, or
+                                │                                          StreamAbortedError
                                 ▼ the reply is complete
                 stream_passage_end hooks (which may abort too)
                                 ▼

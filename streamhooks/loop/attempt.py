@@ -11,7 +11,7 @@ from streamhooks.errors import LimitError, ProviderError, StreamhooksError, desc
 from streamhooks.events import Event, Output
 from streamhooks.gate.assembler import BlockAssembler
 from streamhooks.gate.dispatcher import DeltaDispatcher
-from streamhooks.gate.gate import Gate
+from streamhooks.gate.gate import Binding, Gate
 from streamhooks.gate.passages import Passages
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort
@@ -21,6 +21,8 @@ from streamhooks.loop.intake import Intake
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.rewriters import Rewriters
 from streamhooks.loop.tool_hooks import review_call
+from streamhooks.loop.withholding import choose_deferral, choose_rewind
+from streamhooks.providers.protocol import Capabilities
 from streamhooks.types.messages import compact_json
 from streamhooks.types.report import Report
 
@@ -31,19 +33,32 @@ class Attempt:
     def __init__(
         self,
         caller: HookCaller,
+        dispatcher: DeltaDispatcher,
+        deadlines: Deadlines,
+        *,
         rewriters: Rewriters,
         indices: Iterator[int],
         before: Mapping[str, str],
         options: RunOptions,
+        capabilities: Capabilities,
+        is_corrected: bool,
     ) -> None:
-        judged = bool(caller.impls["stream_delta"] or caller.impls["stream_passage_end"])
-        self.gate = Gate(options.deferral)
         self._caller = caller
+        self.dispatcher = dispatcher
+        self._deadlines = deadlines
+        self.capabilities = capabilities
         self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
-        passages = Passages(before, judged=judged, defers_calls=options.append_only)
+        judged = bool(caller.impls["stream_delta"] or caller.impls["stream_passage_end"])
+        may_abort = judged or self._vets_calls or deadlines.may_abort
+        rewind = choose_rewind(options, capabilities, may_abort=may_abort)
+        self.gate = Gate(choose_deferral(options, rewind), _binding(capabilities, is_corrected))
+        passages = Passages(
+            before,
+            judged=judged,
+            defers_calls=options.append_only,
+            whole_sentences=rewind == "sentence",
+        )
         self.blocks = BlockAssembler(self.gate, passages, indices)
-        self.dispatcher = DeltaDispatcher(caller)
-        self.deadlines = Deadlines(self.dispatcher)
         self._intake = Intake(self.blocks, rewriters)
         self.calls: list[FinishedCall] = []
 
@@ -66,7 +81,7 @@ class Attempt:
         try:
             with _provider_errors():
                 source = open_source()
-                pull = self.deadlines.enforced_on(aiter(source).__anext__)
+                pull = self._deadlines.enforced_on(aiter(source).__anext__)
             ended = False
             while not ended:
                 try:
@@ -136,6 +151,12 @@ class Attempt:
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
                 self.gate.replaced_any = True
+
+
+def _binding(capabilities: Capabilities, is_corrected: bool) -> Binding:
+    if not capabilities.bound_reasoning:
+        return Binding.NONE
+    return Binding.BROKEN if is_corrected else Binding.INTACT
 
 
 def _too_long() -> str:

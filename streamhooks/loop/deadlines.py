@@ -30,6 +30,10 @@ class Deadlines:
         self._waiting.append((anyio.current_time() + deadline.seconds, impl, deadline.abort))
         self._waiting.sort(key=itemgetter(0))
 
+    @property
+    def may_abort(self) -> bool:
+        return any(not impl.shadow for _, impl, _ in self._waiting)
+
     def enforced_on(self, pull: Pull) -> Pull:
         """A cancel scope for each read is not free, so without a deadline there is none."""
         return partial(self._pull_in_time, pull) if self._waiting else pull

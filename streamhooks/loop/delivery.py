@@ -15,7 +15,6 @@ from streamhooks import events
 from streamhooks.events import Event
 from streamhooks.gate.block import Block
 from streamhooks.hooks.arguments import ToolInfo
-from streamhooks.loop.attempt import Attempt
 from streamhooks.loop.driver import Driver
 from streamhooks.loop.run import Run
 from streamhooks.types.messages import ProviderData
@@ -31,6 +30,9 @@ class ProseBlock:
     kind: str
     origin: int
     is_edited: bool
+
+
+_FALLBACK = ProseBlock("text", origin=-1, is_edited=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +59,8 @@ class Delivery(NamedTuple):
     is_edited: bool = False
     #: The model, as the response names it.
     model: str | None = None
+    #: The reply was blocked, and from here on it is ended with a text of our own.
+    is_fallback: bool = False
 
 
 class RelayedRun:
@@ -79,10 +83,15 @@ class RelayedRun:
         """Take the run from start to end in this task. Raises the error that ends it, if any."""
         async with Run(self._driver, self._driver.events()) as run:
             async for event in run:
-                attempt = self._driver.step.attempt
-                await receive(self._describe(event, attempt) if attempt else Delivery(event))
+                await receive(self._describe(event))
 
-    def _describe(self, event: Event, attempt: Attempt) -> Delivery:
+    def _describe(self, event: Event) -> Delivery:
+        step = self._driver.step
+        attempt = step.attempt
+        if attempt is None:
+            return Delivery(event)
+        if step.fell_back:
+            return Delivery(event, _FALLBACK, (), True, attempt.report.model, is_fallback=True)
         prose = None
         if isinstance(event, _PROSE_BOUNDS):
             block = attempt.blocks.all[event.index]

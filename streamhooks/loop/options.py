@@ -5,13 +5,16 @@ from __future__ import annotations
 from collections.abc import AsyncIterable, Mapping
 from dataclasses import dataclass, field
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from streamhooks.events import Output
-from streamhooks.gate.gate import Deferral
 from streamhooks.providers.protocol import Provider
 from streamhooks.types.request import Request
 from streamhooks.types.tools import StopCondition
+
+Rewind: TypeAlias = Literal["none", "sentence", "reply"]
+#: "closing" is for a model whose template opens the element, so that it writes only `</think>`.
+ThinkTagsOption: TypeAlias = bool | Literal["closing"]
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -23,16 +26,16 @@ class RunOptions:
     #: A stream that someone else opened, which the run must close however it ends.
     source: object = None
 
-    # A run may be stricter in these two than its `Runner`.
+    # These come from the `Runner`. A run may be stricter in the first three.
     max_retries: int | None = None
-    think_tags: bool = True
+    think_tags: ThinkTagsOption = True
+    rewind: Rewind = "none"
+    fallback: str | None = None
 
     #: The consumer cannot take back what it was given.
     append_only: bool = False
     #: The consumer is another program's client, which runs the tools and needs blocks in order.
     relayed: bool = False
-    #: Nothing is released until the attempt has passed, so that a retry can start over.
-    withholds_all: bool = False
 
     runs_tools: bool = False
     tool_concurrency: int = 10
@@ -43,11 +46,3 @@ class RunOptions:
         if self.streaming:
             return self.provider.stream(request)
         return self.provider.complete(request)
-
-    @property
-    def deferral(self) -> Deferral:
-        if self.withholds_all:
-            return Deferral.EVERYTHING
-        if self.relayed:
-            return Deferral.FROM_FIRST_CALL
-        return Deferral.CALLS if self.append_only else Deferral.NOTHING

@@ -23,6 +23,7 @@ class Retries:
         self._named: list[int] = []
         self.used = 0
         self.corrections: dict[str, None] = {}
+        self.avoid: dict[str, None] = {}
 
     @property
     def left(self) -> int:
@@ -36,31 +37,33 @@ class Retries:
             return False
         self.used += 1
         self.corrections |= dict.fromkeys(retry.message for retry in asked if retry.message)
+        self.avoid |= dict.fromkeys(string for retry in asked for string in retry.avoid)
         return True
 
 
-def choose_context(asked: Sequence[Retry], *, append_only: bool, has_text: bool) -> Context:
+def choose_context(asked: Sequence[Retry], *, append_only: bool, can_resume: bool) -> Context:
     if append_only:
-        return "resume" if has_text else "discard"
+        return "resume" if can_resume else "discard"
     named = {retry.context for retry in asked}
     context: Context = next((context for context in CONTEXTS if context in named), "discard")
-    if context == "resume" and not has_text:
+    if context == "resume" and not can_resume:
         return "discard"
     return context
 
 
 def retry_request(
-    request: Request, corrections: Sequence[str], context: Context, released: str, *, prefill: bool
+    request: Request, retries: Retries, context: Context, released: str, *, prefill: bool
 ) -> Request:
     """The step's first request, with the corrections and as much of the reply as `context` keeps.
 
     Only the text of a partial reply goes back: its calls have no answer, and its reasoning may have
     no signature.
     """
+    corrections = list(retries.corrections)
     history = list(request.messages)
     # The caller's own prefill, or a turn that the provider paused, has to stay last.
     begun = [history.pop()] if history and history[-1].role == "assistant" else []
-    if context == "discard" or not released:
+    if context == "discard" or not released.strip():
         history = _with_user_text(history, corrections) + begun
     elif context == "resume" and prefill:
         history = _with_user_text(history, corrections) + _continued(begun, released)
@@ -72,7 +75,8 @@ def retry_request(
         )
         if _is_only_text(begun):
             history += begun
-    return request.model_copy(update={"messages": tuple(history)})
+    avoid = (*request.avoid, *retries.avoid)
+    return request.model_copy(update={"messages": tuple(history), "avoid": avoid})
 
 
 def _continued(begun: list[Message], text: str) -> list[Message]:
@@ -86,15 +90,16 @@ def _is_only_text(messages: list[Message]) -> bool:
 
 
 def _with_user_text(history: list[Message], notes: Sequence[str]) -> list[Message]:
-    """Many chat templates refuse two user messages in a row, so the notes join a last one."""
+    """Many chat templates refuse two user messages in a row, so the notes join a last one.
+
+    They are a part of their own, so that the parts before them can stay in the provider's cache.
+    What else an API asks of a history is for its wire to see to.
+    """
     if not notes:
         return history
     text = "\n\n".join(notes)
     if not history or history[-1].role != "user":
         return [*history, text_message("user", text)]
-    parts = list(history[-1].content)
-    if parts and isinstance(last := parts[-1], TextPart):
-        parts[-1] = last.model_copy(update={"text": f"{last.text}\n\n{text}"})
-    else:
-        parts.append(TextPart(text=text))
-    return [*history[:-1], Message(role="user", content=tuple(parts))]
+    last = history[-1]
+    note = TextPart(text=f"\n\n{text}" if last.text else text)
+    return [*history[:-1], Message(role="user", content=(*last.content, note))]

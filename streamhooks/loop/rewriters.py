@@ -7,6 +7,8 @@ from typing import Protocol
 
 from streamhooks._util.text_buffer import common_start
 from streamhooks.events import Event, ReasoningDelta, ReasoningEnd, TextDelta, TextEnd
+from streamhooks.loop.options import ThinkTagsOption
+from streamhooks.types.request import Request
 
 _OPEN, _CLOSE = "<think>", "</think>"
 _THINK_INDEX = -1  # no provider's own block
@@ -27,10 +29,14 @@ class Rewriter(Protocol):
 
 
 class ThinkTags:
-    """Turns a `<think>` element that opens the reply into reasoning."""
+    """Turns a `<think>` element that opens the reply into reasoning.
 
-    def __init__(self) -> None:
+    If it `is_open` from the start, the model's template has written the opening tag.
+    """
+
+    def __init__(self, *, is_open: bool = False) -> None:
         self.done = False
+        self._is_open = is_open
         self._thinking = False
         self._buffer = ""
         self._index = 0
@@ -41,8 +47,10 @@ class ThinkTags:
         if not self._thinking:
             start = self._buffer.lstrip()
             if not start.startswith(_OPEN):
-                undecided = _OPEN.startswith(start) and len(self._buffer) < _LONGEST_INDENT
-                return [] if undecided else self.flush()
+                if _OPEN.startswith(start) and len(self._buffer) < _LONGEST_INDENT:
+                    return []
+                if not self._is_open:
+                    return self.flush()
             self._thinking = True
             self._buffer = start.removeprefix(_OPEN)
         thought, closed, rest = self._buffer.partition(_CLOSE)
@@ -55,6 +63,10 @@ class ThinkTags:
             cut = len(thought)
         self._buffer = thought[cut:]
         return _reasoning(thought[:cut])
+
+    def note_reasoning(self) -> None:
+        """The provider has told reasoning from text itself, so its text is text."""
+        self._is_open = False
 
     def flush(self) -> list[Event]:
         text, self._buffer = self._buffer, ""
@@ -127,11 +139,24 @@ class Rewriters:
         return [item for item in batch if item is not None]
 
 
+def rewriters_for(request: Request, released: str, think_tags: ThinkTagsOption) -> Rewriters:
+    """Those of an attempt that sends `request`, after the step has released some text."""
+    rewriters: list[Rewriter] = []
+    if think_tags:
+        # A prefill is past the reasoning, unless it leaves an element open.
+        prefill = request.prefill or _OPEN
+        is_open = think_tags == "closing" and prefill.rfind(_OPEN) > prefill.rfind(_CLOSE)
+        rewriters.append(ThinkTags(is_open=is_open))
+    return Rewriters(*rewriters, RepeatTrimmer(released))
+
+
 def _apply(rewriter: Rewriter, event: Event | None) -> list[Event | None]:
     if rewriter.done:
         return [event]
     if isinstance(event, TextDelta):
         return [*rewriter.rewrite(event)]
     if event is not None and event.type.startswith("reasoning"):
+        if isinstance(rewriter, ThinkTags):
+            rewriter.note_reasoning()
         return [event]
     return [*rewriter.flush(), event]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
-from streamhooks.errors import ConfigError
+from streamhooks.errors import ConfigError, require_known
 from streamhooks.events import Event
 from streamhooks.hooks.plugin_set import PluginSet
-from streamhooks.hooks.verdicts import check_max_retries
+from streamhooks.hooks.verdicts import check_fallback, check_max_retries
 from streamhooks.loop.delivery import RelayedRun
 from streamhooks.loop.driver import Driver
-from streamhooks.loop.options import RunOptions
+from streamhooks.loop.options import Rewind, RunOptions, ThinkTagsOption
 from streamhooks.loop.run import Run, text_of
 from streamhooks.providers.protocol import Provider
 from streamhooks.types.request import Request
@@ -30,10 +30,16 @@ class Runner:
     get_http_client: Callable[[], httpx.AsyncClient]
     hook_timeout: float | None
     max_retries: int | None
-    think_tags: bool
+    think_tags: ThinkTagsOption
+    rewind: Rewind
+    fallback: str | None
 
     def __post_init__(self) -> None:
         check_max_retries(self.max_retries)
+        check_fallback(self.fallback)
+        require_known("rewind", self.rewind, get_args(Rewind))
+        if isinstance(self.think_tags, str) and self.think_tags != "closing":
+            raise ConfigError(f'think_tags is True, False or "closing", not {self.think_tags!r}')
         timeout = self.hook_timeout
         if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
             raise ConfigError(f"hook_timeout must be a number of seconds, not {timeout!r}")
@@ -62,6 +68,8 @@ class Runner:
         options = replace(
             options,
             max_retries=min(bounds, default=None),
-            think_tags=self.think_tags and options.think_tags,
+            think_tags=options.think_tags and self.think_tags,
+            rewind=max(self.rewind, options.rewind, key=get_args(Rewind).index),
+            fallback=self.fallback,
         )
         return Driver(request, options, self.plugins, self.hook_timeout)

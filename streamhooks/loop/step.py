@@ -12,16 +12,19 @@ from typing import TypeAlias
 
 from streamhooks.errors import StreamAbortedError
 from streamhooks.events import AbortedEvent, Event, RetryEvent
+from streamhooks.gate.dispatcher import DeltaDispatcher
 from streamhooks.gate.passage import BEFORE_LENGTH
 from streamhooks.hooks.arguments import Aborted
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort, Deadline, Retry
 from streamhooks.loop.attempt import Attempt
 from streamhooks.loop.calls import FinishedCall
+from streamhooks.loop.deadlines import Deadlines
+from streamhooks.loop.fallback import fallback_events
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.reply import Reply
 from streamhooks.loop.retry import Retries, choose_context, retry_request
-from streamhooks.loop.rewriters import RepeatTrimmer, Rewriters, ThinkTags
+from streamhooks.loop.rewriters import rewriters_for
 from streamhooks.loop.tool_hooks import review_history
 from streamhooks.types.messages import Message, TextPart, ToolCall
 from streamhooks.types.report import Report
@@ -49,11 +52,15 @@ class StepState:
         self.retries = Retries(options.max_retries)
         self.reply = Reply()
         self.passed = False
+        self.fell_back = False
         self.calls: list[FinishedCall] = []  # the client's, malformed ones too
 
     @property
     def report(self) -> Report:
-        return self.attempt.report if self.attempt else Report()
+        report = self.attempt.report if self.attempt else Report()
+        if self.fell_back:  # the ids name a response that nobody may carry on from
+            return Report(finish_reason="content_filter", usage=report.usage, model=report.model)
+        return report
 
     @property
     def usage(self) -> Usage:
@@ -85,22 +92,25 @@ class StepState:
             request = self._request = await review_history(caller, request)
         while True:
             number = self.retries.used + 1
-            caller.run = replace(caller.run, attempt=number, request=request)
-            attempt = self._new_attempt()
-            await self._ask_about_request(attempt)
-            if not attempt.dispatcher.aborts:
+            attempt = await self._begin_attempt(number, request)
+            aborts = attempt.dispatcher.aborts
+            if not aborts:
                 yield attempt.events(partial(options.generate, caller.run.request))
-            if not attempt.dispatcher.aborts:
+            if not aborts:
                 self._pass(attempt)
                 return
 
-            first = attempt.dispatcher.aborts[0][1]
+            first = aborts[0][1]
             yield AbortedEvent(first.plugin, first.reason, first.type, number)
             asked = await self._ask_about_abort(attempt)
+            if not self.retries.grant(asked):
+                for event in self._give_up(attempt, exhausted=bool(asked)):
+                    yield event
+                return
+
             released = self.reply.message().text
-            context = choose_context(
-                asked, append_only=options.append_only, has_text=bool(released)
-            )
+            can_resume = attempt.capabilities.resume and bool(released.strip())
+            context = choose_context(asked, append_only=options.append_only, can_resume=can_resume)
             if options.append_only or context == "resume":
                 self._keep_output(attempt)
                 for event in self.reply.closing_events():
@@ -109,39 +119,51 @@ class StepState:
                 self.reply = Reply()
             yield RetryEvent(number + 1, context)
             request = retry_request(
-                self._request,
-                list(self.retries.corrections),
-                context,
-                released,
-                prefill=options.provider.capabilities.prefill,
+                self._request, self.retries, context, released, prefill=attempt.capabilities.prefill
             )
 
-    def _new_attempt(self) -> Attempt:
-        kept = self.reply.message()
-        think_tags = [ThinkTags()] if self._options.think_tags else []
+    async def _begin_attempt(self, number: int, request: Request) -> Attempt:
+        """The plugins see the request first, since what they make of it decides on the rest."""
+        caller, options = self._caller, self._options
+        caller.run = replace(caller.run, attempt=number, request=request)
         self._earlier_usage = self.usage
+        self.attempt = None
+        dispatcher = DeltaDispatcher(caller)
+        deadlines = Deadlines(dispatcher)
+        await self._ask_about_request(dispatcher, deadlines)
+        capabilities = options.provider.capabilities
+        if not dispatcher.aborts:
+            capabilities = options.provider.capabilities_for(caller.run.request)
+        kept = self.reply.message()
         self.attempt = Attempt(
-            self._caller,
-            Rewriters(*think_tags, RepeatTrimmer(kept.text)),
-            self._indices,
-            {"text": kept.text[-BEFORE_LENGTH:], "reasoning": kept.reasoning[-BEFORE_LENGTH:]},
-            self._options,
+            caller,
+            dispatcher,
+            deadlines,
+            rewriters=rewriters_for(request, kept.text, options.think_tags),
+            indices=self._indices,
+            before={
+                "text": kept.text[-BEFORE_LENGTH:],
+                "reasoning": kept.reasoning[-BEFORE_LENGTH:],
+            },
+            options=options,
+            capabilities=capabilities,
+            is_corrected=request.messages != self._request.messages,
         )
         return self.attempt
 
-    async def _ask_about_request(self, attempt: Attempt) -> None:
+    async def _ask_about_request(self, dispatcher: DeltaDispatcher, deadlines: Deadlines) -> None:
         caller = self._caller
         for impl in caller.impls["stream_request"]:
             answer = await caller.ask(impl, (Request, Abort, Deadline), request=caller.run.request)
             if isinstance(answer, Abort):
-                attempt.dispatcher.abort(impl, replace(answer, final=True), "request")
+                dispatcher.abort(impl, replace(answer, final=True), "request")
             elif isinstance(answer, Deadline):
-                attempt.deadlines.add(impl, answer)
+                deadlines.add(impl, answer)
             elif isinstance(answer, Request) and not impl.shadow:
                 caller.run = replace(caller.run, request=answer)
 
     async def _ask_about_abort(self, attempt: Attempt) -> list[Retry]:
-        """The retries that were asked for. Raises `StreamAbortedError` if there is to be none."""
+        """The retries that were asked for, or none if an abort forbids them."""
         caller, aborts = self._caller, attempt.dispatcher.aborts
         final = any(abort.final for abort, _ in aborts)
         passage = attempt.dispatcher.aborted_passage
@@ -153,20 +175,33 @@ class StepState:
             attempt=caller.run.attempt,
             retries_left=0 if final else self.retries.left,
         )
-        asked = [Retry(abort.correction) for abort, _ in aborts if abort.correction is not None]
+        asked = [
+            Retry(abort.correction, avoid=abort.avoid)
+            for abort, _ in aborts
+            if abort.correction is not None or abort.avoid
+        ]
         for impl in caller.impls["stream_aborted"]:
             retry = await caller.ask(impl, (Retry,), aborted=aborted)
             if retry is not None and not impl.shadow:
                 asked.append(retry)
-        if not final and self.retries.grant(asked):
-            return asked
-        exhausted = bool(asked) and not final
-        message = f"stopped by {aborted.plugin}: {aborted.reason}"
-        if exhausted:
-            message += f" (no retry left after attempt {aborted.attempt})"
-        raise StreamAbortedError(
-            message, plugin=aborted.plugin, reason=aborted.reason, exhausted=exhausted
-        )
+        return [] if final else asked
+
+    def _give_up(self, attempt: Attempt, *, exhausted: bool) -> Iterator[Event]:
+        """End the reply with a fallback. Raises `StreamAbortedError` if there is none."""
+        aborts = attempt.dispatcher.aborts
+        own = (abort.fallback for abort, _ in aborts if abort.fallback is not None)
+        fallback = next(own, self._options.fallback)
+        if fallback is None:
+            first = aborts[0][1]
+            message = f"stopped by {first.plugin}: {first.reason}"
+            if exhausted:
+                message += f" (no retry left after attempt {first.attempt})"
+            raise StreamAbortedError(
+                message, plugin=first.plugin, reason=first.reason, exhausted=exhausted
+            )
+        yield from self.reply.closing_events()
+        self.fell_back = True
+        yield from fallback_events(fallback, self.reply.message().text, next(self._indices))
 
     def _keep_output(self, attempt: Attempt) -> None:
         """Of what the consumer keeps from an aborted attempt, only text stays in the history."""

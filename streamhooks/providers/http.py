@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import httpx
 
 from streamhooks.errors import ConfigError
-from streamhooks.events import Output, TextDelta
+from streamhooks.events import Output
 from streamhooks.providers.auth import Authorize
 from streamhooks.providers.exchange import Exchange
 from streamhooks.providers.http_errors import scrubbed, transport_error
-from streamhooks.providers.prefill import TrailingSpace
-from streamhooks.providers.protocol import Capabilities, Provider
-from streamhooks.types.messages import text_message
+from streamhooks.providers.prefill import Continuation
+from streamhooks.providers.protocol import Capabilities, Provider, narrowed
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Target, Wire
 from streamhooks.wires.response import ResponseReader
@@ -43,6 +42,9 @@ class Endpoint:
     quirks: frozenset[str]
     get_http_client: Callable[[], httpx.AsyncClient]
 
+    def target(self, *, streaming: bool) -> Target:
+        return Target(self.model, streaming, self.quirks)
+
 
 class HttpProvider(Provider):
     """A model behind an HTTP API.
@@ -62,6 +64,11 @@ class HttpProvider(Provider):
     def holds_key(self) -> bool:
         """Whether requests are sent with credentials."""
         return self._endpoint.authorize is not None
+
+    def capabilities_for(self, request: Request) -> Capabilities:
+        wire, target = self._endpoint.wire, self._endpoint.target(streaming=True)
+        _, body = wire.encode(request, target)
+        return narrowed(self.capabilities, wire, body, target)
 
     def stream(self, request: Request) -> AsyncIterator[Output]:
         return self._outputs(request, streaming=True)
@@ -83,29 +90,13 @@ class HttpProvider(Provider):
         return exchange.read(lambda _, item: () if item is None else (item,))
 
     def _outputs(self, request: Request, *, streaming: bool) -> AsyncGenerator[Output, None]:
-        prefill = request.prefill
-        if self.capabilities.prefill and prefill and prefill[-1].isspace():
-            return self._outputs_with_trimmed_prefill(request, prefill, streaming=streaming)
-        return _EndpointExchange(self._endpoint, request, streaming).read(ResponseReader.decode)
-
-    def _outputs_with_trimmed_prefill(
-        self, request: Request, prefill: str, *, streaming: bool
-    ) -> AsyncGenerator[Output, None]:
-        """Send the prefill without its last white space, for the reason in `TrailingSpace`."""
-        space = TrailingSpace(prefill)
-        messages = (*request.messages[:-1], text_message("assistant", space.trimmed))
-        request = request.model_copy(update={"messages": messages})
-
-        def decode_without_repeated_space(
-            reader: ResponseReader, item: Json | None
-        ) -> Iterator[Output]:
-            for output in reader.decode(item):
-                if type(output) is TextDelta and type(output.text) is str:
-                    output = replace(output, text=space.skip(output.text))
-                yield output
-
-        exchange = _EndpointExchange(self._endpoint, request, streaming)
-        return exchange.read(decode_without_repeated_space)
+        if not (request.prefill and self.capabilities_for(request).prefill):
+            return _EndpointExchange(self._endpoint, request, streaming).read(ResponseReader.decode)
+        continuation = Continuation(request, self._endpoint.target(streaming=streaming))
+        exchange = _EndpointExchange(self._endpoint, continuation.request, streaming)
+        return exchange.read(
+            lambda reader, item: continuation.only_new(reader.decode(item), is_last=item is None)
+        )
 
 
 class _EndpointExchange(Exchange):
@@ -113,10 +104,11 @@ class _EndpointExchange(Exchange):
 
     def __init__(self, endpoint: Endpoint, request: Request, streaming: bool) -> None:
         self._endpoint = endpoint
-        path, body = endpoint.wire.encode(
-            request, Target(endpoint.model, streaming, endpoint.quirks)
-        )
-        super().__init__(endpoint.wire, join_url(endpoint.url, path), request, streaming=streaming)
+        wire, target = endpoint.wire, endpoint.target(streaming=streaming)
+        path, body = wire.encode(request, target)
+        body = wire.finished(body, request, target)
+        url = url_for(join_url(endpoint.url, path), wire, body, target)
+        super().__init__(wire, url, request, streaming=streaming)
         try:
             self._body = json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
         except (TypeError, ValueError) as error:
@@ -148,6 +140,12 @@ class _EndpointExchange(Exchange):
             return await client.send(outgoing, stream=True, follow_redirects=False)
         except httpx.RequestError as error:
             raise transport_error(error, self._url) from None
+
+
+def url_for(usual: httpx.URL, wire: Wire, body: Json, target: Target) -> httpx.URL:
+    """Where a finished body has to be sent."""
+    path = wire.history.path_for(usual.raw_path.decode(), body, target)
+    return usual.copy_with(raw_path=path.encode())
 
 
 def join_url(base: httpx.URL, path: str) -> httpx.URL:

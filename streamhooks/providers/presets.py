@@ -15,6 +15,8 @@ class Preset:
     `quirks` lists the ways in which the vendor departs from its wire:
 
     - `aws_region`: the address comes from the AWS region, and requests without a key are signed.
+    - `bad_words`: strings are banned with the field of that name.
+    - `bans_by_grammar`: strings are banned with a `grammar`.
     - `bare_host`: the base URL may lack its scheme and port.
     - `bearer_tokens`: a key that is a function gives a token, which goes in `authorization`.
     - `continue_final_message`: a prefill must be asked for with the field of that name.
@@ -25,6 +27,11 @@ class Preset:
     - `no_stream_options`: the field `stream_options` is not sent.
     - `no_user_after_tool`: an assistant's message is put between a tool's and a user's.
     - `only_streams`: every request asks for a stream.
+    - `partial`, `prefix`: a prefill must have the field of that name.
+    - `prefix_in_beta`: a prefill is taken only under `/beta`, and not together with tools.
+    - `repeats_prefill`: the reply begins with the prefill. With `repeats_prefill_if_whole`, only
+      one that is not streamed does.
+    - `sonar`: the model of that name is `perplexity/sonar`, and `include` is not sent.
     """
 
     wire: str
@@ -45,7 +52,7 @@ class Preset:
 
 
 _STRUCTURED = Capabilities(structured_output_with_tools=True)
-_NO_TOOLS = Capabilities(tools=False)
+_PREFILL = Capabilities(prefill=True)
 
 _OPENAI = Preset(
     "openai-chat",
@@ -89,7 +96,7 @@ PRESETS: dict[str, Preset] = {
         ("OLLAMA_API_KEY",),
         url_variables=("OLLAMA_HOST",),
         quirks=("bare_host",),
-        capabilities=Capabilities(prefill=True),
+        capabilities=_PREFILL,
     ),
     "cohere": Preset(
         "cohere",
@@ -136,18 +143,27 @@ PRESETS: dict[str, Preset] = {
         _chat_preset("https://api.githubcopilot.com", "GITHUB_COPILOT_API_KEY"),
         header_variables={"copilot-integration-id": "GITHUB_COPILOT_INTEGRATION_ID"},
     ),
-    "deepseek": _chat_preset("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+    "deepseek": replace(
+        _chat_preset("https://api.deepseek.com", "DEEPSEEK_API_KEY"),
+        quirks=("prefix", "prefix_in_beta"),
+        capabilities=_PREFILL,
+    ),
     "doubleword": _chat_preset("https://api.doubleword.ai/v1", "DOUBLEWORD_API_KEY"),
     "groq": replace(_chat_preset("https://api.groq.com", "GROQ_API_KEY"), path="/openai/v1"),
     "huggingface": _chat_preset("https://router.huggingface.co/v1", "HF_TOKEN"),
     "hyperbolic": _chat_preset("https://api.hyperbolic.xyz/v1", "HYPERBOLIC_API_KEY"),
     "llamafile": replace(_chat_preset("http://127.0.0.1:8080", "LLAMAFILE_API_KEY"), path="/v1"),
-    "llamacpp": replace(_chat_preset("http://127.0.0.1:8080", "LLAMA_API_KEY"), path="/v1"),
+    "llamacpp": replace(
+        _chat_preset("http://127.0.0.1:9931", "LLAMA_API_KEY"),
+        path="/v1",
+        quirks=("continue_final_message", "repeats_prefill_if_whole", "bans_by_grammar"),
+        capabilities=_PREFILL,
+    ),
     "vllm": replace(
         _chat_preset("http://127.0.0.1:8000", "VLLM_API_KEY"),
         path="/v1",
-        quirks=("continue_final_message",),
-        capabilities=Capabilities(prefill=True),
+        quirks=("continue_final_message", "bad_words"),
+        capabilities=_PREFILL,
     ),
     "minimax": _chat_preset("https://api.minimax.io/v1", "MINIMAX_API_KEY"),
     "mira": replace(
@@ -159,14 +175,27 @@ PRESETS: dict[str, Preset] = {
     "mistral": replace(
         _chat_preset("https://api.mistral.ai", "MISTRAL_API_KEY"),
         path="/v1",
-        quirks=("no_stream_options", "random_seed", "no_user_after_tool"),
+        quirks=(
+            "no_stream_options",
+            "random_seed",
+            "no_user_after_tool",
+            "prefix",
+            "repeats_prefill",
+        ),
+        capabilities=_PREFILL,
     ),
-    "moonshot": _chat_preset("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
+    "moonshot": replace(
+        _chat_preset("https://api.moonshot.ai/v1", "MOONSHOT_API_KEY"),
+        quirks=("partial",),
+        capabilities=_PREFILL,
+    ),
     "openrouter": _chat_preset("https://openrouter.ai/api/v1", "OPENROUTER_API_KEY"),
-    "perplexity": replace(
-        _chat_preset("https://api.perplexity.ai", "PERPLEXITY_API_KEY"),
-        quirks=("no_stream_options",),
-        capabilities=_NO_TOOLS,
+    "perplexity": Preset(
+        "openai-responses",
+        "https://api.perplexity.ai",
+        ("PERPLEXITY_API_KEY",),
+        path="/v1",
+        quirks=("sonar",),
     ),
     "together": _chat_preset("https://api.together.xyz/v1", "TOGETHER_API_KEY"),
     "xiaomi": _chat_preset("https://api.xiaomimimo.com/v1", "MIMO_API_KEY"),

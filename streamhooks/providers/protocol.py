@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterable, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from streamhooks.errors import ConfigError
 from streamhooks.events import Output
 from streamhooks.types.request import Request
+from streamhooks.wires.structure import asks_for_json
 
 if TYPE_CHECKING:
     import httpx
+
+    from streamhooks.wires.codec import Json, Target, Wire
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -20,12 +23,25 @@ class Capabilities:
     """What a provider's API offers. One of its models may offer less.
 
     `prefill`: a last message from the assistant is continued, not answered.
+    `resume`: a reply that was cut can be carried on, by prefill or by asking for the rest.
+    `bound_reasoning`: signed reasoning is taken back only after the very history that it followed.
     """
 
     prefill: bool = False
     tools: bool = True
     images: bool = True
     structured_output_with_tools: bool = False
+    resume: bool = True
+    bound_reasoning: bool = False
+
+
+def narrowed(usual: Capabilities, wire: Wire, body: Json, target: Target) -> Capabilities:
+    """A server's capabilities, as its wire's rules leave them for one body and its retries."""
+    return replace(
+        usual,
+        prefill=wire.history.takes_prefill(body, target, usually=usual.prefill),
+        resume=usual.resume and wire.history.can_resume(body),
+    )
 
 
 ApiKey: TypeAlias = str | Callable[[], str | Awaitable[str]]  # a function is asked for each request
@@ -44,6 +60,12 @@ class Provider(ABC):
 
         Ending normally says that the reply is complete, so raise if it was cut.
         """
+
+    def capabilities_for(self, request: Request) -> Capabilities:
+        """The capabilities as they hold for this request, and for its retries."""
+        if asks_for_json(request.extra):  # a second attempt would begin a second value
+            return replace(self.capabilities, resume=False)
+        return self.capabilities
 
     def complete(self, request: Request) -> AsyncIterable[Output]:
         """The same over a non-streaming request, for providers that have such a thing."""

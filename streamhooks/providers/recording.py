@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 from streamhooks._util.closing import close_source
 from streamhooks.errors import ConfigError, IncompleteStreamError, StreamhooksError
 from streamhooks.events import Event, Output, TextDelta, event_from_json
-from streamhooks.providers.protocol import Provider
+from streamhooks.providers.protocol import Capabilities, Provider
 from streamhooks.types.report import Report
 from streamhooks.types.request import Request
 from streamhooks.types.result import error_from_dict, error_to_dict
@@ -74,6 +74,9 @@ class Recorder(Provider):
             model=self.model,
             append_only=append_only,
         )
+
+    def capabilities_for(self, request: Request) -> Capabilities:
+        return self._provider.capabilities_for(request)
 
     async def stream(self, request: Request) -> AsyncIterator[Output]:
         self._write(type="response_start")

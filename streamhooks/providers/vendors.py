@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 
 import httpx
 
 from streamhooks.errors import ConfigError
 from streamhooks.providers.auth import Authorize, AwsSigner, checked_key, key_in_header
+from streamhooks.providers.hosts import is_openai
 from streamhooks.providers.http import Endpoint, HttpProvider, join_url
 from streamhooks.providers.presets import Preset
 from streamhooks.providers.protocol import ApiKey, Provider, ProviderSettings
@@ -35,6 +37,8 @@ def build_provider(name: str, preset: Preset, settings: ProviderSettings) -> Pro
     if "google_project" in preset.quirks:
         model = _vertex_model(model)
         vendor_url = _vertex_url(model)
+    if "sonar" in preset.quirks and model == "sonar":
+        model = "perplexity/sonar"
     if "bare_host" in preset.quirks and base_url:
         base_url = _with_scheme_and_port(base_url)
 
@@ -55,7 +59,9 @@ def build_provider(name: str, preset: Preset, settings: ProviderSettings) -> Pro
         quirks=_quirks(preset, url),
         get_http_client=settings.get_http_client,
     )
-    return HttpProvider(name, settings.model, endpoint, preset.capabilities)
+    binds = endpoint.wire.history.binds_reasoning(model)
+    capabilities = replace(preset.capabilities, bound_reasoning=binds)
+    return HttpProvider(name, settings.model, endpoint, capabilities)
 
 
 def _is_vendors_service(url: httpx.URL, vendor_url: str | None) -> bool:
@@ -65,7 +71,7 @@ def _is_vendors_service(url: httpx.URL, vendor_url: str | None) -> bool:
 
 def _quirks(preset: Preset, url: httpx.URL) -> frozenset[str]:
     quirks = set(preset.quirks)
-    if url.host == "api.openai.com":  # by host, since its preset also serves other servers
+    if is_openai(url):  # by host, since its preset also serves other servers
         quirks.add("max_completion_tokens")
     return frozenset(quirks)
 

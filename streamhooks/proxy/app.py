@@ -20,7 +20,7 @@ from streamhooks import limits
 from streamhooks._util.asgi_sender import Sender
 from streamhooks._util.http_response import Head, Headers
 from streamhooks.client.async_client import Client, runner_of
-from streamhooks.errors import ConfigError, StreamAbortedError
+from streamhooks.errors import ConfigError
 from streamhooks.providers.auth import checked_key
 from streamhooks.providers.http import join_url
 from streamhooks.providers.vendors import parse_url
@@ -41,6 +41,7 @@ class Proxy:
     """Guards requests to `upstream` with the plugins of `client`, or answers with its model.
 
     `api_key` is sent upstream in place of the caller's. `token` is what callers must present.
+    `prefill` says that the upstream continues a last message from the assistant.
     """
 
     def __init__(
@@ -52,6 +53,7 @@ class Proxy:
         token: str | None = None,
         max_body_bytes: int = limits.REQUEST_BYTES,
         keep_alive: float = 15,
+        prefill: bool = False,
     ) -> None:
         if not isinstance(client, Client):
             raise ConfigError("a Proxy takes an async Client")
@@ -59,6 +61,8 @@ class Proxy:
             raise ConfigError("the proxy needs either an upstream or a model, and not both")
         if api_key and upstream is None:
             raise ConfigError("api_key is for an upstream; a model takes its key from the client")
+        if prefill and upstream is None:
+            raise ConfigError("prefill is for an upstream; a model's provider knows if it has it")
         if not keep_alive > 0:
             raise ConfigError(f"keep-alive is a number of seconds, not {keep_alive!r}")
         self._upstream = None if upstream is None else _root(upstream)
@@ -68,6 +72,7 @@ class Proxy:
         self._access = Access(token, holds_key=self.holds_key)
         self._max_body_bytes = max_body_bytes
         self._keep_alive = keep_alive
+        self._prefill = prefill
         self._metrics = Metrics()
         self._client = client
         self._reloader = Reloader(client, self._metrics)
@@ -134,6 +139,7 @@ class Proxy:
                 headers=self._outgoing(theirs, path),
                 get_http_client=self._reloader.runner.get_http_client,
                 key=self._key,
+                prefill=self._prefill,
             )
         call = Call(
             method=request.method, path=path, headers=theirs, body=body, destination=destination
@@ -180,9 +186,9 @@ class Proxy:
 def _outcome(result: Result | None, status: int | None) -> str:
     if result is None:  # no run was started
         return "passed" if status and status < 400 else "refused"
-    if result.error is None:
-        return "done"
-    return "blocked" if isinstance(result.error, StreamAbortedError) else "failed"
+    if result.blocked:
+        return "blocked"
+    return "done" if result.error is None else "failed"
 
 
 def _root(upstream: str) -> httpx.URL:

@@ -17,6 +17,7 @@ from uvicorn.supervisors import Multiprocess
 from streamhooks.client.async_client import Client
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.plugin_files import plugins_for
+from streamhooks.loop.options import Rewind, ThinkTagsOption
 from streamhooks.proxy.app import Proxy, logger
 
 _SETTINGS = "STREAMHOOKS_WORKER_SETTINGS"  # how workers, which are new processes, get them
@@ -35,6 +36,10 @@ class Settings:
     api_key_env: str | None
     max_body_bytes: int
     keep_alive: float
+    rewind: Rewind = "none"
+    fallback: str | None = None
+    prefill: bool = False
+    think_tags: ThinkTagsOption = True
 
     def build(self) -> tuple[Proxy, Client]:
         key = os.environ.get(self.api_key_env) if self.api_key_env else None
@@ -42,12 +47,17 @@ class Settings:
             raise ConfigError("the variable that --api-key-env names is not set")
         if self.base_url and not self.model:
             raise ConfigError("--base-url goes with -m; for a proxy to a server, use --upstream")
+        if self.think_tags == "closing" and not self.model:
+            raise ConfigError("--closing-think-tag goes with -m; an upstream's text stays text")
         client = Client(
             self.model,
             base_url=self.base_url,
             api_key=key if self.model else None,
             rules=self.rules,
             plugins=plugins_for(self.plugins),
+            think_tags=self.think_tags,
+            rewind=self.rewind,
+            fallback=self.fallback,
         )
         proxy = Proxy(
             client,
@@ -56,6 +66,7 @@ class Settings:
             token=os.environ.get(_TOKEN) or None,
             max_body_bytes=self.max_body_bytes,
             keep_alive=self.keep_alive,
+            prefill=self.prefill,
         )
         return proxy, client
 

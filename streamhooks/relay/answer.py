@@ -146,7 +146,7 @@ class Answer:
         options = RunOptions(
             provider=provider,
             session_id=headers.value_of(call.headers, b"x-streamhooks-session"),
-            withholds_all=not self._streaming or adapter.wants_structure(),
+            rewind="none" if self._streaming else "reply",
             # What the client gets as text must be judged as text.
             think_tags=call.destination is None,
         )

@@ -23,6 +23,7 @@ from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without_none
 from streamhooks.wires.encoding import SAMPLING, with_extra
+from streamhooks.wires.structure import asks_for_json
 
 UNSIGNED = "streamhooks-unsigned"
 """Stands for the signature of reasoning that was cut or edited, so that we know it on return."""
@@ -81,10 +82,6 @@ class RequestAdapter(ABC):
     @abstractmethod
     def refuse_uncheckable(self, body: Json) -> None:
         """Raise `Refusal` if the body asks for a reply that the plugins could not check."""
-
-    @abstractmethod
-    def wants_structure(self) -> bool:
-        """Whether the reply must be one JSON value, which a second attempt cannot continue."""
 
     @abstractmethod
     def _history_entries(self) -> list[Json]:
@@ -282,7 +279,7 @@ class RequestAdapter(ABC):
         unread += [raw for raw, tool in self._tools if tool is None]
         features = [f"a block or tool of type {raw.get('type')!r}" for raw in unread]
         features += [f"`{name}`" for name in self.upstream_only_fields if self.body.get(name)]
-        if self.wants_structure():
+        if asks_for_json(self.body):
             features.append("structured output")
         return features
 
@@ -315,10 +312,15 @@ def with_text(content: Any, text: str, kind: str) -> Any:
     return [*others[:first], {"type": kind, **merged, "text": text}, *others[first:]]
 
 
-def string_or_blocks(blocks: list[Json]) -> Any:
-    """Write one block of plain text as a string, since some servers take nothing else."""
-    plain = len(blocks) == 1 and blocks[0].keys() == {"type", "text"}
-    return blocks[0]["text"] if plain else blocks
+def string_or_blocks(blocks: list[Json], old: object = None) -> Any:
+    """Write plain text as a string, since some servers take nothing else.
+
+    Several blocks are joined only if the `old` content was a string too.
+    """
+    is_plain = all(block.keys() == {"type", "text"} for block in blocks)
+    if is_plain and (len(blocks) == 1 or isinstance(old, str)):
+        return "".join(block["text"] for block in blocks)
+    return blocks
 
 
 def tool_from_definition(definition: Json, schema_key: str) -> Tool:

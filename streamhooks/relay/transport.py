@@ -38,13 +38,16 @@ class _Relayed:
     a few pieces ahead of its reader at most.
     """
 
-    def __init__(self, runner: Runner, library: Any, request: Any, body: bytes) -> None:
+    def __init__(
+        self, runner: Runner, library: Any, request: Any, body: bytes, *, prefill: bool
+    ) -> None:
         self._library = library
         destination = Destination(
             url=httpx.URL(str(request.url)),
             headers=headers.for_upstream(request.headers.raw),
             get_http_client=runner.get_http_client,
             timeout=request.extensions.get("timeout") or TIMEOUT.as_dict(),
+            prefill=prefill,
         )
         call = Call(
             method=request.method,
@@ -108,7 +111,7 @@ class _Relayed:
         return self._library.Response(head.status, headers=head.headers, stream=stream)
 
 
-def async_http_client(runner: Runner, name: str | None) -> Any:
+def async_http_client(runner: Runner, name: str | None, *, prefill: bool) -> Any:
     library = _library(name)
     responses: WeakSet[_Relayed] = WeakSet()
 
@@ -129,7 +132,7 @@ def async_http_client(runner: Runner, name: str | None) -> Any:
 
     class Transport(library.AsyncBaseTransport):  # type: ignore[name-defined, misc]
         async def handle_async_request(self, request: Any) -> Any:
-            relayed = _Relayed(runner, library, request, await request.aread())
+            relayed = _Relayed(runner, library, request, await request.aread(), prefill=prefill)
             responses.add(relayed)
             return relayed.response(await relayed.begin(), Body(relayed))
 
@@ -140,7 +143,7 @@ def async_http_client(runner: Runner, name: str | None) -> Any:
     return library.AsyncClient(transport=Transport(), **_options(library))
 
 
-def sync_http_client(runner: Runner, name: str | None, wait: Wait) -> Any:
+def sync_http_client(runner: Runner, name: str | None, wait: Wait, *, prefill: bool) -> Any:
     library = _library(name)
     responses: WeakSet[_Relayed] = WeakSet()
 
@@ -158,7 +161,7 @@ def sync_http_client(runner: Runner, name: str | None, wait: Wait) -> Any:
 
     class Transport(library.BaseTransport):  # type: ignore[name-defined, misc]
         def handle_request(self, request: Any) -> Any:
-            relayed = _Relayed(runner, library, request, request.read())
+            relayed = _Relayed(runner, library, request, request.read(), prefill=prefill)
             responses.add(relayed)
             return relayed.response(wait(relayed.begin), Body(relayed))
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import AsyncGenerator, Callable
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 import httpx
@@ -12,7 +13,7 @@ from streamhooks._util.http_response import Headers
 from streamhooks.errors import ProviderError
 from streamhooks.events import Output, TextEnd
 from streamhooks.providers.exchange import Exchange, close_response
-from streamhooks.providers.http import TIMEOUT
+from streamhooks.providers.http import TIMEOUT, url_for
 from streamhooks.providers.http_errors import (
     SHORTEST_SECRET,
     error_body,
@@ -20,11 +21,14 @@ from streamhooks.providers.http_errors import (
     scrubbed,
     transport_error,
 )
-from streamhooks.providers.protocol import Provider
+from streamhooks.providers.prefill import Continuation, repeats_prefill
+from streamhooks.providers.protocol import Capabilities, Provider, narrowed
 from streamhooks.relay import headers
+from streamhooks.relay.dialect import Dialect
 from streamhooks.relay.failures import UpstreamRefusal, malformed
 from streamhooks.relay.request_adapter import RequestAdapter
 from streamhooks.relay.writer import ResponseWriter
+from streamhooks.types.messages import text_message
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.response import WRONG_SHAPE, ResponseReader, not_valid
@@ -39,6 +43,8 @@ class Destination:
     get_http_client: Callable[[], httpx.AsyncClient]
     timeout: dict[str, float | None] = field(default_factory=TIMEOUT.as_dict)
     key: str | None = field(default=None, repr=False)
+    #: The user has said that the server takes a prefill.
+    prefill: bool = False
 
     async def send(self, method: str, body: bytes) -> httpx.Response:
         """A response with a status of 2xx and an unread body."""
@@ -88,10 +94,12 @@ class _RelayedExchange(Exchange):
         self._destination = destination
         self._body = body
         self.headers: Headers | None = None
+        self.raw_headers: Headers = []
 
     async def _send(self) -> httpx.Response:
         response = await self._destination.send("POST", self._body)
         self.headers = self._destination.headers_of(response)
+        self.raw_headers = response.headers.raw
         return response
 
 
@@ -114,7 +122,10 @@ class Upstream(Provider):
         self._adapter = adapter
         self._sent = sent
         self._writer = writer
+        self._dialect = Dialect(wire, destination.url, adapter.body, prefill=destination.prefill)
+        self.capabilities = self._dialect.capabilities
         self._exchange: _RelayedExchange | None = None
+        self._continuation: Continuation | None = None
         self.failed_item: Json | None = None
 
     @property
@@ -122,27 +133,49 @@ class Upstream(Provider):
         """Those of the latest attempt, once it has been answered with success."""
         return self._exchange.headers if self._exchange else None
 
-    def _begin(self, request: Request) -> _RelayedExchange:
-        adapter, destination = self._adapter, self._destination
-        if self._exchange is not None:  # with the same key, a server would repeat its answer
-            kept = [pair for pair in destination.headers if b"idempotency" not in pair[0]]
-            destination = replace(destination, headers=kept)
-        body = self._sent
-        if request != adapter.request or not adapter.is_as_sent:
-            try:
-                body = json.dumps(adapter.body_for(request), allow_nan=False).encode()
-            except WRONG_SHAPE:
-                raise malformed("the request is not in this API's shape") from None
-        streaming = bool(adapter.body.get("stream"))
-        self._exchange = _RelayedExchange(self._wire, destination, body, request, streaming)
-        return self._exchange
+    def capabilities_for(self, request: Request) -> Capabilities:
+        usual, target = super().capabilities_for(request), self._dialect.target
+        with _client_at_fault():
+            return narrowed(usual, self._wire, self._adapter.body, target)
 
     def stream(self, request: Request) -> AsyncGenerator[Output, None]:
-        return self._begin(request).read(self._decode)
+        adapter, destination = self._adapter, self._destination
+        if self._exchange is not None:
+            # With the same key, a server would repeat its answer.
+            kept = [pair for pair in destination.headers if b"idempotency" not in pair[0]]
+            destination = replace(destination, headers=kept)
+            self._dialect.learn_from(self._exchange.raw_headers)
+            request = self._as_continuation(request)
+        target = self._dialect.target
+        sent = self._sent
+        if request != adapter.request or not adapter.is_as_sent:
+            with _client_at_fault():
+                body = self._wire.finished(adapter.body_for(request), request, target)
+                sent = json.dumps(body, allow_nan=False).encode()
+            url = url_for(destination.url, self._wire, body, target)
+            destination = replace(destination, url=url)
+        self._exchange = _RelayedExchange(self._wire, destination, sent, request, target.streaming)
+        return self._exchange.read(self._decode)
+
+    def _as_continuation(self, request: Request) -> Request:
+        """The client's own prefill is sent as it came, and answered as its server does."""
+        prefill, own = request.prefill, self._adapter.request.prefill
+        self._continuation = None
+        if not prefill or prefill == own:
+            return request
+        target = self._dialect.target
+        if own and repeats_prefill(target) and prefill.startswith(own * 2):  # its echo is out
+            once = text_message("assistant", prefill.removeprefix(own))
+            request = request.model_copy(update={"messages": (*request.messages[:-1], once)})
+        self._continuation = Continuation(request, target)
+        return self._continuation.request
 
     def _decode(self, reader: ResponseReader, item: Json | None) -> list[Output]:
         try:
-            outputs = list(map(_kept_if_empty, reader.decode(item)))
+            decoded: Iterable[Output] = reader.decode(item)
+            if self._continuation is not None:
+                decoded = self._continuation.only_new(decoded, is_last=item is None)
+            outputs = list(map(_kept_if_empty, decoded))
             if item is not None:
                 self._writer.observe(item, outputs, whole=not reader.streamed)
         except WRONG_SHAPE as error:
@@ -152,6 +185,14 @@ class Upstream(Provider):
             with scrubbed([self._destination.key or ""]):
                 raise
         return outputs
+
+
+@contextmanager
+def _client_at_fault() -> Iterator[None]:
+    try:
+        yield
+    except WRONG_SHAPE:
+        raise malformed("the request is not in this API's shape") from None
 
 
 def _kept_if_empty(output: Output) -> Output:

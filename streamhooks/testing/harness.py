@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from streamhooks.client.async_client import Client
-from streamhooks.errors import StreamAbortedError, StreamhooksError
+from streamhooks.errors import StreamhooksError
 from streamhooks.events import Event, Output, ReasoningDelta, TextDelta, ToolInputDelta
 from streamhooks.hooks.arguments import Channel, Delta
 from streamhooks.hooks.specs import hookimpl
@@ -35,7 +35,7 @@ class Outcome:
 
     @property
     def aborted(self) -> bool:
-        return isinstance(self.result.error, StreamAbortedError)
+        return self.result.blocked
 
 
 class _HarnessPlugin:
@@ -108,6 +108,9 @@ class Harness:
             with suppress(StreamhooksError):  # the result holds the error
                 async for event in run:
                     released.append(event)
+        if run.result.blocked:  # a fallback may follow the last abort, and is not the model's text
+            while released.pop().type != "aborted":
+                pass
         text = "".join(
             event.text
             for event in released

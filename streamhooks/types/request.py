@@ -24,6 +24,8 @@ class Request(Frozen):
         max_tokens: The most tokens that the reply may have. This and the sampling settings after
             it are left to the provider when they are `None`.
         stop: The stop sequences. A single string is accepted too.
+        avoid: Strings that the reply must not hold, from `Retry`. A provider that can ban them
+            while it samples should. They may be blocked text, so no dump or `repr` has them.
         extra: Fields for the provider's own request, in the vendor's terms. Objects merge with
             ours, `tools` join ours, and `None` removes a field.
     """
@@ -39,6 +41,7 @@ class Request(Frozen):
     frequency_penalty: float | None = None
     seed: int | None = None
     stop: tuple[str, ...] = ()
+    avoid: tuple[str, ...] = Field(default=(), repr=False, exclude=True)
     extra: dict[str, Any] = {}
 
     @field_validator("stop", mode="before")

@@ -117,6 +117,14 @@ class Result:
         return self.message.reasoning
 
     @property
+    def blocked(self) -> bool:
+        """Whether an abort ended the run, be it with `StreamAbortedError` or with a fallback."""
+        if self.error is not None:
+            return isinstance(self.error, errors.StreamAbortedError)
+        aborts = (found for found in self.findings if found.enforced and found.action == "abort")
+        return len({(abort.step, abort.attempt) for abort in aborts}) > self.retries
+
+    @property
     def pending_tool_calls(self) -> tuple[ToolCall, ...]:
         """Those of `tool_calls` that have no result: answer them before going on."""
         answered = {result.call_id for last in self.messages[-1:] for result in last.tool_results}

@@ -1,8 +1,8 @@
 """The interface that each wire implements.
 
-A *wire* is one vendor's API format. It has three pieces, which `Wire` holds together:
+A *wire* is one vendor's API format. `Wire` holds its pieces together:
 
-    Request --encode--> a path and a JSON body
+    Request --encode--> a path and a JSON body --HistoryRules--> a body that the server takes
     response bytes --Framing--> the vendor's JSON objects --Decoder--> events and reports
 
 `encoding.py` and `decoding.py` hold what the encoders and the decoders share, and `response.py`
@@ -12,14 +12,16 @@ runs a framing and a decoder over one response.
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from streamhooks.errors import IncompleteStreamError
 from streamhooks.events import Output
 from streamhooks.types.request import Request
+from streamhooks.wires.claude import is_claude, may_bind_thinking
 from streamhooks.wires.framing import Framing
+from streamhooks.wires.structure import asks_for_json
 
 Json: TypeAlias = dict[str, Any]
 
@@ -78,6 +80,42 @@ class Decoder(ABC):
         return iter(())
 
 
+class HistoryRules:
+    """What one API asks of the history in a request. A wire with rules has them in `history.py`.
+
+    They work on the vendor's own JSON, so that they serve both the bodies that we encode and those
+    that the relay rewrites.
+    """
+
+    def repaired(self, body: Json, target: Target) -> Json:
+        """Return the body with the same content, arranged as the server will take it."""
+        return body
+
+    def path_for(self, path: str, body: Json, target: Target) -> str:
+        """Return the path of the URL that takes a repaired body, given the usual one."""
+        return path
+
+    def quirks_shown_by(self, body: Json) -> frozenset[str]:
+        """Return the quirks that the server must have, if it takes this body of a caller's."""
+        return frozenset()
+
+    def takes_prefill(self, body: Json, target: Target, *, usually: bool) -> bool:
+        """Whether a retry of this request may end in a message for the model to continue."""
+        return usually
+
+    def can_resume(self, body: Json) -> bool:
+        """Whether a retry of this request can carry on from the text of an aborted attempt."""
+        return not asks_for_json(body)
+
+    def binds_reasoning(self, model: str) -> bool:
+        """Whether the model refuses its own reasoning once anything before it has changed."""
+        return is_claude(model) and may_bind_thinking(model)
+
+
+def _without_bans(body: Json, strings: Sequence[str], target: Target) -> Json:
+    return body
+
+
 @dataclass(frozen=True, slots=True)
 class Wire:
     """One API format. Each response gets a new `framing()` and a new `decoder()`."""
@@ -89,6 +127,14 @@ class Wire:
     decoder: Callable[[], Decoder]
     #: Headers that the API requires on every request.
     headers: Mapping[str, str] = field(default_factory=dict)
+    history: HistoryRules = field(default_factory=HistoryRules)
+    #: Returns the body with the fields that keep the model from writing some strings, if any can.
+    with_bans: Callable[[Json, Sequence[str], Target], Json] = _without_bans
+
+    def finished(self, body: Json, request: Request, target: Target) -> Json:
+        """The last step for any body that we have written or changed, before it is sent."""
+        body = self.history.repaired(body, target)
+        return self.with_bans(body, request.avoid, target) if request.avoid else body
 
 
 def without(fields: Json, *keys: str) -> Json:

@@ -7,7 +7,7 @@ from itertools import takewhile
 from typing import Literal
 
 from streamhooks.errors import ConfigError
-from streamhooks.types.messages import ImagePart, Part, ToolCall, ToolResult
+from streamhooks.types.messages import ImagePart, Message, Part, ToolCall, ToolResult
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, without_none
 
@@ -22,6 +22,9 @@ SAMPLING = (
     "seed",
     "stop",
 )
+
+#: What the assistant is made to say, for a model that takes no user's turn after tool results.
+AFTER_RESULTS = "I have the results."
 
 Role = Literal["user", "assistant"]
 
@@ -145,6 +148,24 @@ def alternating_turns(
         elif blocks:
             turns.append((role, blocks))
     return turns
+
+
+def without_stale_reasoning(request: Request) -> Request:
+    """For a model that binds its reasoning, on a wire where system messages join the system prompt.
+
+    Each such message changes the prompt to which all the reasoning before it was bound.
+    """
+    roles = [message.role for message in request.messages]
+    if "system" not in roles:
+        return request
+    last_system = len(roles) - 1 - roles[::-1].index("system")
+    earlier = [
+        Message(
+            role=message.role, content=tuple(p for p in message.content if p.type != "reasoning")
+        )
+        for message in request.messages[:last_system]
+    ]
+    return request.model_copy(update={"messages": (*earlier, *request.messages[last_system:])})
 
 
 def _with_thinking_first(parts: list[Part]) -> list[Part]:

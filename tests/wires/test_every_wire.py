@@ -159,7 +159,8 @@ async def test_a_correction_follows_the_tool_results_and_reruns_nothing(wire, se
     assert sent(server, 2).index("noted a") < sent(server, 2).index("Leave it out.")
     if wire.name in ("anthropic", "bedrock", "gemini"):
         turns = server.requests[2].json.get("messages") or server.requests[2].json["contents"]
-        assert [turn["role"] == "user" for turn in turns] == [True, False, True]
+        apart = [True] * (wire.name == "gemini")  # which takes no text beside a result
+        assert [turn["role"] == "user" for turn in turns] == [True, False, True, *apart]
 
 
 async def test_an_abort_orphans_no_call(wire, server, ask, ran):

@@ -28,6 +28,7 @@ from streamhooks.types.messages import (
 from streamhooks.types.tools import Tool
 from streamhooks.wires.anthropic.decode import NAME
 from streamhooks.wires.anthropic.encode import encode_part, encode_tool
+from streamhooks.wires.anthropic.history import as_blocks
 from streamhooks.wires.codec import Json, without
 
 _TOP_LEVEL_SYSTEM = "top_level_system"  # marks the entry that stands for the body's `system`
@@ -45,12 +46,6 @@ class AnthropicRequestAdapter(RequestAdapter):
 
     def refuse_uncheckable(self, body: Json) -> None:
         """All that this API can reply with is checked."""
-
-    def wants_structure(self) -> bool:
-        config = self.body.get("output_config")
-        if isinstance(config, dict) and config.get("format"):
-            return True
-        return bool(self.body.get("output_format"))
 
     def _system_prompt(self) -> str | None:
         system = self.body.get("system")
@@ -76,7 +71,7 @@ class AnthropicRequestAdapter(RequestAdapter):
         return kept
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
-        for block in _as_blocks(entry["content"]) or [{}]:
+        for block in as_blocks(entry["content"]) or [{}]:
             part = _read_block(block)
             role = "tool" if isinstance(part, ToolResult) else entry["role"]
             yield ReadBlock(role, block, part)
@@ -100,15 +95,11 @@ class AnthropicRequestAdapter(RequestAdapter):
         return [entry]
 
     def _write_history(self, system: str | None, entries: list[Json]) -> Json:
-        instructions = _as_blocks(system or [])
+        instructions = as_blocks(system or [])
         messages: list[Json] = []
         for entry in entries:
             if _TOP_LEVEL_SYSTEM in entry:
-                instructions += _as_blocks(entry["content"])
-            elif messages and messages[-1]["role"] == entry["role"] == "user":
-                # A correction joins the results before it.
-                content = [*_as_blocks(messages[-1]["content"]), *_as_blocks(entry["content"])]
-                messages[-1] = messages[-1] | {"content": content}
+                instructions += as_blocks(entry["content"])
             else:
                 messages.append(entry)
         was_list = isinstance(self.body.get("system"), list)
@@ -120,10 +111,6 @@ class AnthropicRequestAdapter(RequestAdapter):
 
     def _write_tool(self, tool: Tool, old: Json) -> Json:
         return old | encode_tool(tool)
-
-
-def _as_blocks(content: str | list[Json]) -> list[Json]:
-    return [{"type": "text", "text": content}] if isinstance(content, str) else list(content)
 
 
 def _read_block(block: Json) -> Part | None:

@@ -42,9 +42,6 @@ class ChatRequestAdapter(RequestAdapter):
         if isinstance(tools, list) and any(_is_custom_tool(tool) for tool in tools):
             raise uncheckable("tools", "a custom tool in chat completions")
 
-    def wants_structure(self) -> bool:
-        return self.body.get("response_format") not in (None, {"type": "text"})
-
     def _history_entries(self) -> list[Json]:
         return list(self.body["messages"])
 
@@ -93,7 +90,7 @@ class ChatRequestAdapter(RequestAdapter):
             entry = without(old, "tool_calls")
         else:
             entry = {"role": role}
-        entry["content"] = string_or_blocks(content) or None
+        entry["content"] = string_or_blocks(content, old.get("content")) or None
         if calls:
             entry["tool_calls"] = calls
         return [*results, entry]

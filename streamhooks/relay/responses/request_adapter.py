@@ -50,10 +50,6 @@ class ResponsesRequestAdapter(RequestAdapter):
         if body.get("audio") or "audio" in str(body.get("modalities")):
             raise uncheckable("audio", "speech")
 
-    def wants_structure(self) -> bool:
-        text = self.body.get("text")
-        return isinstance(text, dict) and text.get("format") not in (None, {"type": "text"})
-
     def _system_prompt(self) -> str | None:
         instructions = self.body.get("instructions")
         return instructions if isinstance(instructions, str) else None
@@ -129,7 +125,8 @@ class ResponsesRequestAdapter(RequestAdapter):
             message = dict(old)
         else:
             message = {"type": "message", "role": "user" if role == "tool" else role}
-        message["content"] = content if "id" in message else string_or_blocks(content)
+        written = string_or_blocks(content, old.get("content"))
+        message["content"] = content if "id" in message else written
         # The assistant's text comes before its calls, and the user's after their results.
         return [message, *items] if role == "assistant" else [*items, message]
 

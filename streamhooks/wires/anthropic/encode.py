@@ -13,6 +13,7 @@ from streamhooks.types.messages import (
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.anthropic.decode import NAME
+from streamhooks.wires.claude import may_bind_thinking
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
     alternating_turns,
@@ -20,12 +21,15 @@ from streamhooks.wires.encoding import (
     system_text,
     wire_data_of,
     with_extra,
+    without_stale_reasoning,
 )
 
-DEFAULT_MAX_TOKENS = 8192  # the API has no default of its wire_data
+DEFAULT_MAX_TOKENS = 8192  # the API has no default of its own
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
+    if may_bind_thinking(target.model):
+        request = without_stale_reasoning(request)
     body = {
         "model": target.model,
         "system": system_text(request),

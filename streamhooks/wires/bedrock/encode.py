@@ -17,6 +17,7 @@ from streamhooks.types.messages import (
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.bedrock.decode import NAME
+from streamhooks.wires.claude import may_bind_thinking
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
     alternating_turns,
@@ -25,6 +26,7 @@ from streamhooks.wires.encoding import (
     system_text,
     wire_data_of,
     with_extra,
+    without_stale_reasoning,
 )
 
 _RETIRED_TOOL_DESCRIPTION = "No longer available. Do not call it."
@@ -33,6 +35,8 @@ _TAKES_NO_STATUS = re.compile(r"(?!.*(?:anthropic|amazon)\.).*\.")
 
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
+    if may_bind_thinking(target.model):
+        request = without_stale_reasoning(request)
     system = system_text(request)
     settings = sampling_fields(
         request,

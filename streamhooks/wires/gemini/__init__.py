@@ -4,5 +4,6 @@ from streamhooks.wires.codec import Wire
 from streamhooks.wires.framing import ServerSentEvents
 from streamhooks.wires.gemini.decode import NAME, GeminiDecoder
 from streamhooks.wires.gemini.encode import encode
+from streamhooks.wires.gemini.history import GeminiHistory
 
-WIRE = Wire(NAME, encode, ServerSentEvents, GeminiDecoder)
+WIRE = Wire(NAME, encode, ServerSentEvents, GeminiDecoder, history=GeminiHistory())

@@ -23,15 +23,13 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     quirks = target.quirks
     body = {
         "model": target.model,
-        "messages": encode_messages(request, _assistant_entry, quirks),
+        "messages": encode_messages(request, _assistant_entry),
         "stream": target.streaming,
         "tools": [encode_tool(tool) for tool in request.tools] or None,
         **sampling_fields(request, NAME, **_setting_names(quirks)),
     }
     if target.streaming and "no_stream_options" not in quirks:
         body["stream_options"] = {"include_usage": True}
-    if "continue_final_message" in quirks and request.prefill is not None:
-        body |= {"continue_final_message": True, "add_generation_prompt": False}
     return "/chat/completions", with_extra(body, request)
 
 
@@ -50,17 +48,10 @@ def encode_tool(tool: Tool) -> Json:
     return {"type": "function", "function": function}
 
 
-def encode_messages(
-    request: Request,
-    encode_assistant: Callable[[Message], Json],
-    quirks: frozenset[str] = frozenset(),
-) -> list[Json]:
+def encode_messages(request: Request, encode_assistant: Callable[[Message], Json]) -> list[Json]:
     """Encode the history. Wires of this shape differ only in how they write the assistant."""
     entries = [{"role": "system", "content": request.system}] if request.system else []
     for message in request.messages:
-        after_tool = bool(entries) and entries[-1]["role"] == "tool"
-        if message.role == "user" and after_tool and "no_user_after_tool" in quirks:
-            entries.append({"role": "assistant", "content": "I have the results."})
         if message.role != "assistant":
             entries += message.to_dicts()
         elif message.text or message.tool_calls:  # an empty turn is refused
