@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias
 
-from streamhooks.errors import ConfigError, require_known, suggest
+from streamhooks.errors import ConfigError, missing_extra, require_known, suggest
 from streamhooks.events import Output
 from streamhooks.providers.local import LocalProvider
 from streamhooks.providers.presets import PRESETS
@@ -36,11 +36,22 @@ def _from_preset(name: str, settings: ProviderSettings) -> Provider:
     return build_provider(name, PRESETS[name], settings)
 
 
+def _gemini_grpc(settings: ProviderSettings) -> Provider:
+    try:
+        from streamhooks.providers.gemini_grpc.provider import GeminiGrpcProvider  # imports grpc
+    except ModuleNotFoundError as error:
+        raise missing_extra("grpc", "gemini-grpc needs") from error
+    return GeminiGrpcProvider(settings)
+
+
 class ProviderRegistry:
     """The providers that a model's name may begin with: ours, and those that plugins add."""
 
     def __init__(self) -> None:
-        self.factories: dict[str, ProviderFactory] = {"local": LocalProvider}
+        self.factories: dict[str, ProviderFactory] = {
+            "local": LocalProvider,
+            "gemini-grpc": _gemini_grpc,
+        }
         self.factories |= {name: partial(_from_preset, name) for name in PRESETS}
         self._added: set[str] = set()
 
