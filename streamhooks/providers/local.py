@@ -16,6 +16,7 @@ import anyio.to_thread
 from streamhooks.errors import ConfigError, missing_extra
 from streamhooks.events import Output
 from streamhooks.matching.matcher import Matcher
+from streamhooks.providers.local_bans import Banning
 from streamhooks.providers.prefill import TrailingSpace
 from streamhooks.providers.protocol import Capabilities, Provider, ProviderSettings
 from streamhooks.types.messages import ImagePart
@@ -55,8 +56,9 @@ class LocalProvider(Provider):
         )
         yield Report(model=self.model)
         stops = _StopSequences(request.stop)
+        source = Banning(generation, request.avoid) if request.avoid else generation
         while generation.finish_reason is None and not stops.found:
-            text = await anyio.to_thread.run_sync(generation.next_text)
+            text = await anyio.to_thread.run_sync(source.next_text)
             yield Report(usage=Usage(generation.input_tokens, generation.output_tokens))
             yield stops.feed(prefill.skip(text))
         yield stops.finish()

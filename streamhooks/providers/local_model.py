@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 import threading
+from collections import defaultdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -75,6 +76,14 @@ class LocalModel:
         return {token for token in (*tokens, self.tokenizer.eos_token_id) if token is not None}
 
 
+class _Mark(NamedTuple):
+    """A place in a generation."""
+
+    length: int
+    context_start: int
+    decoded_end: int
+
+
 class Generation:
     """One reply, computed a token at a time. Call `next_text` until `finish_reason` is set."""
 
@@ -101,6 +110,7 @@ class Generation:
         )
         self._end_tokens = model.end_tokens()
         self._cache: Any = None
+        self._refused: defaultdict[int, list[int]] = defaultdict(list)  # tokens, by their place
         self._random = torch.Generator()
         self._random.manual_seed(self._random.seed() if request.seed is None else request.seed)
         # Text is decoded with a few tokens before it, which decide on spaces and broken characters.
@@ -126,12 +136,29 @@ class Generation:
             self._think_tag = ""
             return text
 
+    def mark(self) -> _Mark:
+        return _Mark(len(self._tokens), self._context_start, self._decoded_end)
+
+    def choose_again(self, mark: _Mark) -> None:
+        """Go back to a mark, and refuse the token that followed it.
+
+        The tokens that are taken back still count, so `max_tokens` bounds the work.
+        """
+        length, self._context_start, self._decoded_end = mark
+        for place in [place for place in self._refused if place > length]:
+            del self._refused[place]
+        self._refused[length] += self._tokens[length : length + 1]
+        del self._tokens[length:]
+        self._cache = None  # not every kind of cache can be cut short
+
     def _choose_token(self, scores: Any) -> int:
         """Sample a token. Settings that the request leaves out are the model's own defaults."""
         request = self._request
         defaults = self._model.network.generation_config
         tokens: Any = torch.tensor([self._tokens])
         scores = self._with_penalties(scores, tokens)
+        if refused := self._refused.get(len(self._tokens)):
+            scores[0, refused] = -torch.inf
         temperature = self._temperature()
         if not temperature:
             return int(scores.argmax())
