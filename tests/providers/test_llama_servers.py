@@ -7,9 +7,9 @@ import re
 
 import pytest
 
-from streamhooks import Abort, Guard, Retry
-from tests.support.consumers import through_client, through_proxy
-from tests.support.llama_servers import LlamaCpp, Ollama, running
+from streamhooks import Abort, Client, Guard, Retry
+from tests.support.consumers import SYSTEM, through_client, through_proxy
+from tests.support.llama_servers import MODEL, LlamaCpp, Ollama, running
 from tests.support.runs import plugin
 
 pytestmark = [pytest.mark.model, pytest.mark.slow]
@@ -30,12 +30,13 @@ def read(request):
     return request.param
 
 
-def resume_at_five():
+def resume_at_five(avoid=()):
     def abort_once(delta, run):
         if run.attempt == 1 and "5" in delta.text:
             return Abort("five")
 
-    return plugin(stream_delta=abort_once, stream_aborted=lambda: Retry(context="resume"))
+    retry = Retry(context="resume", avoid=avoid)
+    return plugin(stream_delta=abort_once, stream_aborted=lambda: retry)
 
 
 def assert_counts_on(text):
@@ -68,10 +69,27 @@ async def test_a_retry_ends_clean(llama, read):
     assert "logging" in reply.text
 
 
-async def test_a_resume_is_a_prefill():
-    reply = await through_client(running(Ollama()), COUNT, resume_at_five())
+async def test_a_resume_is_a_prefill(llama, read):
+    reply = await read(llama, COUNT, resume_at_five())
     first, second = reply.requests
     *history, prefill = second["messages"]
     assert history == first["messages"]
     assert prefill == {"role": "assistant", "content": reply.text.partition("5")[0].rstrip()}
     assert_counts_on(reply.text)
+
+
+async def test_a_reply_that_is_not_streamed_leaves_out_the_prefill(llama):
+    """llama.cpp sends it back there, though not in a stream."""
+    prefill = "1, 2, 3, 4, "
+    messages = [{"role": "user", "content": COUNT}, {"role": "assistant", "content": prefill}]
+    async with Client(f"{llama.name}:{MODEL}", base_url=llama.url) as client:
+        result = await client.complete(messages, system=SYSTEM, max_tokens=12, temperature=0)
+    assert_counts_on(prefill + result.text)
+
+
+async def test_llamacpp_avoids_a_string_of_several_tokens(read):
+    """Nothing checks the second attempt, and without `avoid` it counts on, as shown above."""
+    reply = await read(running(LlamaCpp()), COUNT, resume_at_five(avoid=["6, 7"]))
+    assert not reply.blocked
+    assert "4, 5, 6" in reply.text
+    assert "6, 7" not in reply.text

@@ -51,7 +51,7 @@ async def through_proxy(server, prompt, *plugins, max_tokens=24):
     reply = Reply()
     messages = [{"role": "system", "content": SYSTEM}, {"role": "user", "content": prompt}]
     async with reply.http_client() as http:
-        proxy = Proxy(Client(plugins=plugins, http_client=http), upstream=server.url)
+        proxy = Proxy(Client(plugins=plugins, http_client=http), upstream=server.url, prefill=True)
         with serving(proxy) as url, openai.OpenAI(base_url=f"{url}/v1", api_key="none") as sdk:
             try:
                 with sdk.chat.completions.create(
