@@ -56,7 +56,9 @@ class LocalProvider(Provider):
         )
         yield Report(model=self.model)
         stops = _StopSequences(request.stop)
-        source = Banning(generation, request.avoid) if request.avoid else generation
+        source: Generation | Banning = generation
+        if request.avoid:
+            source = Banning(generation, request.avoid, prefill.trimmed)
         while generation.finish_reason is None and not stops.found:
             text = await anyio.to_thread.run_sync(source.next_text)
             yield Report(usage=Usage(generation.input_tokens, generation.output_tokens))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from typing import Any, NamedTuple, Protocol
 
@@ -31,11 +31,11 @@ class Banning:
     with a letter missing. This way it takes another path from where the word began.
     """
 
-    def __init__(self, generation: Rewindable, strings: Sequence[str]) -> None:
+    def __init__(self, generation: Rewindable, strings: Sequence[str], prefill: str) -> None:
         self._generation = generation
         self._strings = strings
         self._longest = max(map(len, strings))
-        self._before = ""  # the end of what has been returned
+        self._before = prefill[-self._longest :]  # the end of the text that is sure to stay
         self._held: list[_Token] = []
 
     def next_text(self) -> str:
@@ -43,7 +43,7 @@ class Banning:
         mark = self._generation.mark()
         self._held.append(_Token(mark, self._generation.next_text()))
         text = self._before + "".join(token.text for token in self._held)
-        if starts := [start for start in map(text.find, self._strings) if start >= 0]:
+        if starts := [start for start in self._starts_in(text) if start >= 0]:
             first = self._tokens_before(min(starts))
             self._generation.choose_again(self._held[first].mark)
             del self._held[first:]
@@ -51,6 +51,11 @@ class Banning:
         if self._generation.finish_reason is not None:
             return self._take(len(self._held))
         return self._take(self._tokens_before(self._first_possible_start(text)))
+
+    def _starts_in(self, text: str) -> Iterator[int]:
+        """Not of a string that lies wholly in the prefill, since nothing can be done about that."""
+        for string in self._strings:
+            yield text.find(string, max(len(self._before) - len(string) + 1, 0))
 
     def _first_possible_start(self, text: str) -> int:
         for start in range(max(len(text) - self._longest, 0), len(text)):

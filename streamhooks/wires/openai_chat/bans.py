@@ -16,7 +16,7 @@ _LONGEST_STRING = 32  # to ban the start of a longer one bans all of it
 def with_bans(body: Json, strings: Sequence[str], target: Target) -> Json:
     banned = list(dict.fromkeys(string[:_LONGEST_STRING] for string in strings[-_MOST_STRINGS:]))
     if "bans_by_grammar" in target.quirks and _may_have_grammar(body):
-        return body | {"grammar": grammar_without(banned)}
+        return body | {"grammar": grammar_without(banned, after=_prefill_of(body))}
     words = [string for string in banned if string.strip()]
     if "bad_words" in target.quirks and words:
         return body | {"bad_words": [*(body.get("bad_words") or ()), *words]}
@@ -29,8 +29,14 @@ def _may_have_grammar(body: Json) -> bool:
     return not (offers_tools or asks_for_json(body))
 
 
-def grammar_without(strings: Sequence[str]) -> str:
-    """Return GBNF for any text that holds none of `strings`, however it is cut into tokens.
+def _prefill_of(body: Json) -> str:
+    last = body["messages"][-1]
+    is_prefill = last["role"] == "assistant" and isinstance(last.get("content"), str)
+    return last["content"] if is_prefill else ""
+
+
+def grammar_without(strings: Sequence[str], *, after: str = "") -> str:
+    """Return GBNF for any text that completes none of `strings`, however it is cut into tokens.
 
     It has a rule for each start of a string, which stands for text that ends in that start.
     llama.cpp's `logit_bias` would not do: it bans each token of a string wherever it occurs.
@@ -40,7 +46,8 @@ def grammar_without(strings: Sequence[str]) -> str:
         for size, character in enumerate(string):
             next_characters[string[:size]].add(character)
     names = {start: f"s{number}" for number, start in enumerate(next_characters)}
-    rules = [f"root ::= {names['']}"]
+    begun = max(filter(after.endswith, names), key=len)
+    rules = [f"root ::= {names[begun]}"]
     for start, name in names.items():
         ends = [start[cut:] for cut in range(len(start) + 1) if start[cut:] in names]
         special = sorted(set().union(*(next_characters[end] for end in ends)))
