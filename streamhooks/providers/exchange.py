@@ -15,7 +15,7 @@ import httpx
 
 from streamhooks._util.tasks import is_on_asyncio
 from streamhooks.errors import IncompleteStreamError
-from streamhooks.providers.backoff import delay_before_retry
+from streamhooks.providers.backoff import delay_before_retry, forbids_retry
 from streamhooks.providers.http_errors import (
     TransientError,
     decompressed,
@@ -93,8 +93,8 @@ class Exchange(ABC):
                     for output in _last_outputs(reader, convert, read_error):
                         yield output
                     return
-                except TransientError as error:
-                    delay = delay_before_retry(earlier_failures, error.retry_after)
+                except TransientError:
+                    delay = _delay_after(response, earlier_failures)
                     if delay is None or not self.resends:
                         raise
                 finally:
@@ -109,6 +109,18 @@ class Exchange(ABC):
             raise await status_error(response)
         streamed = self._streaming and _is_stream(response)
         return ResponseReader(self._wire, streamed=streamed, request=self._request)
+
+
+def _delay_after(response: httpx.Response | None, earlier_failures: int) -> float | None:
+    """Return the seconds to wait after a transient failure, or `None` to give up."""
+    if response is None:
+        return delay_before_retry(earlier_failures, None)
+    headers = response.headers
+    if forbids_retry(headers):  # which even a 200 may do, whose body then broke off
+        return None
+    return delay_before_retry(
+        earlier_failures, headers.get("retry-after"), headers.get("retry-after-ms")
+    )
 
 
 def _last_outputs(

@@ -12,6 +12,7 @@ import httpx
 
 from streamhooks import limits
 from streamhooks.errors import ProviderError
+from streamhooks.providers.backoff import is_worth_retrying
 from streamhooks.wires.decoding import error_message
 
 _LONGEST_MESSAGE = 1000
@@ -21,9 +22,7 @@ _MAX_CAUSE_DEPTH = 10
 
 
 class TransientError(ProviderError):
-    """A failure that may not recur. `retry_after` is the response's header of that name."""
-
-    retry_after: str | None = None
+    """A failure that may not recur."""
 
 
 @contextmanager
@@ -87,11 +86,9 @@ async def status_error(response: httpx.Response) -> ProviderError:
     """Make the error for a response whose status is not 2xx."""
     message = message_in(await error_body(response)) or response.reason_phrase
     status = response.status_code
-    if status not in (408, 429) and status < 500:
-        return ProviderError(message, status=status)
-    error = TransientError(message, status=status)
-    error.retry_after = response.headers.get("retry-after")
-    return error
+    if is_worth_retrying(status, response.headers):
+        return TransientError(message, status=status)
+    return ProviderError(message, status=status)
 
 
 def describe(error: BaseException) -> str:
