@@ -221,6 +221,9 @@ class ResponseWriter(ABC):
         """The reply as one object, once the run is done."""
         if self._whole is None or self.differs_from_upstream:
             return self._assembled()
+        assembled = self._assembled()
+        if self._calls_in(self._whole) != self._calls_in(assembled):  # it had repeats
+            return assembled
         return self._without_logprobs(self._whole)
 
     def frames(self) -> bytes:
@@ -261,6 +264,10 @@ class ResponseWriter(ABC):
 
     @abstractmethod
     def _assembled(self) -> Json: ...
+
+    @abstractmethod
+    def _calls_in(self, whole: Json) -> list[object]:
+        """The arguments of each call for the client in a reply, as far as they are text."""
 
     def _without_logprobs(self, whole: Json) -> Json:
         return whole

@@ -62,6 +62,10 @@ class Decoder(ABC):
     def whole_response(self, data: Json) -> Iterator[Output]:
         """Decode the one object of a response that was not streamed."""
 
+    def suspected_original(self, index: int) -> int | None:
+        """Return the index of an open call that the one at `index` may repeat, ids aside."""
+        return None
+
     def on_done_marker(self) -> None:
         """Handle `data: [DONE]`.
 

@@ -10,6 +10,7 @@ from streamhooks.events import Output
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
 from streamhooks.wires.framing import DONE, WholeBody
+from streamhooks.wires.repeats import FILTERED, RepeatFilter
 
 # What a decoder raises on JSON of an unexpected shape.
 WRONG_SHAPE = (AttributeError, LookupError, TypeError, ValueError, ArithmeticError)
@@ -31,6 +32,7 @@ class ResponseReader:
         self._decoder = wire.decoder()
         self._decoder.request = request
         self._decode = self._decoder.event if streamed else self._decoder.whole_response
+        self._repeats = RepeatFilter(self._decoder.suspected_original)
 
     @property
     def closed(self) -> bool:
@@ -73,13 +75,24 @@ class ResponseReader:
             outputs = self._decoder.finish() if item is None else self._decode(item)
         except WRONG_SHAPE as error:
             raise not_valid(self._wire_name, error) from None
-        if type(outputs) is list:  # already decoded, whereas a generator can still raise
+        # A list holds more of a block, already decoded, whereas a generator can still raise.
+        if type(outputs) is list and (
+            not self._repeats.has_calls or self._repeats.take_usual(outputs)
+        ):
             return outputs
-        return self._with_shape_errors_translated(outputs)
+        return self._without_repeats(outputs, are_last=item is None)
 
-    def _with_shape_errors_translated(self, outputs: Iterable[Output]) -> Iterator[Output]:
+    def _without_repeats(self, outputs: Iterable[Output], *, are_last: bool) -> Iterator[Output]:
+        repeats = self._repeats
         try:
-            yield from outputs
+            for output in outputs:
+                is_of_interest = repeats.has_calls or type(output) in FILTERED
+                if not is_of_interest or repeats.take_usual([output]):
+                    yield output
+                else:
+                    yield from repeats.take(output)
+            if are_last:
+                yield from repeats.finish()
         except WRONG_SHAPE as error:
             raise not_valid(self._wire_name, error) from None
 

@@ -163,6 +163,9 @@ class AnthropicWriter(ResponseWriter):
     def _assembled(self) -> Json:
         return self._message | {"content": self._content}
 
+    def _calls_in(self, whole: Json) -> list[object]:
+        return [None for block in whole["content"] or () if block["type"] == "tool_use"]
+
     def fail(self, refusal: Refusal) -> None:
         self.out.append(refusal.body(anthropic=True))
 

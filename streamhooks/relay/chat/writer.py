@@ -11,10 +11,10 @@ from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
 from streamhooks.relay.failures import Refusal
 from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
-from streamhooks.types.messages import ToolResult
+from streamhooks.types.messages import ToolResult, compact_json
 from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without, without_none
-from streamhooks.wires.openai_chat.decode import REASONING_FIELDS
+from streamhooks.wires.openai_chat.decode import REASONING_FIELDS, call_entries
 
 _ENVELOPE = ("id", "object", "created", "model", "system_fingerprint", "service_tier")
 _SOURCES = ("provider", "citations", "search_results")  # which the SDK reads in the first chunk
@@ -54,7 +54,7 @@ class ChatWriter(ResponseWriter):
         if not self._envelope.get("id") or not self._envelope.get("model"):
             self._envelope = {key: item[key] for key in _ENVELOPE if key in item}
             self._sources_named = {key: item[key] for key in _SOURCES if key in item}
-        has_calls = bool(delta.get("tool_calls") or delta.get("function_call"))
+        has_calls = bool(call_entries(delta))
         if has_calls:
             self._note_calls(delta, outputs)
         self._has_content |= has_content or has_calls or bool(delta.get("reasoning_details"))
@@ -72,11 +72,14 @@ class ChatWriter(ResponseWriter):
         return any(source.item is item and source.is_alone for source in last)
 
     def _note_calls(self, delta: Json, outputs: Sequence[Output]) -> None:
-        self._is_legacy |= not delta.get("tool_calls")
-        entries = delta.get("tool_calls") or ()
+        entries = call_entries(without(delta, "function_call"))
+        self._is_legacy |= not entries
         named = [entry for entry in entries if (entry.get("function") or {}).get("name")]
         starts = [output for output in outputs if isinstance(output, events.ToolInputStart)]
         for_client = [start for start in starts if not start.provider_executed]
+        if len(for_client) != len(named):  # some entries repeat a call, or go on with one
+            ids = {start.id for start in for_client}
+            named = [entry for entry in named if (entry.get("id") or "") in ids]
         for start, entry in zip(for_client, named, strict=False):
             self._call_fields[start.index] = without(entry, "index", "id", "type", "function")
 
@@ -198,6 +201,11 @@ class ChatWriter(ResponseWriter):
         elif self._calls:
             message["tool_calls"] = self._calls
         return whole | {"object": "chat.completion", "choices": [last | {"message": message}]}
+
+    def _calls_in(self, whole: Json) -> list[object]:
+        entries = call_entries(whole["choices"][0]["message"])
+        arguments = [(entry.get("function") or {}).get("arguments") or "" for entry in entries]
+        return [text if isinstance(text, str) else compact_json(text) for text in arguments]
 
     def _without_logprobs(self, whole: Json) -> Json:
         choices = [

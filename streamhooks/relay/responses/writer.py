@@ -297,6 +297,10 @@ class ResponsesWriter(ResponseWriter):
     def _assembled(self) -> Json:
         return self._response
 
+    def _calls_in(self, whole: Json) -> list[object]:
+        calls = (item for item in whole["output"] or () if item.get("call_id"))
+        return [call.get("arguments") or "" for call in calls]
+
     def _without_logprobs(self, whole: Json) -> Json:
         return whole | {"output": list(map(items.without_logprobs, whole["output"]))}
 

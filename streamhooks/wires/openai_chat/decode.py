@@ -35,6 +35,7 @@ from streamhooks.types.result import Usage
 from streamhooks.wires.block_builder import BlockBuilder
 from streamhooks.wires.codec import Decoder, Json, without, without_none
 from streamhooks.wires.decoding import finish_reason, reported_error, token_count
+from streamhooks.wires.json_outline import JsonOutline
 
 NAME = "openai-chat"
 REASONING_FIELDS = ("reasoning_content", "reasoning")
@@ -50,7 +51,7 @@ class _Call:
     id: str
     name: str = ""
     early_arguments: list[str] = field(default_factory=list)  # fragments that came before the name
-    last_fragment: str = ""
+    outline: JsonOutline = field(default_factory=JsonOutline)  # of its arguments
     extra_content: Any = None  # where Google's endpoint puts a signature
 
 
@@ -62,6 +63,7 @@ class ChatDecoder(Decoder):
         self._calls: list[_Call] = []
         self._call_by_server_index: dict[object, _Call] = {}
         self._call_by_id: dict[str, _Call] = {}
+        self._suspected_originals: dict[int, int] = {}
         self._executed_call_ids: dict[object, str] = {}  # by the server's index
         self._annotations: list[Json] = []
         self._cited_urls: list[str] = []
@@ -78,6 +80,9 @@ class ChatDecoder(Decoder):
             choice["delta"] = _with_numbered_calls(choice["delta"])
         yield from self._any_event({**data, "choices": choices})
         self.complete = bool(choices)
+
+    def suspected_original(self, index: int) -> int | None:
+        return self._suspected_originals.get(index)
 
     def on_done_marker(self) -> None:
         """On this wire `[DONE]` completes a reply, even one that had no finish reason."""
@@ -145,10 +150,8 @@ class ChatDecoder(Decoder):
             image = ImagePart.from_url(entry["image_url"]["url"])
             yield from self._blocks.close()
             yield ImageEnd(self._blocks.new_index(), image.data or "", image.media_type)
-        for entry in delta.get("tool_calls") or ():
-            yield from self._tool_call(entry)
-        if function := delta.get("function_call"):
-            yield from self._tool_call({"function": function})
+        for position, entry in enumerate(call_entries(delta)):
+            yield from self._tool_call(entry, is_first_in_chunk=position == 0)
         for entry in delta.get("executed_tools") or ():
             yield from self._executed_tool(entry)
 
@@ -191,13 +194,22 @@ class ChatDecoder(Decoder):
             elif text := part.get("text") or part.get("refusal"):
                 yield from self._blocks.add_text(text)
 
-    def _tool_call(self, entry: Json) -> Iterator[Output]:
+    def _tool_call(self, entry: Json, *, is_first_in_chunk: bool) -> Iterator[Output]:
         function = entry.get("function") or {}
         name = function.get("name") or ""
         arguments = function.get("arguments") or ""
         if not isinstance(arguments, str):
             arguments = compact_json(arguments)
-        call = self._call_for(entry.get("index"), entry.get("id") or "", name, arguments)
+        server_index = entry.get("index")
+        previous = self._call_by_server_index.get(server_index)
+        if previous is None and server_index is None and self._calls:
+            previous = self._calls[0]  # which `function_call` may repeat, for older clients
+        call = self._call_for(server_index, entry.get("id") or "", name, arguments)
+        if name and previous and previous.name == name and not (call.id or call.name):
+            # With no id of its own it may be a repeat, unless the server never tells calls apart.
+            has_same_index = server_index is not None and is_first_in_chunk
+            if previous.id or has_same_index:
+                self._suspected_originals[call.index] = previous.index
         call.extra_content = entry.get("extra_content") or call.extra_content
         if not call.name:
             call.early_arguments.append(arguments)
@@ -208,7 +220,7 @@ class ChatDecoder(Decoder):
             yield from self._blocks.close()
             yield ToolInputStart(call.index, call.id, name)
         if arguments:
-            call.last_fragment = arguments
+            call.outline.add(arguments)
             yield ToolInputDelta(call.index, arguments)
 
     def _call_for(self, server_index: object, call_id: str, name: str, arguments: str) -> _Call:
@@ -218,6 +230,8 @@ class ChatDecoder(Decoder):
         """
         call = self._call_by_server_index.get(server_index)
         if call is None:
+            if not name and call_id in self._call_by_id:
+                return self._call_by_id[call_id]
             return self._new_call(server_index, call_id)
         if not name:  # more arguments, which belong to another call only if the id says so
             return call if call_id == call.id else self._call_by_id.get(call_id, call)
@@ -227,7 +241,7 @@ class ChatDecoder(Decoder):
         if name != call.name or call_id not in ("", call.id):
             return self._new_call(server_index, call_id)
         # The name is repeated. Without an id, only a new JSON object shows that the call is new.
-        if not call_id and call.last_fragment.endswith("}") and arguments.startswith("{"):
+        if not call_id and arguments.startswith("{") and call.outline.end is not None:
             return self._new_call(server_index, call_id)
         return call
 
@@ -303,8 +317,22 @@ class ChatDecoder(Decoder):
         fragment = function.get("arguments")
         if type(fragment) is not str or not fragment:
             return None
-        call.last_fragment = fragment
+        call.outline.add(fragment)
         return [ToolInputDelta(call.index, fragment)]
+
+
+def call_entries(delta: Json) -> list[Json]:
+    """Return the entries of `tool_calls`, and one for the older `function_call`.
+
+    Some servers, such as Snowflake's, write out a call of empty strings where there is none.
+    """
+    entries = [*(delta.get("tool_calls") or ()), {"function": delta.get("function_call")}]
+    return [entry for entry in entries if not _is_blank(entry)]
+
+
+def _is_blank(entry: Json) -> bool:
+    values = without(entry, "index", "type").values()
+    return not any(any(value.values()) if isinstance(value, dict) else value for value in values)
 
 
 def _with_numbered_calls(message: Json) -> Json:

@@ -129,8 +129,9 @@ class ResponsesDecoder(Decoder):
         for index, state in self._states.items():
             if items.get(index, {}).get("type") != state.kind:
                 return  # the list is numbered differently, so it would repeat what we have
+        streamed_ids = set(self._call_ids)
         for index, item in items.items():
-            is_repeated_call = index not in self._states and item.get("call_id") in self._call_ids
+            is_repeated_call = index not in self._states and item.get("call_id") in streamed_ids
             if not is_repeated_call:
                 yield from self._finish_item(index, item)
 
@@ -148,7 +149,9 @@ class ResponsesDecoder(Decoder):
 
     def _arguments_delta(self, index: int, text: str) -> Iterator[Output]:
         if text:
-            self._state_of(index).has_deltas = True
+            # After a mere placeholder, the arguments are still to be taken from the finished item.
+            state = self._state_of(index)
+            state.has_deltas = state.has_deltas or text != "{}"
             yield events.ToolInputDelta(index, text)
 
     def _code_delta(self, index: int, code: str) -> Iterator[Output]:
