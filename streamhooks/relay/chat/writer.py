@@ -58,7 +58,9 @@ class ChatWriter(ResponseWriter):
         if has_calls:
             self._note_calls(delta, outputs)
         self._has_content |= has_content or has_calls or bool(delta.get("reasoning_details"))
-        if not (self._has_content or choice.get("finish_reason") or delta.get("annotations")):
+        # In a reply without content too, the usage must come last, or the SDK forgets it.
+        has_begun = self._has_content or bool(self._closing)
+        if not (has_begun or choice.get("finish_reason") or delta.get("annotations")):
             self._opening.append(item)
         elif choice.get("finish_reason"):
             self._closing.append(item)

@@ -34,7 +34,7 @@ from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
 from streamhooks.wires.block_builder import BlockBuilder
 from streamhooks.wires.codec import Decoder, Json, without, without_none
-from streamhooks.wires.decoding import finish_reason, reported_error, token_count
+from streamhooks.wires.decoding import finish_reason, openai_usage, reported_error
 from streamhooks.wires.json_outline import JsonOutline
 
 NAME = "openai-chat"
@@ -355,12 +355,4 @@ def _usage_of(chunk: Json) -> Usage | None:
         usage = chunk["x_groq"].get("usage")
     if not usage:
         return None
-    cached = token_count(usage, "prompt_tokens_details", "cached_tokens")
-    if cached is None:
-        cached = token_count(usage, "prompt_cache_hit_tokens")
-    return Usage(
-        token_count(usage, "prompt_tokens"),
-        token_count(usage, "completion_tokens"),
-        cached,
-        token_count(usage, "completion_tokens_details", "reasoning_tokens"),
-    )
+    return openai_usage(usage, "prompt_tokens", "completion_tokens")

@@ -23,9 +23,8 @@ from streamhooks.errors import ProviderError
 from streamhooks.events import Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
-from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Decoder, Json, without, without_none
-from streamhooks.wires.decoding import finish_reason, reported_error, token_count
+from streamhooks.wires.decoding import finish_reason, openai_usage, reported_error
 
 NAME = "openai-responses"
 
@@ -116,7 +115,7 @@ class ResponsesDecoder(Decoder):
             model=response.get("model"),
             response_id=response.get("id"),
             finish_reason=_finish_reason(response),
-            usage=_usage(response.get("usage")),
+            usage=openai_usage(response.get("usage"), "input_tokens", "output_tokens"),
         )
         if status == "failed" or response.get("error"):
             raise reported_error(response.get("error"))
@@ -303,12 +302,3 @@ def _finish_reason(response: Json) -> str | None:
     if status == "completed":
         return "stop"
     return finish_reason(reason, _INCOMPLETE_REASONS)
-
-
-def _usage(usage: Json | None) -> Usage:
-    return Usage(
-        token_count(usage, "input_tokens"),
-        token_count(usage, "output_tokens"),
-        token_count(usage, "input_tokens_details", "cached_tokens"),
-        token_count(usage, "output_tokens_details", "reasoning_tokens"),
-    )
