@@ -46,6 +46,7 @@ class GeminiDecoder(Decoder):
         self._provider_call_id = ""
         self._provider_call_name = ""
         self._awaits_provider_result = False
+        self._has_had_provider_result = False
 
     def whole_response(self, data: Json) -> Iterator[Output]:
         yield from self.event(data)
@@ -77,6 +78,7 @@ class GeminiDecoder(Decoder):
         for part in (candidate.get("content") or {}).get("parts") or ():
             if part.get("text") != "":
                 self.complete = False  # any earlier finish reason was not the end
+                self._awaits_provider_result = False
             yield from self._part(part)
         for key in ("groundingMetadata", "citationMetadata"):
             if candidate.get(key):
@@ -132,13 +134,14 @@ class GeminiDecoder(Decoder):
         call_id = call.get("id") or f"{name}_{index}"
         self._provider_call_id = call_id
         self._provider_call_name = name
-        self._awaits_provider_result = True
+        # Some calls never get a result. One is due only if the calls before it have had theirs.
+        self._awaits_provider_result = self._has_had_provider_result
         return events.ToolInputEnd(
             index, call_id, name, call, provider_executed=True, provider_data={NAME: wire_data}
         )
 
     def _provider_result(self, output: Json, wire_data: Json) -> Output:
-        self._awaits_provider_result = False
+        self._has_had_provider_result = True
         result = ToolResult(
             call_id=output.get("id") or self._provider_call_id,
             name=self._provider_call_name,

@@ -21,8 +21,9 @@ from dataclasses import dataclass, field
 from streamhooks import events
 from streamhooks.errors import ProviderError
 from streamhooks.events import Output
-from streamhooks.types.messages import ToolResult
+from streamhooks.types.messages import ToolResult, compact_json
 from streamhooks.types.report import Report
+from streamhooks.types.request import Request
 from streamhooks.wires.codec import Decoder, Json, without, without_none
 from streamhooks.wires.decoding import finish_reason, openai_usage, reported_error
 
@@ -30,9 +31,8 @@ NAME = "openai-responses"
 
 _INCOMPLETE_REASONS = {"max_output_tokens": "length"}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
-# Items other than function calls that the client must answer.
+# Calls that the client must answer, and that our own loop cannot.
 _CLIENT_CALLS = (
-    "custom_tool_call",
     "apply_patch_call",
     "local_shell_call",
     "computer_call",
@@ -46,6 +46,15 @@ _HOSTED_CALLS = (
     "image_generation_call",
     "mcp_call",
 )
+# xAI runs these itself, and reports them as calls to custom tools.
+_X_SEARCH_TOOLS = (
+    "x_search",
+    "x_keyword_search",
+    "x_semantic_search",
+    "x_user_search",
+    "x_thread_fetch",
+)
+_X_SEARCH_ID_PREFIX = "xs_"
 # The fields of a call that are not the model's writing: what came of it, and what names it.
 _OUTPUT_FIELDS = ("output", "outputs", "results", "error")
 _LABEL_FIELDS = ("id", "type", "status", "call_id", "container_id")
@@ -66,7 +75,7 @@ class _ItemState:
 class ResponsesDecoder(Decoder):
     """`relayed` says that the reply goes to another client, which can answer every kind of call.
 
-    Otherwise it goes to our own loop, which can answer only function calls.
+    Otherwise it goes to our own loop, which can answer only functions and custom tools.
     """
 
     def __init__(self, *, relayed: bool = False) -> None:
@@ -170,7 +179,7 @@ class ResponsesDecoder(Decoder):
             return
         state.kind = kind
         if kind in _CLIENT_CALLS and not self._relayed:
-            raise ProviderError(f"the reply has a {kind}; only function calls can be answered")
+            raise ProviderError(f"the reply has a {kind}, which only a relayed client can answer")
         if kind == "message":
             yield events.TextStart(index)
         elif kind == "reasoning":
@@ -178,6 +187,10 @@ class ResponsesDecoder(Decoder):
         elif kind == "function_call":
             self._call_ids.add(item.get("call_id") or "")
             yield events.ToolInputStart(index, item.get("call_id") or "", item["name"])
+        elif kind == "custom_tool_call":
+            call_id = item.get("call_id") or item.get("id") or ""
+            self._call_ids.add(call_id)
+            yield events.ToolInputStart(index, call_id, item["name"], self._is_x_search(item))
         elif _is_other_call(kind):
             # A relayed call of an unknown kind counts as the client's, so that the client does
             # not get it before the attempt has passed.
@@ -185,6 +198,16 @@ class ResponsesDecoder(Decoder):
             yield events.ToolInputStart(
                 index, item.get("id") or "", _tool_name(item), provider_executed
             )
+
+    def _is_x_search(self, call: Json) -> bool:
+        """The name alone does not tell, since a client may give it to a tool of its own."""
+        if (call.get("call_id") or "").startswith(_X_SEARCH_ID_PREFIX):
+            return True
+        if self._relayed or self.request is None:  # we do not know the client's custom tools
+            return False
+        name = call["name"]
+        is_ours = name in custom_tool_names(self.request)
+        return name in _X_SEARCH_TOOLS and not is_ours
 
     def _finish_item(self, index: int, item: Json) -> Iterator[Output]:
         state = self._state_of(index)
@@ -202,6 +225,8 @@ class ResponsesDecoder(Decoder):
                 yield from self._arguments_delta(index, item.get("arguments") or "")
             labels = without(item, "arguments", "call_id", "name", "status", "type")
             yield events.ToolInputEnd(index, provider_data=_provider_data(state, labels))
+        elif kind == "custom_tool_call":
+            yield from self._finish_custom_call(index, item, state)
         elif _is_other_call(kind):
             yield from self._finish_other_call(index, item, state)
         else:  # a list of tools, a compaction: nothing that a reader is shown
@@ -225,6 +250,15 @@ class ResponsesDecoder(Decoder):
             {NAME: {"item": _pick(item, "id"), "layout": layout}},
         )
 
+    def _finish_custom_call(self, index: int, item: Json, state: _ItemState) -> Iterator[Output]:
+        """Its input is free text, which becomes `{"input":"..."}` since arguments must be JSON."""
+        arguments = compact_json({"input": item.get("input") or ""})
+        if item.get("status") == "incomplete" and not self._relayed:
+            arguments = arguments.removesuffix('"}')  # so that it is dropped like any cut call
+        yield events.ToolInputDelta(index, arguments)
+        labels = without(item, "input", "status")
+        yield events.ToolInputEnd(index, provider_data=_provider_data(state, labels))
+
     def _finish_other_call(self, index: int, item: Json, state: _ItemState) -> Iterator[Output]:
         kind = item["type"]
         arguments, output = _arguments_and_output(item)
@@ -243,6 +277,15 @@ class ResponsesDecoder(Decoder):
         if kind == "image_generation_call" and (image := item.get("result")):
             media_type = f"image/{item.get('output_format') or 'png'}"
             yield events.ImageEnd(index, image, media_type, {NAME: {"call": item.get("id")}})
+
+
+def custom_tool_names(request: Request) -> set[str]:
+    """Return the names of the tools that the request's `extra` declares as taking free text."""
+    match request.extra.get("tools"):
+        case [*tools]:
+            definitions = (tool for tool in tools if isinstance(tool, dict))
+            return {tool.get("name", "") for tool in definitions if tool.get("type") == "custom"}
+    return set()
 
 
 def _finish_message(index: int, item: Json, state: _ItemState) -> Iterator[Output]:

@@ -28,7 +28,7 @@ from streamhooks.wires.encoding import (
     wire_data_of,
     with_extra,
 )
-from streamhooks.wires.openai_responses.decode import NAME
+from streamhooks.wires.openai_responses.decode import NAME, custom_tool_names
 
 _DOES_NOT_REASON = re.compile(r"gpt-[34]|chatgpt-")  # and may refuse to be asked for reasoning
 
@@ -36,15 +36,15 @@ _DOES_NOT_REASON = re.compile(r"gpt-[34]|chatgpt-")  # and may refuse to be aske
 def encode(request: Request, target: Target) -> tuple[str, Json]:
     if request.extra.get("background") and not target.streaming:
         raise ConfigError("a background response can be checked only as a stream")
-    items: list[Json] = []
-    for role, parts in sendable_parts(request, NAME):
-        items += _assistant_items(parts) if role == "assistant" else _user_items(parts)
+    custom_names = custom_tool_names(request)
+    # A `Tool` with the name of a custom tool only supplies its handler.
+    functions = [tool for tool in request.tools if tool.name not in custom_names]
     body = {
         "model": target.model,
         "instructions": system_text(request),
-        "input": items,
+        "input": _input_items(request, custom_names),
         "stream": target.streaming,
-        "tools": [encode_tool(tool) for tool in request.tools] or None,
+        "tools": [encode_tool(tool) for tool in functions] or None,
         **sampling_fields(
             request, NAME, max_tokens="max_output_tokens", temperature="temperature", top_p="top_p"
         ),
@@ -66,14 +66,32 @@ def encode_tool(tool: Tool) -> Json:
     }
 
 
-def _user_items(parts: list[Part]) -> list[Json]:
+def _input_items(request: Request, custom_names: set[str]) -> list[Json]:
+    items: list[Json] = []
+    call_types: dict[str, str] = {}  # by call id, since an output's type must match its call's
+    for role, parts in sendable_parts(request, NAME):
+        if role == "assistant":
+            new_items = _assistant_items(parts)
+            call_types |= {item["call_id"]: item["type"] for item in new_items if "call_id" in item}
+            items += new_items
+        else:
+            items += _user_items(parts, call_types, custom_names)
+    return items
+
+
+def _user_items(
+    parts: list[Part], call_types: dict[str, str], custom_names: set[str]
+) -> list[Json]:
     items: list[Json] = []
     content: list[Json] = []
     for part in parts:
         match part:
             case ToolResult():
                 output = {"call_id": part.call_id, "output": part.text}
-                items.append({"type": "function_call_output", **output})
+                # After `previous_response_id` the call is not in the history, so its name decides.
+                by_name = "custom_tool_call" if part.name in custom_names else "function_call"
+                call_type = call_types.get(part.call_id, by_name)
+                items.append({"type": f"{call_type}_output", **output})
             case TextPart():
                 content.append({"type": "input_text", "text": part.text})
             case ImagePart():
@@ -139,6 +157,9 @@ def _assistant_item(part: Part, labels: Json) -> Json | None:
             return {**message, **labels, "content": [text]}
         case TextPart() if part.text:
             return {"type": "message", "role": "assistant", **labels, "content": part.text}
+        case ToolCall() if labels.get("type") == "custom_tool_call":
+            text_input = part.arguments.get("input", "")
+            return {**labels, "call_id": part.id, "name": part.name, "input": text_input}
         case ToolCall(provider_executed=False):
             call = {
                 "call_id": part.id,
