@@ -1,4 +1,4 @@
-"""What the wires' decoders share: reading token counts, finish reasons and error messages."""
+"""What the wires' decoders share: token counts, finish reasons, errors and unfamiliar blocks."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from collections.abc import Mapping
 from typing import Any
 
 from streamhooks.errors import ProviderError
+from streamhooks.events import ToolInputEnd
 from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Json
 
 # Where vendors put an error's message, or the object that holds it. The best comes first.
 _MESSAGE_KEYS = ("error", "message", "Message", "detail", "msg", "code", "type")
 _MAX_MESSAGE_DEPTH = 4
+_PROSE_KEYS = ("content", "text", "summary")
 
 
 def token_count(usage: Any, *path: str) -> int | None:
@@ -54,6 +56,27 @@ def finish_reason(vendor_reason: str | None, our_names: Mapping[str, str]) -> st
     if not vendor_reason:
         return vendor_reason
     return our_names.get(vendor_reason, vendor_reason)
+
+
+def prose_keys(block_type: str) -> tuple[str, ...]:
+    """Return where a block that only its provider understands may hold the model's writing."""
+    if block_type.endswith(("_result", "_output")):  # a tool wrote it
+        return ()
+    return (*_PROSE_KEYS, block_type)
+
+
+def calls_to_check(index: int, block: Json) -> list[ToolInputEnd]:
+    """Show the hooks the model's writing in such a block, for example a compaction's summary.
+
+    The block must go back unchanged and is no part of the reply's text. That is true of a call
+    that the provider ran too, so its writing becomes the input of one, named for the block's type.
+    The call has no provider data, and so is never sent anywhere. Emit it *before* the block, which
+    then waits in the gate until the call has passed.
+    """
+    prose = {key: block[key] for key in prose_keys(block["type"]) if block.get(key)}
+    if not prose:
+        return []
+    return [ToolInputEnd(index, "", block["type"], prose, provider_executed=True)]
 
 
 def error_message(data: Any) -> str | None:

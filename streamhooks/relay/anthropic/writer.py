@@ -68,7 +68,8 @@ class AnthropicWriter(ResponseWriter):
             "stop_sequence": None,
             "usage": {"input_tokens": 0, "output_tokens": 0},
         }
-        if message.get("content"):  # then its other fields may tell of that content
+        if message.get("content") or message.get("incomplete_content"):
+            # Its other fields may tell of that content.
             message = textless(message, _KNOWN)
         self._message = message | {"content": []}
         self.out.append(self._first | {"type": "message_start", "message": self._message})

@@ -123,7 +123,7 @@ class ChatWriter(ResponseWriter):
             if delta[name] is text:
                 self._texts[name].append(text)
         if completes and not choice.get("finish_reason") and "delta" in choice:
-            if len(source) > 1:
+            if source.keys() != delta.keys():
                 delta = without(source, "role", *_CALLS, "audio") | delta
             if details := source.get("reasoning_details"):
                 delta["reasoning_details"] = [_with_text(detail, text) for detail in details]

@@ -19,7 +19,7 @@ from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without
-from streamhooks.wires.openai_responses.decode import NAME
+from streamhooks.wires.openai_responses.decode import NAME, TOP_LEVEL_REASONING, is_other_call
 
 _OPENING = ("response.created", "response.queued", "response.in_progress")
 _LAST = ("response.completed", "response.incomplete", "response.failed")
@@ -70,6 +70,9 @@ class ResponsesWriter(ResponseWriter):
         self._items: defaultdict[int, _UpstreamItem] = defaultdict(_UpstreamItem)
         self._others: list[Json] = []  # events that wait for the attempt to pass
         self._last: Json = {}
+        # What has been released of the items' reasoning, and of the response's own if it has any.
+        self._reasoning: list[str] = []
+        self._top_level_reasoning: list[str] | None = None
         # The server keeps nothing of an aborted response, so its reasoning cannot go back.
         self._output = [
             item | {"encrypted_content": UNSIGNED} if item["type"] == "reasoning" else item
@@ -120,10 +123,11 @@ class ResponsesWriter(ResponseWriter):
 
     def _begin(self) -> None:
         for event in self._opening:
-            self._response = without(event["response"], "output_text") | {"output": []}
+            self._response = _without_text(event["response"]) | {"output": []}
             self._pass_on(event, {"response": self._response})
         if not self._opening:
-            self._response = self._new_response() | textless(self._last.get("response", {}), _KNOWN)
+            last = _without_text(self._last.get("response", {}))
+            self._response = self._new_response() | textless(last, _KNOWN)
             self._response |= {"status": "in_progress", "output": []}
             self._emit("created", {"response": self._response})
 
@@ -153,6 +157,9 @@ class ResponsesWriter(ResponseWriter):
         return textless(said.added or said.done, LABELS)
 
     def _open(self, prose: ClientBlock) -> None:
+        if prose.origin == TOP_LEVEL_REASONING:  # it is no item, and goes out with the last event
+            self._top_level_reasoning = prose.pieces
+            return
         item: Json = {"id": new_id("rs_"), "type": "reasoning", "summary": []}
         if prose.kind == "text":
             item = {"id": new_id("msg_"), "type": "message", "role": "assistant", "content": []}
@@ -166,6 +173,10 @@ class ResponsesWriter(ResponseWriter):
         prose.own = _OpenItem(item, self._add(item))
 
     def _piece(self, prose: ClientBlock, text: str, item: Json, *, completes: bool) -> None:
+        if prose.origin == TOP_LEVEL_REASONING:
+            return
+        if prose.kind == "reasoning":
+            self._reasoning.append(text)
         state: _OpenItem = prose.own
         kind = _KIND_OF_EVENT.get(item.get("type", "")) or state.kind or self._first_kind(prose)
         upstream_part = item.get("summary_index", item.get("content_index", 0))
@@ -205,6 +216,8 @@ class ResponsesWriter(ResponseWriter):
         state.item = state.item | {kind.place: [*(state.item.get(kind.place) or ()), part]}
 
     def _close(self, prose: ClientBlock, end: ProseEnd) -> None:
+        if prose.origin == TOP_LEVEL_REASONING:
+            return
         state: _OpenItem = prose.own
         done = {} if prose.is_cut else items.without_logprobs(self._items[prose.origin].done)
         parts = [part for _, part in items.parts_of(done)]
@@ -226,8 +239,9 @@ class ResponsesWriter(ResponseWriter):
         self._done(state.address, item)
 
     def _call(self, call: ReleasedCall) -> None:
-        if call.tool.provider_executed and not self._labels(call.origin):
-            return  # another provider's, which this wire has no word for
+        item_type = self._labels(call.origin).get("type", "")
+        if call.tool.provider_executed and not is_other_call(item_type):
+            return  # another provider's, or one that only stands for an item's text
         item = self._item_for(call)
         if item["type"] in items.STREAMED_INPUT:
             address = self._stream_input(item)
@@ -291,8 +305,20 @@ class ResponsesWriter(ResponseWriter):
         if self._resumed and self.keeps_first_id and "id" in response:
             response = response | {"id": self._response["id"], "streamhooks_id": response["id"]}
         base = {} if is_upstreams_own else self._response
-        self._response = base | response | {"output": output}
+        self._response = base | self._with_released_text(response) | {"output": output}
         self._pass_on(event, {"response": self._response})
+
+    def _with_released_text(self, response: Json) -> Json:
+        """Put what was released in the fields where a response has text beside its items."""
+        fields = {}
+        if isinstance(response.get("reasoning"), str):
+            own = self._top_level_reasoning
+            fields["reasoning"] = "".join(self._reasoning if own is None else own)
+        if response.get("output_text"):
+            messages = (item for item in self._output if item["type"] == "message")
+            parts = (part for message in messages for _, part in items.parts_of(message))
+            fields["output_text"] = "".join(part.get("text") or "" for part in parts)
+        return response | fields
 
     def _assembled(self) -> Json:
         return self._response
@@ -302,7 +328,8 @@ class ResponsesWriter(ResponseWriter):
         return [call.get("arguments") or "" for call in calls]
 
     def _without_logprobs(self, whole: Json) -> Json:
-        return whole | {"output": list(map(items.without_logprobs, whole["output"]))}
+        output = list(map(items.without_logprobs, whole["output"]))
+        return self._with_released_text(whole) | {"output": output}
 
     def fail(self, refusal: Refusal) -> None:
         # The SDKs raise on the nested form, and the documented one is flat.
@@ -319,6 +346,13 @@ class ResponsesWriter(ResponseWriter):
         else:
             return False
         return True
+
+
+def _without_text(response: Json) -> Json:
+    """Its `reasoning` is the request's settings if it is an object, and else the model's own."""
+    if isinstance(response.get("reasoning"), str):
+        return without(response, "output_text", "reasoning")
+    return without(response, "output_text")
 
 
 def _ending(result: Result) -> Json:

@@ -21,7 +21,14 @@ from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
 from streamhooks.wires.codec import Decoder, Json, without, without_none
-from streamhooks.wires.decoding import finish_reason, reported_error, sum_counts, token_count
+from streamhooks.wires.decoding import (
+    calls_to_check,
+    finish_reason,
+    prose_keys,
+    reported_error,
+    sum_counts,
+    token_count,
+)
 
 NAME = "anthropic"
 
@@ -41,6 +48,15 @@ class _Block:
     start: Json  # the block as `content_block_start` gave it
     signature: str
     citations: list[Json] = field(default_factory=list)
+    prose: dict[str, list[str]] = field(default_factory=dict)  # of an unfamiliar block, by field
+
+    def add_fields(self, fields: Json) -> None:
+        """Take a delta of an unfamiliar type. Text adds to its field, and all else replaces it."""
+        for key, value in fields.items():
+            if isinstance(value, str) and key in prose_keys(self.start["type"]):
+                self.prose.setdefault(key, [self.start.get(key) or ""]).append(value)
+            else:
+                self.start[key] = value
 
 
 class MessagesDecoder(Decoder):
@@ -82,6 +98,9 @@ class MessagesDecoder(Decoder):
         for index, block in enumerate(message.get("content") or ()):
             yield from self._start(index, block)
             yield from self._stop(index)
+        first_index = len(message.get("content") or ())
+        for index, block in enumerate(message.get("incomplete_content") or (), first_index):
+            yield from _incomplete_block(index, block)
 
     def _report(self, message: Json) -> Report:
         # Each event may give only some of the counts.
@@ -121,8 +140,10 @@ class MessagesDecoder(Decoder):
                 block.signature += delta["signature"]
             case "citations_delta":
                 block.citations.append(delta["citation"])
-            case _:  # such as a compaction's summary, which arrives whole and must go back
+            case "compaction_delta":  # which has the whole summary, and not more of it
                 block.start.update(without_none(without(delta, "type")))
+            case _:
+                block.add_fields(without_none(without(delta, "type")))
 
     def _stop(self, index: int) -> Iterator[Output]:
         block = self._open_blocks.pop(index)
@@ -139,6 +160,8 @@ class MessagesDecoder(Decoder):
             data = {NAME: without(start, "id", "name", "input")}
             yield events.ToolInputEnd(index, arguments=start.get("input") or {}, provider_data=data)
         else:
+            start |= {key: "".join(pieces) for key, pieces in block.prose.items()}
+            yield from calls_to_check(index, start)
             yield events.ToolResultEvent(self._provider_result(start))
 
     def _provider_result(self, block: Json) -> ToolResult:
@@ -152,6 +175,19 @@ class MessagesDecoder(Decoder):
             provider_executed=True,
             provider_data={NAME: without(block, "content")},
         )
+
+
+def _incomplete_block(index: int, block: Json) -> Iterator[Output]:
+    """Decode a block that the end of a whole message has cut. A stream has it as a usual one."""
+    match block["type"]:
+        case "incomplete_text":
+            yield events.TextEnd(index, block["text"])
+        case "incomplete_thinking":
+            yield events.ReasoningEnd(index, block["thinking"])
+        case kind:  # a call, which is to be checked but never run
+            yield events.ToolInputStart(index, "", block.get("name") or kind, True)
+            yield events.ToolInputDelta(index, block.get("partial_json") or "")
+            yield events.ToolInputEnd(index)
 
 
 def _usage(usage: Json) -> Usage:

@@ -38,7 +38,8 @@ from streamhooks.wires.decoding import finish_reason, openai_usage, reported_err
 from streamhooks.wires.json_outline import JsonOutline
 
 NAME = "openai-chat"
-REASONING_FIELDS = ("reasoning_content", "reasoning")
+_COPILOT_REASONING = "reasoning_text"  # not sent back, since we do not keep its signature
+REASONING_FIELDS = ("reasoning_content", "reasoning", _COPILOT_REASONING)
 
 _FINISH_REASONS = {"max_tokens": "length", "function_call": "tool_calls"}
 
@@ -108,6 +109,7 @@ class ChatDecoder(Decoder):
             yield Report(usage=usage)
         if "citations" in data:
             self._cited_urls = list(data["citations"] or ())
+        yield from self._stray_reasoning(data)
         for choice in data.get("choices") or ():
             yield from self._choice(choice, data)
         if data.get("error") or data.get("object") == "error":
@@ -171,10 +173,24 @@ class ChatDecoder(Decoder):
             yield from self._add_reasoning(text, "reasoning_details", key)
             self._keep_detail(detail)
 
+    def _stray_reasoning(self, chunk: Json) -> Iterator[Output]:
+        """Yield reasoning from the other places where gateways put it. It is never sent back."""
+        choice: Json = next(iter(chunk.get("choices") or ()), {})
+        delta = choice.get("delta") or {}
+        seen = [delta.get(field_name) for field_name in REASONING_FIELDS]
+        seen += [detail.get("text") for detail in delta.get("reasoning_details") or ()]
+        thinking = delta.get("thinking")
+        if isinstance(thinking, dict):
+            thinking = thinking.get("content")
+        for text in (chunk.get("reasoning"), choice.get("reasoning"), thinking):
+            if text and isinstance(text, str) and text not in seen:
+                seen.append(text)
+                yield from self._blocks.add_reasoning(text, key="stray")
+
     def _add_reasoning(self, text: str, field_name: str, key: object = None) -> list[Event]:
         """Add reasoning, and note which field it came in, so that it can go back in the same."""
         events = self._blocks.add_reasoning(text, key)
-        if "provider_data" not in self._blocks.end_fields:
+        if "provider_data" not in self._blocks.end_fields and field_name != _COPILOT_REASONING:
             self._blocks.end_fields["provider_data"] = {NAME: {"field": field_name}}
         return events
 
@@ -277,7 +293,7 @@ class ChatDecoder(Decoder):
         choices = data.get("choices")
         if not self._is_mid_reply or type(choices) is not list or len(choices) != 1:
             return None
-        if "error" in data or "x_groq" in data or "citations" in data:
+        if "error" in data or "x_groq" in data or "citations" in data or "reasoning" in data:
             return None
         if data.get("usage") or data.get("object") == "error":
             return None
@@ -285,7 +301,7 @@ class ChatDecoder(Decoder):
         if type(choice) is not dict or choice.get("finish_reason") or choice.get("index"):
             return None
         delta = choice.get("delta")
-        if type(delta) is not dict:
+        if type(delta) is not dict or "reasoning" in choice:
             return None
         if len(delta) != 1:  # some servers repeat the role, and spell out their nulls
             delta = {key: value for key, value in delta.items() if value and key != "role"}

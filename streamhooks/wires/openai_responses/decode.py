@@ -25,9 +25,12 @@ from streamhooks.types.messages import ToolResult, compact_json
 from streamhooks.types.report import Report
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Decoder, Json, without, without_none
-from streamhooks.wires.decoding import finish_reason, openai_usage, reported_error
+from streamhooks.wires.decoding import calls_to_check, finish_reason, openai_usage, reported_error
 
 NAME = "openai-responses"
+# The indices of the blocks for text that a response has in fields of its own, beside its items.
+TOP_LEVEL_REASONING = -2
+_TOP_LEVEL_TEXT = -3
 
 _INCOMPLETE_REASONS = {"max_output_tokens": "length"}
 _LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
@@ -83,6 +86,8 @@ class ResponsesDecoder(Decoder):
         self._states: dict[int, _ItemState] = {}
         self._call_ids: set[str] = set()
         self._last_reasoning_id: str | None = None
+        self._reasoning: list[str] = []  # all of it, to tell whether the response repeats it
+        self._has_text = False
 
     def whole_response(self, data: Json) -> Iterator[Output]:
         if "output" not in data:
@@ -92,6 +97,7 @@ class ResponsesDecoder(Decoder):
     def event(self, data: Json) -> Iterator[Output]:
         match kind := data.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
+                self._has_text = True
                 yield events.TextDelta(data["output_index"], data["delta"])
             case "response.reasoning_summary_text.delta":
                 yield self._reasoning_delta(data, "summary", data.get("summary_index", 0))
@@ -129,6 +135,7 @@ class ResponsesDecoder(Decoder):
         if status == "failed" or response.get("error"):
             raise reported_error(response.get("error"))
         yield from self._finish_remaining_items(response.get("output") or [])
+        yield from self._top_level_text(response)
         self.complete = status not in ("queued", "in_progress", "cancelled")
 
     def _finish_remaining_items(self, output: list[Json]) -> Iterator[Output]:
@@ -143,6 +150,15 @@ class ResponsesDecoder(Decoder):
             if not is_repeated_call:
                 yield from self._finish_item(index, item)
 
+    def _top_level_text(self, response: Json) -> Iterator[Output]:
+        """Decode the text that no item has. mistral.rs puts reasoning where OpenAI has settings."""
+        reasoning = response.get("reasoning")
+        if isinstance(reasoning, str) and reasoning not in ("", "".join(self._reasoning)):
+            yield events.ReasoningEnd(TOP_LEVEL_REASONING, reasoning)
+        text = response.get("output_text")
+        if text and isinstance(text, str) and not self._has_text:
+            yield events.TextEnd(_TOP_LEVEL_TEXT, text)
+
     def _state_of(self, index: int) -> _ItemState:
         if index not in self._states:
             self._states[index] = _ItemState(self._last_reasoning_id)
@@ -153,6 +169,7 @@ class ResponsesDecoder(Decoder):
         layout = self._state_of(data["output_index"]).layout
         part = (section, part_number)
         layout[part] = layout.get(part, 0) + len(data["delta"])
+        self._reasoning.append(data["delta"])
         return events.ReasoningDelta(data["output_index"], data["delta"])
 
     def _arguments_delta(self, index: int, text: str) -> Iterator[Output]:
@@ -191,7 +208,7 @@ class ResponsesDecoder(Decoder):
             call_id = item.get("call_id") or item.get("id") or ""
             self._call_ids.add(call_id)
             yield events.ToolInputStart(index, call_id, item["name"], self._is_x_search(item))
-        elif _is_other_call(kind):
+        elif is_other_call(kind):
             # A relayed call of an unknown kind counts as the client's, so that the client does
             # not get it before the attempt has passed.
             provider_executed = kind in _HOSTED_CALLS or not self._relayed
@@ -217,6 +234,7 @@ class ResponsesDecoder(Decoder):
         state.done = True
         yield from self._start_item(index, item)
         if kind == "message":
+            self._has_text = True
             yield from _finish_message(index, item, state)
         elif kind == "reasoning":
             yield self._finish_reasoning(index, item, state)
@@ -227,9 +245,10 @@ class ResponsesDecoder(Decoder):
             yield events.ToolInputEnd(index, provider_data=_provider_data(state, labels))
         elif kind == "custom_tool_call":
             yield from self._finish_custom_call(index, item, state)
-        elif _is_other_call(kind):
+        elif is_other_call(kind):
             yield from self._finish_other_call(index, item, state)
         else:  # a list of tools, a compaction: nothing that a reader is shown
+            yield from calls_to_check(index, item)
             yield _provider_result(item, item, {"whole": True})
 
     def _finish_reasoning(self, index: int, item: Json, state: _ItemState) -> Output:
@@ -242,6 +261,7 @@ class ResponsesDecoder(Decoder):
             layout = [[section, size] for (section, _), size in state.layout.items()]
         else:
             layout = [[section, len(text)] for section, text in parts]
+            self._reasoning += [text for _, text in parts]
         self._last_reasoning_id = item.get("id")
         return events.ReasoningEnd(
             index,
@@ -306,7 +326,7 @@ def _arguments_and_output(call: Json) -> tuple[Json, Json]:
     return arguments, output
 
 
-def _is_other_call(kind: str) -> bool:
+def is_other_call(kind: str) -> bool:
     """Whether an item is a call, though not to a function.
 
     Such a call is checked and sent back with the history, but never run here.
