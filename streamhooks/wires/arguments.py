@@ -94,8 +94,7 @@ class Arguments:
         """Give out what is held. If the reply `was_cut`, unfinished JSON is just unfinished."""
         rest = ""
         if self._doubtful:
-            is_joined = was_cut or self._outline.end is not None
-            rest = self._join_doubtful() if is_joined else self._take_last_doubtful()
+            rest = self._join_doubtful() if was_cut else self._take_last_doubtful()
         surplus = "".join(self._surplus)
         if surplus and not self._only_repeats(surplus):
             rest += self._give(surplus)
@@ -138,7 +137,11 @@ class Arguments:
         outline.add(fragment)
         if not self._doubtful or fragment.startswith(self._doubtful[-1]):
             self._doubtful.append(fragment)
-            return self._take_last_doubtful() if outline.is_broken else ""
+            if outline.is_broken:
+                return self._take_last_doubtful()
+            if outline.end is not None and values_in(self.text + "".join(self._doubtful)):
+                return self._join_doubtful()
+            return ""
         if outline.is_broken:
             return self._take_last_doubtful() + self.add(fragment)
         self._doubtful.append(fragment)

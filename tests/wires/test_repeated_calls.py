@@ -88,13 +88,22 @@ def test_nor_are_those_that_look_like_a_repeat(whole):
         assert joined(cut_at(whole, points)) == whole
 
 
-@given(TEXTS, cut_points)
+# With a key such as "{", a repeat can itself continue the text as valid JSON.
+@given(TEXTS.filter(lambda whole: whole.startswith(('{"a"', "{}"))), cut_points)
 def test_any_growing_or_repeated_text_comes_out_once(whole, points):
     pieces = cut_at(whole, points)
     assert joined(itertools.accumulate(pieces)) == whole
     assert joined([*pieces, whole]) == whole
     assert joined([whole, *pieces]) == whole
     assert joined(["{}", *pieces]) == whole
+
+
+def test_fragments_whose_brackets_balance_only_by_chance_are_not_joined():
+    assert joined(['{"', '{"]": []}']) == '{"]": []}'
+
+
+def test_fragments_that_look_like_a_repeat_may_be_followed_by_one():
+    assert joined(['{"a":', '{"a":1}}', '{"a":{"a":1}}']) == '{"a":{"a":1}}'
 
 
 def test_a_repeat_is_found_at_every_cut():
