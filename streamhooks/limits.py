@@ -46,3 +46,12 @@ REQUEST_BYTES: Final = 32 * 2**20
 
 CHECKED_CHARACTERS: Final = 5_000
 """A text for `streamhooks.testing.check`, which runs it once for each of its characters."""
+
+BANNED_STRINGS: Final = 16
+"""The last so many strings to avoid are sent. vLLM takes 128 sequences of 1,024 tokens in all."""
+
+BANNED_CHARACTERS: Final = 32
+"""What a server is sent of each. To ban the start of a string bans all of it."""
+
+RETRIED_RESPONSES: Final = 100_000
+"""Relayed responses of which a process remembers the attempt that passed."""

@@ -22,6 +22,7 @@ from streamhooks.providers.http_errors import (
     describe,
     status_error,
     transport_error,
+    without_quotes_of,
 )
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Json, Wire
@@ -68,7 +69,7 @@ class Exchange(ABC):
         This is one generator, and `convert` is passed in, because every delta would pay for each
         further async generator around or inside it.
         """
-        with self._public_errors():
+        with without_quotes_of(self._request.avoid), self._public_errors():
             for earlier_failures in itertools.count():
                 response = None
                 has_begun = False

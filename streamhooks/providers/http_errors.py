@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager, suppress
 
@@ -39,6 +40,21 @@ def scrubbed(secrets: Collection[str]) -> Iterator[None]:
             if len(secret) >= SHORTEST_SECRET:
                 message = message.replace(secret, "[key]")
         raise ProviderError(message[:_LONGEST_MESSAGE], status=error.status) from None
+
+
+@contextmanager
+def without_quotes_of(avoided: Collection[str]) -> Iterator[None]:
+    """A refusal may quote its request, and what a retry has to avoid may be blocked text."""
+    try:
+        yield
+    except ProviderError as error:
+        starts = [string[: limits.BANNED_CHARACTERS] for string in avoided]
+        forms = [*avoided, *starts, *(json.dumps(start)[1:-1] for start in starts)]
+        whole = error.message + getattr(error, "body", b"").decode("utf-8", "replace")
+        if not any(form in whole for form in forms):
+            raise
+        message = re.sub("|".join(map(re.escape, forms)), "[avoided]", error.message)
+        raise ProviderError(message, status=error.status) from None
 
 
 def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:

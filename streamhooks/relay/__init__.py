@@ -10,6 +10,7 @@ that it spoke, with fields that we have never heard of. These things are always 
 
 1. A request that is not known to be safe is refused. `routes.py` lists the exceptions.
 2. What the plugins leave alone goes upstream as it came, and an unchanged request byte for byte.
+   A changed one goes through its wire's `HistoryRules`, as the requests of a `Client` do.
 3. A writer takes text and arguments only from deliveries, which hold what the gate has released.
 4. The server's own objects lend their other fields. One that we do not know may be a copy of the
    text, so it goes out only with or after all the text of its object, and not at all once the

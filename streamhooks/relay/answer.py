@@ -18,6 +18,7 @@ from streamhooks._util.http_response import (
 )
 from streamhooks._util.log import logger
 from streamhooks.errors import PluginError, StreamhooksError
+from streamhooks.events import DoneEvent, ErrorEvent
 from streamhooks.loop.calls import without_duplicates
 from streamhooks.loop.delivery import Delivery, RelayedRun
 from streamhooks.loop.options import RunOptions
@@ -25,6 +26,7 @@ from streamhooks.loop.runner import Runner
 from streamhooks.providers.exchange import close_response
 from streamhooks.providers.http_errors import decompressed
 from streamhooks.relay import headers
+from streamhooks.relay.chains import CHAINS
 from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
 from streamhooks.relay.routes import Route, find_route, speaks_anthropic
 from streamhooks.relay.upstream import Destination, Upstream
@@ -76,6 +78,11 @@ class Answer:
     def result(self) -> Result | None:
         return self._run.result if self._run else None
 
+    @property
+    def _server(self) -> str:
+        destination = self._call.destination
+        return destination.url.netloc.decode() if destination else ""
+
     async def send(self, send: SendPiece) -> None:
         """Send the head, and then the body."""
         call = self._call
@@ -115,6 +122,8 @@ class Answer:
 
         async def write(delivery: Delivery) -> None:
             writer.write(delivery)
+            if writer.first_id and isinstance(delivery.event, DoneEvent | ErrorEvent):
+                CHAINS.note(self._server, writer.first_id, delivery.event.result)
             if writer.out and self._streaming:
                 if not self._has_head:
                     await send(*self._head(EVENT_STREAM))
@@ -131,7 +140,9 @@ class Answer:
     def _prepare(self, route: Route) -> tuple[RelayedRun, ResponseWriter]:
         call = self._call
         self.wire = route.wire.name
-        adapter = route.adapter(_parse(call.body))
+        given = _parse(call.body)
+        adapter = route.adapter(CHAINS.followed(self._server, given))
+        sent = call.body if adapter.body is given else to_json(adapter.body).encode()
         self._streaming = bool(adapter.body.get("stream"))
         writer = self._writer = route.writer(adapter.body)
         # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
@@ -140,7 +151,7 @@ class Answer:
             provider = self._runner.require_provider()
             request = adapter.for_another_wire()
         else:
-            provider = Upstream(route.wire, call.destination, adapter, call.body, writer)
+            provider = Upstream(route.wire, call.destination, adapter, sent, writer)
             request = adapter.request
             self._upstream = provider
         options = RunOptions(

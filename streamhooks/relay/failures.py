@@ -39,7 +39,9 @@ class Refusal(StreamhooksError):
     @property
     def may_pass(self) -> bool:
         """Whether the same request may well succeed later."""
-        return self.code == "upstream_error" and (self.status >= 500 or self.status in (408, 429))
+        return self.code == "upstream_error" and (
+            self.status >= 500 or self.status in (408, 409, 429)
+        )
 
     def body(self, *, anthropic: bool) -> Json:
         """Return the JSON of the response, in the shape of Anthropic's errors or of OpenAI's."""

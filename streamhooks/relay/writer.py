@@ -66,6 +66,8 @@ class ResponseWriter(ABC):
     def __init__(self, body: Json) -> None:
         self.out: list[Json] = []
         self.keeps_first_id = False
+        #: The id that the client was given first, in an API where a later request can name it.
+        self.first_id: str | None = None
         self._body = body
         self._latest = Delivery(events.StartEvent())
         self._begun = False
@@ -107,7 +109,7 @@ class ResponseWriter(ABC):
     @property
     def differs_from_upstream(self) -> bool:
         """Whether the client has other text than the upstream's objects tell of."""
-        return self._resumed or self._latest.is_edited
+        return self._resumed or self._latest.is_edited or self._has_edited_reasoning
 
     @property
     def _model(self) -> object:
@@ -115,6 +117,8 @@ class ResponseWriter(ABC):
 
     def write(self, delivery: Delivery) -> None:
         self._latest = delivery
+        if delivery.is_fallback and self._aborted:  # it is one more attempt, with no upstream
+            self._begin_retry()
         for call in delivery.calls:
             self._released_calls[call.index] = call
         event = delivery.event
@@ -136,12 +140,15 @@ class ResponseWriter(ABC):
                 self._waiting.clear()
                 self._released_calls.clear()
             case events.RetryEvent():
-                self._aborted = False
-                self._resumed = self._begun
-                self._new_attempt()
+                self._begin_retry()
             case events.DoneEvent(result):
                 self._write_waiting()
                 self._finish(result)
+
+    def _begin_retry(self) -> None:
+        self._aborted = False
+        self._resumed = self._begun
+        self._new_attempt()
 
     def _start(self, index: int) -> ClientBlock:
         """A block's first text has come. After a resume it continues the block that was cut."""

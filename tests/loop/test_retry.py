@@ -177,3 +177,18 @@ async def test_a_resume_cannot_turn_released_text_into_a_match():
     model = Script(["a cats", "ecret"], [" sat"], ["fish"])
     seen = await play(model, Guard([r"\bcat\b", "secret"]), append_only=True)
     assert (seen.result.text, seen.result.retries) == ("a catfish", 2)
+
+
+@pytest.mark.parametrize("opening", ["", "\n<think>"])
+async def test_a_model_that_only_closes_its_thinking(opening):
+    for pieces in every_cut(f"{opening}try 7</think>Seven."):
+        result = (await play(pieces, client={"think_tags": "closing"})).result
+        assert (result.reasoning, result.text) == ("try 7", "Seven.")
+    assert (await play(["try 7</think>Seven."])).result.reasoning == ""
+
+
+async def test_no_thinking_is_open_after_a_prefill_or_the_providers_own_reasoning():
+    closing = {"think_tags": "closing"}
+    model = Script(["hm</think>One ", "bad"], ["two"], prefill=True)
+    assert (await play(model, Guard("bad"), client=closing, append_only=True)).shown() == "One two"
+    assert (await play([ReasoningDelta(1, "hm"), "One"], client=closing)).shown() == "One"

@@ -13,6 +13,7 @@ from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
 from streamhooks.wires.anthropic.decode import NAME
+from streamhooks.wires.claude import is_claude
 from streamhooks.wires.codec import Json, without
 
 _KNOWN = (
@@ -32,12 +33,15 @@ class AnthropicWriter(ResponseWriter):
     """Blocks are numbered anew, since the client's message may span several of the upstream's."""
 
     def __init__(self, body: Json) -> None:
-        super().__init__(body)
         self._message: Json = {}
         self._content: list[Json] = []
+        self._has_signed = False
+        super().__init__(body)
 
     def _new_attempt(self) -> None:
         super()._new_attempt()
+        # Claude takes back a message's thinking only as one response had it.
+        self._may_sign = not (self._has_signed and is_claude(str(self._body.get("model"))))
         self._first: Json = {}
         self._starts: dict[int, Json] = {}
         self._closing: list[Json] = []  # events that wait for the attempt to pass
@@ -96,7 +100,7 @@ class AnthropicWriter(ResponseWriter):
         if start.get(name):  # it began with text, which its other fields may tell of
             event, start = {}, {}
         block = start | {"type": name, name: ""}
-        if isinstance(end, events.ReasoningEnd) and _own(end).get("redacted"):
+        if isinstance(end, events.ReasoningEnd) and _own(end).get("redacted") and self._may_sign:
             block = {"type": "redacted_thinking", "data": end.signature}
         elif name == "thinking":
             block["signature"] = ""
@@ -121,10 +125,13 @@ class AnthropicWriter(ResponseWriter):
                 for citation in end.citations:
                     self._delta(index, {"type": "citations_delta", "citation": citation})
         elif block["type"] == "thinking":
-            signature = (end.signature or "") if is_ours and prose.is_original else UNSIGNED
+            is_signed = is_ours and prose.is_original and self._may_sign
+            signature = (end.signature or "") if is_signed else UNSIGNED
             block |= {"thinking": "".join(prose.pieces), "signature": signature}
             if signature:
                 self._delta(index, {"type": "signature_delta", "signature": signature})
+        if isinstance(end, events.ReasoningEnd):
+            self._has_signed |= block.get("signature") != UNSIGNED
         self._stop(index)
 
     def _call(self, call: ReleasedCall) -> None:

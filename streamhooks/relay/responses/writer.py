@@ -130,6 +130,7 @@ class ResponsesWriter(ResponseWriter):
             self._response = self._new_response() | textless(last, _KNOWN)
             self._response |= {"status": "in_progress", "output": []}
             self._emit("created", {"response": self._response})
+        self.first_id = self._response.get("id")
 
     def _new_response(self) -> Json:
         return {

@@ -5,16 +5,14 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
+from streamhooks import limits
 from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.structure import asks_for_json
 
-# vLLM takes 128 sequences of 1,024 tokens in all, and may make two of a string.
-_MOST_STRINGS = 16
-_LONGEST_STRING = 32  # to ban the start of a longer one bans all of it
-
 
 def with_bans(body: Json, strings: Sequence[str], target: Target) -> Json:
-    banned = list(dict.fromkeys(string[:_LONGEST_STRING] for string in strings[-_MOST_STRINGS:]))
+    latest = strings[-limits.BANNED_STRINGS :]
+    banned = list(dict.fromkeys(string[: limits.BANNED_CHARACTERS] for string in latest))
     if "bans_by_grammar" in target.quirks and _may_have_grammar(body):
         return body | {"grammar": grammar_without(banned, after=_prefill_of(body))}
     words = [string for string in banned if string.strip()]

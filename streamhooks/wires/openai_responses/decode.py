@@ -84,6 +84,7 @@ class ResponsesDecoder(Decoder):
     def __init__(self, *, relayed: bool = False) -> None:
         self._relayed = relayed
         self._states: dict[int, _ItemState] = {}
+        self._indices: dict[str, int] = {}  # by an item's id, if the server sends none
         self._call_ids: set[str] = set()
         self._last_reasoning_id: str | None = None
         self._reasoning: list[str] = []  # all of it, to tell whether the response repeats it
@@ -95,6 +96,8 @@ class ResponsesDecoder(Decoder):
         return self._finish_response(data)
 
     def event(self, data: Json) -> Iterator[Output]:
+        if "output_index" not in data:
+            self._add_output_index(data)
         match kind := data.get("type"):
             case "response.output_text.delta" | "response.refusal.delta":
                 self._has_text = True
@@ -123,6 +126,12 @@ class ResponsesDecoder(Decoder):
                 yield from self._finish_response({"status": status, **data["response"]})
             case _ if kind == "error" or (kind is None and data.get("error")):
                 raise reported_error(data)
+
+    def _add_output_index(self, data: Json) -> None:
+        """llama.cpp names an item by its id alone. The relay's writer needs the index too."""
+        item = data.get("item") or {}
+        if item_id := data.get("item_id") or item.get("id") or item.get("call_id"):
+            data["output_index"] = self._indices.setdefault(item_id, len(self._indices))
 
     def _finish_response(self, response: Json) -> Iterator[Output]:
         status = response.get("status")

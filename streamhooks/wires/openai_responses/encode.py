@@ -49,7 +49,7 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
             request, NAME, max_tokens="max_output_tokens", temperature="temperature", top_p="top_p"
         ),
     }
-    if not _DOES_NOT_REASON.match(target.model):
+    if not (_DOES_NOT_REASON.match(target.model) or "sonar" in target.quirks):
         body["include"] = ["reasoning.encrypted_content"]
     if "never_stores" in target.quirks:
         body |= {"store": False, "instructions": body["instructions"] or ""}
