@@ -22,6 +22,7 @@ class Block:
     pieces: tuple
     id: str = ""
     name: str = ""
+    signature: str = SIGNATURE
 
     @property
     def whole(self):
@@ -123,7 +124,7 @@ class Responses(Writer):
         if block.kind == "text":
             return {"type": "message", "id": "msg_1", "content": [{"text": content}]}
         if block.kind == "reasoning":
-            fields = {"summary": [{"text": content}], "encrypted_content": SIGNATURE}
+            fields = {"summary": [{"text": content}], "encrypted_content": block.signature}
             return {"type": "reasoning", "id": "rs_1", **fields}
         fields = {"call_id": block.id, "name": block.name, "arguments": content}
         return {"type": "function_call", "id": f"fc_{block.id}", **fields}
@@ -163,13 +164,14 @@ class Anthropic(Writer):
             arguments = block.arguments if whole else {}
             return {"type": "tool_use", "id": block.id, "name": block.name, "input": arguments}
         field = self.deltas[block.kind][1]
-        return {"type": field, field: block.whole * whole, "signature": SIGNATURE * whole}
+        return {"type": field, field: block.whole * whole, "signature": block.signature * whole}
 
     def carry(self, blocks):
         for index, block in enumerate(blocks):
             kind, field = self.deltas[block.kind]
             deltas = [{"type": kind, field: piece} for piece in block.pieces]
-            deltas += [{"type": "signature_delta", "signature": SIGNATURE}] * (field == "thinking")
+            if block.kind == "reasoning":
+                deltas.append({"type": "signature_delta", "signature": block.signature})
             start = self.block(block, False)
             yield {"type": "content_block_start", "index": index, "content_block": start}
             yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
@@ -194,7 +196,7 @@ class Gemini(Writer):
         for block in blocks:
             if block.kind == "call":
                 function = {"id": block.id, "name": block.name, "args": block.arguments}
-                yield {"functionCall": function, "thoughtSignature": SIGNATURE}
+                yield {"functionCall": function, "thoughtSignature": block.signature}
             else:
                 yield from ({"text": p, "thought": block.kind != "text"} for p in block.pieces)
 
@@ -227,7 +229,7 @@ class Interactions(Writer):
         content = [{"type": "text", "text": block.whole}] * whole
         if block.kind == "text":
             return {"type": "model_output", "content": content}
-        return {"type": "thought", "summary": content, "signature": SIGNATURE}
+        return {"type": "thought", "summary": content, "signature": block.signature}
 
     def carry(self, blocks):
         for index, block in enumerate(blocks):
@@ -349,7 +351,9 @@ class Bedrock(Writer):
             else:
                 deltas = [{"text": piece} for piece in block.pieces]
             if block.kind == "reasoning":
-                deltas = [{"reasoningContent": d} for d in (*deltas, {"signature": SIGNATURE})]
+                deltas = [
+                    {"reasoningContent": d} for d in (*deltas, {"signature": block.signature})
+                ]
             yield from ({"contentBlockDelta": {**at, "delta": delta}} for delta in deltas)
             yield {"contentBlockStop": at}
 
@@ -362,7 +366,7 @@ class Bedrock(Writer):
                 return {
                     "toolUse": {"toolUseId": block.id, "name": block.name, "input": block.arguments}
                 }
-            signed = {"reasoningText": {"text": block.whole, "signature": SIGNATURE}}
+            signed = {"reasoningText": {"text": block.whole, "signature": block.signature}}
             return {"text": block.whole} if block.kind == "text" else {"reasoningContent": signed}
 
         message = {"content": [content(block) for block in blocks]}
