@@ -62,6 +62,8 @@ class ResponseWriter(ABC):
 
     names_events: ClassVar[bool] = True
     last_frame: ClassVar[bytes] = b""
+    #: The API would not take back a block of white space, so an abort must not leave one behind.
+    refuses_blank_text: ClassVar[bool] = False
 
     def __init__(self, body: Json) -> None:
         self.out: list[Json] = []
@@ -74,6 +76,7 @@ class ResponseWriter(ABC):
         self._resumed = False
         self._aborted = False
         self._started: dict[int, ProseBlock] = {}  # which have had no text so far
+        self._first_pieces: dict[int, list[str]] = {}  # of those, if all of it is white space
         self._open_blocks: dict[int, ClientBlock] = {}
         self._carried: ClientBlock | None = None  # text that the next attempt may continue
         # What has no text to show waits for some, so that an abort can still take it back.
@@ -124,7 +127,10 @@ class ResponseWriter(ABC):
         event = delivery.event
         match event:
             case events.TextDelta(index, text) | events.ReasoningDelta(index, text):
-                self._write_text(self._open_blocks.get(index) or self._start(index), text)
+                if block := self._open_blocks.get(index):
+                    self._write_text(block, text)
+                else:
+                    self._write_first_text(index, text)
             case events.TextStart(index) | events.ReasoningStart(index):
                 assert delivery.block is not None
                 self._started[index] = delivery.block
@@ -149,6 +155,12 @@ class ResponseWriter(ABC):
         self._aborted = False
         self._resumed = self._begun
         self._new_attempt()
+
+    def _write_first_text(self, index: int, text: str) -> None:
+        self._first_pieces.setdefault(index, []).append(text)
+        is_blank = self._started[index].kind == "text" and text.isspace()
+        if not (is_blank and self.refuses_blank_text):
+            self._write_text(self._start(index), "".join(self._first_pieces.pop(index)))
 
     def _start(self, index: int) -> ClientBlock:
         """A block's first text has come. After a resume it continues the block that was cut."""
@@ -185,6 +197,9 @@ class ResponseWriter(ABC):
 
     def _end(self, ended: ProseBlock, end: ProseEnd) -> None:
         self._has_edited_reasoning |= ended.is_edited and ended.kind == "reasoning"
+        blank = self._first_pieces.pop(end.index, None)
+        if blank and not self._aborted:
+            self._write_text(self._start(end.index), "".join(blank))
         block = self._open_blocks.pop(end.index, None)
         if block is None:
             del self._started[end.index]

@@ -32,6 +32,8 @@ _FIELDS = {"text": "text", "reasoning": "thinking"}
 class AnthropicWriter(ResponseWriter):
     """Blocks are numbered anew, since the client's message may span several of the upstream's."""
 
+    refuses_blank_text = True
+
     def __init__(self, body: Json) -> None:
         self._message: Json = {}
         self._content: list[Json] = []

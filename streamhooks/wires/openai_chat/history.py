@@ -12,14 +12,14 @@ from streamhooks.wires.encoding import AFTER_RESULTS
 _MESSAGE_FLAGS = ("prefix", "partial")
 _BODY_FLAGS = {"continue_final_message": True, "add_generation_prompt": False}
 
-# Their chat templates have the rule too, so it holds whoever serves them.
-_MISTRALS_MODELS = re.compile(r"(?:mi|code|dev|magi|mini)stral|[mp]ixtral", re.IGNORECASE)
+# The chat templates of these models have the rule, so it holds whoever serves them.
+_NO_USER_AFTER_TOOL = re.compile(r"(?:mi|code|dev|magi|mini)stral|[mp]ixtral|gemma", re.IGNORECASE)
 
 
 class ChatHistory(HistoryRules):
     def repaired(self, body: Json, target: Target) -> Json:
         messages = body["messages"]
-        if "no_user_after_tool" in target.quirks or _MISTRALS_MODELS.search(target.model):
+        if "no_user_after_tool" in target.quirks or _NO_USER_AFTER_TOOL.search(target.model):
             messages = _with_assistant_after_tools(messages)
         if is_claude(target.model):
             messages = with_users_before_system(messages)
