@@ -192,3 +192,27 @@ async def test_no_thinking_is_open_after_a_prefill_or_the_providers_own_reasonin
     model = Script(["hm</think>One ", "bad"], ["two"], prefill=True)
     assert (await play(model, Guard("bad"), client=closing, append_only=True)).shown() == "One two"
     assert (await play([ReasoningDelta(1, "hm"), "One"], client=closing)).shown() == "One"
+
+
+CODE = "Try:\n```py\nx = 1\n"
+
+
+@pytest.mark.parametrize(
+    ("released", "continuation", "added"),
+    [
+        ("Try:\n```py\n", "```py\ny\n```", "y\n```"),
+        (CODE, "Sure:\n\n```py\nx = 1\ny\n```", "y\n```"),
+        (CODE + "y =", "```python\nx = 1\ny = 2", " 2"),
+        (CODE, "So:\n```py\nx = 2\n```", "```\n\nSo:\n```py\nx = 2\n```"),
+        (CODE + "y", "```py\nx", "\n```\n\n```py\nx"),
+        (CODE, "y\n```\nOr:\n```py\nz", "y\n```\nOr:\n```py\nz"),
+        ("````md\n", "```py\ny\n```", "```py\ny\n```"),
+        (CODE + "```\n", "```py\ny", "```py\ny"),
+        (CODE, "y" * 241 + "\n```py\n", "y" * 241 + "\n```py\n"),
+        ('{"a":"', '{"a":"ok"}', 'ok"}'),
+    ],
+)
+async def test_a_resume_does_not_open_code_or_json_twice(released, continuation, added):
+    for pieces in every_cut(continuation):
+        seen = await play(Script([released, "bad"], pieces), Guard("bad"), append_only=True)
+        assert seen.shown() == released + added
