@@ -16,7 +16,7 @@ from tests.support.command import COMMAND, assert_one_line, streamhooks
 from tests.support.proxies import ask, wait_until
 from tests.support.server import Reply
 from tests.support.shared import ROOT, needs_program
-from tests.support.vendors import HEADERS, VENDORS
+from tests.support.vendors import HEADERS, VENDORS, events_in
 from tests.support.wires import text
 
 pytestmark = pytest.mark.slow
@@ -111,3 +111,15 @@ def test_two_replicas_behind_nginx():
         timeout=300,
     )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_the_options_for_retries(server, tmp_path, workers):
+    (tmp_path / "fruit.md").write_text("---\nwords: [kiwi]\nmaxRetries: 1\n---\nNo fruit.")
+    server.play(CHAT.says(text("Yes. A ", "kiwi.")), CHAT.says(text(" One ", "kiwi.")))
+    options = "--rewind", "sentence", "--fallback", "Sorry.", "--prefill", "--workers", workers
+    with serve("--upstream", server.url, "-r", tmp_path, *options) as (_, url):
+        events = events_in(httpx.post(url + CHAT.path, json=CHAT.request(stream=True)).text)
+    deltas = [choice["delta"] for event in events for choice in event["choices"]]
+    assert "".join(delta.get("content", "") for delta in deltas) == "Yes. \n\nSorry."
+    assert server.requests[1].json["messages"][-1] == {"role": "assistant", "content": "Yes."}

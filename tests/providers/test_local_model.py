@@ -8,7 +8,7 @@ import pytest
 from streamhooks import Client, ConfigError, Guard, LimitError, Tool, collect
 from streamhooks.providers.local import DEFAULT_MODEL
 from tests.support.command import streamhooks
-from tests.support.runs import watch
+from tests.support.runs import plugin, watch
 from tests.support.shared import ROOT
 
 pytestmark = pytest.mark.model
@@ -118,3 +118,19 @@ async def test_what_it_cannot_do(client):
         await client.run("Hi", tools=[Tool(name="f")])
     with pytest.raises(ConfigError, match="no model folder"):
         await Client("local:./nowhere").run("Hi")
+
+
+async def test_it_avoids_a_string_in_any_tokens_and_counts_what_it_took_back(
+    client, forward_passes
+):
+    prompt = "What is the capital of France?"
+    plain = await client.run(prompt, max_tokens=16)
+    assert "capital of Fr" in plain.text
+    bans = plugin(
+        stream_request=lambda request: request.model_copy(update={"avoid": ("tal of Fr",)})
+    )
+    forward_passes.clear()
+    result = await client.with_options(plugins=[bans]).run(prompt, max_tokens=16)
+    assert "tal of Fr" not in result.text
+    assert result.text.startswith(plain.text.partition(" capital")[0])
+    assert result.usage.output_tokens == len(forward_passes)
