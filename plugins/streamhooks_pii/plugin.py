@@ -64,6 +64,7 @@ class Pii:
             action=action,
             correction=correction,
             validate=lambda text: text.lower() not in allowed,
+            avoid_match=False,  # an address with one letter changed is a leak too
         )
         self._placeholders = Matcher([PLACEHOLDER])
         self._masks = mask

@@ -47,6 +47,7 @@ class RuleDefinition:
     interrupt_mode: str
     replacement: str
     retry: Retry
+    avoids_match: bool
     fallback: str | None
     # For `streamhooks check`.
     must_match: tuple[Line, ...]

@@ -10,7 +10,9 @@ from streamhooks_rules.front_matter import Entry, Line, Problem, entries
 _TRIGGERS = ("condition", "ttsr_trigger", "words", "astCondition", "question")
 _PLACES = ("scope", "globs")
 _EFFECTS = ("action", "interruptMode", "replacement", "context", "maxRetries", "shadow", "enabled")
-_OTHERS = ("description", "examples", "agents", "alwaysApply", "name", "fallback")
+_OTHERS = ("description", "examples", "agents", "alwaysApply", "name")
+# A file with a key that only looks like these, such as `callback`, must go on loading.
+_NEVER_SUGGESTED = ("fallback", "avoidMatch")
 
 _SIMILARITY = 0.8  # how close to a key a word must be to count as a misspelling of it
 
@@ -24,6 +26,8 @@ def _normalized(key: str) -> str:
 
 
 _KEYS = {_normalized(key): key for key in (*_TRIGGERS, *_PLACES, *_EFFECTS, *_OTHERS)}
+_SUGGESTED = list(_KEYS)
+_KEYS |= {_normalized(key): key for key in _NEVER_SUGGESTED}
 # Far from any key in spelling, but written in the belief that they do something.
 _COMMON_MISTAKES = {
     "pattern": "condition",
@@ -73,8 +77,7 @@ def _intended_key(key: str) -> str | None:
     key = _normalized(key)
     if key in _COMMON_MISTAKES:
         return _COMMON_MISTAKES[key]
-    # A file with a key such as `callback` must go on loading, and `check` warns of that key.
-    close = get_close_matches(key, _KEYS.keys() - {"fallback"}, n=1, cutoff=_SIMILARITY)
+    close = get_close_matches(key, _SUGGESTED, n=1, cutoff=_SIMILARITY)
     return _KEYS[close[0]] if close else None
 
 

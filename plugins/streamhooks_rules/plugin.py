@@ -141,9 +141,15 @@ def _verdicts(hits: list[RuleHit], place: Delta | Passage, run_state: State) -> 
     verdicts: list[Verdict] = []
     broken: list[Rule] = []
     for rule, span in hits:
-        # A reason names the rule only: its description may well quote what it forbids.
+        # With a question, the match alone was not at fault.
+        avoids_match = rule.avoids_match and rule.question is None
         verdict = rule.action_on(place.type).verdict(
-            f"rule {rule.name}", place.type, rule=rule.name, span=span, data={"rule": rule.name}
+            f"rule {rule.name}",  # and not its description, which may well quote what it forbids
+            place.type,
+            rule=rule.name,
+            span=span,
+            data={"rule": rule.name},
+            avoid_in=place if avoids_match else None,
         )
         if verdict is None or rule in broken:
             continue

@@ -92,6 +92,7 @@ def _build(
             context=setting("context", None, lambda e: _choice(e, CONTEXTS)),
             max_retries=setting("maxRetries", None, _count),
         ),
+        avoids_match=setting("avoidMatch", True, _boolean),
         fallback=setting("fallback", None, Entry.prose),
         must_match=tuple(examples.get("match", ())),
         must_pass=tuple(examples.get("clean", ())),

@@ -46,6 +46,7 @@ class Secrets(Guard):
             replacement=replacement,
             correction=correction,
             validate=(lambda text: text not in allowed) if allowed else None,
+            avoid_match=False,  # a key with one letter changed is a leak too
         )
 
 

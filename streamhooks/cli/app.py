@@ -139,6 +139,7 @@ def replay(
     rules: RulesOption = None,
     plugin: PluginOption = None,
     rewind: RewindOption = "none",
+    closing_think_tag: ClosingTagOption = False,
     json: JsonOption = False,
 ) -> None:
     """Run saved responses through the plugins and rules. Exits as `run` does."""
@@ -154,7 +155,12 @@ def replay(
     else:
         raise ConfigError(f"{file} is no recording; for the body of a response, name its --wire")
     client = Client(
-        model, rules=rules, plugins=plugins_for(plugin or ()), max_retries=retries, rewind=rewind
+        model,
+        rules=rules,
+        plugins=plugins_for(plugin or ()),
+        max_retries=retries,
+        think_tags="closing" if closing_think_tag else True,
+        rewind=rewind,
     )
     anyio.run(
         _show, client, client.stream("(a replay)", append_only=append_only), append_only, json

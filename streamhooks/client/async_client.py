@@ -146,12 +146,20 @@ class Client:
 
     async def run(self, prompt: Prompt, **settings: Unpack[RunSettings]) -> Result:
         """Stream to the end, and return the result or raise the error."""
-        return await _result_of(self.stream(prompt, **settings))
+        return await self._result(prompt, settings, streaming=True)
 
     async def complete(self, prompt: Prompt, **settings: Unpack[RunSettings]) -> Result:
         """Like `run`, over non-streaming requests."""
-        options = replace(run_options(self.provider, settings), streaming=False)
-        return await _result_of(self._runner.start(build_request(prompt, settings), options))
+        return await self._result(prompt, settings, streaming=False)
+
+    async def _result(self, prompt: Prompt, settings: RunSettings, *, streaming: bool) -> Result:
+        options = replace(
+            run_options(self.provider, settings), streaming=streaming, result_only=True
+        )
+        result = await collect(self._runner.start(build_request(prompt, settings), options))
+        if result.error is not None:
+            raise result.error
+        return result
 
     def guard(self, source: AsyncIterable[Output], **settings: Unpack[GuardSettings]) -> Run[Event]:
         """Like `stream`, over text that someone else opened. It never retries, and closes it."""
@@ -198,13 +206,6 @@ class Client:
 
     async def __aexit__(self, *exc_info: object) -> None:
         await self.aclose()
-
-
-async def _result_of(run: Run[Event]) -> Result:
-    result = await collect(run)
-    if result.error is not None:
-        raise result.error
-    return result
 
 
 # For the layers above. These are functions so that they are not part of the public class.

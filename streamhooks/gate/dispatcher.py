@@ -41,6 +41,8 @@ class DeltaDispatcher:
         self._hooks: dict[PassageState, _PassageHooks] = {}
         self.aborts: list[tuple[Abort, Finding]] = []
         self.aborted_passage: PassageState | None = None
+        #: Whether some of what a plugin has aborted for may have been released before.
+        self.aborted_too_late = False
 
     def delta(self, passage: PassageState, text: str, index: int) -> Awaitable[None] | None:
         """Judge `text`, which has just been added to the passage. Await what is returned, if any.
@@ -143,6 +145,7 @@ class DeltaDispatcher:
                     self.abort(impl, verdict, channel)
                     if not impl.shadow:
                         self.aborted_passage = passage
+                        self.aborted_too_late |= _is_released(verdict, impl, passage)
                 case Replace(int(), int(), str(), reason=str()):
                     self._replace(impl, passage, verdict)
                 case Shadow(Abort() | Replace() | Flag() as inner):
@@ -179,6 +182,11 @@ class DeltaDispatcher:
             caller.record(impl, edit, passage.public.type)
             if not impl.shadow:
                 passage.replace(edit.start, edit.end, edit.text, caller.plugins.rank(impl.plugin))
+
+
+def _is_released(abort: Abort, impl: Impl, passage: PassageState) -> bool:
+    start = abort.span[0] if abort.span else passage.holds.get(impl.plugin, 0)
+    return passage.public.tool is None and start < passage.cleared
 
 
 def _released(passage: PassageState) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Mapping
 from typing import cast
 
 from streamhooks.gate.boundaries import Boundaries
-from streamhooks.gate.passage import PassageState
+from streamhooks.gate.passage import BEFORE_LENGTH, PassageState
 from streamhooks.hooks.arguments import Channel, ToolInfo
 from streamhooks.matching.backtracking import Allowances
 
@@ -37,7 +37,9 @@ class Passages:
         by_sentence = self._whole_sentences and kind == "text"
         if (self._judged or by_sentence) and kind not in self._current:
             before = self._before.get(kind, "")
-            passage = PassageState(cast(Channel, kind), before, None, self._allowances)
+            passage = PassageState(
+                cast(Channel, kind), before[-BEFORE_LENGTH:], None, self._allowances
+            )
             if by_sentence:
                 passage.boundaries = Boundaries(passage.buffer, before)
             self._current[kind] = passage

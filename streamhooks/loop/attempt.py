@@ -48,13 +48,14 @@ class Attempt:
         self._deadlines = deadlines
         self.capabilities = capabilities
         self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
-        judged = bool(caller.impls["stream_delta"] or caller.impls["stream_passage_end"])
-        may_abort = judged or self._vets_calls or deadlines.may_abort
+        judges = [*caller.impls["stream_delta"], *caller.impls["stream_passage_end"]]
+        enforced = any(not impl.shadow for impl in judges)
+        may_abort = enforced or self._vets_calls or deadlines.may_abort
         rewind = choose_rewind(options, capabilities, may_abort=may_abort)
         self.gate = Gate(choose_deferral(options, rewind), _binding(capabilities, is_corrected))
         passages = Passages(
             before,
-            judged=judged,
+            judged=bool(judges),
             defers_calls=options.append_only,
             whole_sentences=rewind == "sentence",
         )

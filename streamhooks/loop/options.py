@@ -34,6 +34,8 @@ class RunOptions:
 
     #: The consumer cannot take back what it was given.
     append_only: bool = False
+    #: The consumer is given only the result, so it has seen nothing until then.
+    result_only: bool = False
     #: The consumer is another program's client, which runs the tools and needs blocks in order.
     relayed: bool = False
 

@@ -50,11 +50,9 @@ def rewriters_for(request: Request, released: str, think_tags: ThinkTagsOption) 
     if think_tags:
         is_open = think_tags == "closing" and is_thinking_after(request.prefill)
         rewriters.append(ThinkTags(is_open=is_open))
-    if released:
-        rewriters.append(RepeatTrimmer(released))
-        if request.prefill is None:
-            rewriters.append(ReopenedCode(released))
-    return Rewriters(*rewriters)
+    if request.prefill is None:
+        rewriters.append(ReopenedCode(released))
+    return Rewriters(*rewriters, RepeatTrimmer(released))
 
 
 def _apply(rewriter: Rewriter, event: Event | None) -> list[Event | None]:

@@ -9,7 +9,7 @@ import re
 
 from streamhooks._util.text_buffer import common_start
 from streamhooks.events import Event, TextDelta
-from streamhooks.matching.prose import FENCE, CodeFences
+from streamhooks.matching.prose import FENCE, SENTENCE_END, CodeFences
 
 _SHORTEST_REPEAT = 16
 _LONGEST_END_REPEAT = 4096
@@ -55,9 +55,19 @@ class RepeatTrimmer:
         self._pieces.clear()
         sizes = range(min(len(text), len(self._end)), _SHORTEST_REPEAT - 1, -1)
         of_end = next((size for size in sizes if self._end.endswith(text[:size])), 0)
-        repeated = max(of_end, common_start(text, self._released))
-        rest = text[repeated:] if repeated >= self._shortest else text
+        rest = text[max(of_end, self._repeat_of_start(text)) :]
         return [TextDelta(self._index, rest)] if rest else []
+
+    def _repeat_of_start(self, text: str) -> int:
+        """If the text goes on differently, the word or the sentence in which it does is kept."""
+        size = common_start(text, self._released)
+        if size < self._shortest:
+            return 0
+        if size in (len(text), len(self._released)):
+            return size
+        is_between_sentences = re.search(rf"(?:{SENTENCE_END})\s*\Z", self._end[-16:])
+        ends = re.finditer(SENTENCE_END if is_between_sentences else r"\W", text[:size])
+        return max((end.end() for end in ends), default=0)
 
 
 class ReopenedCode:

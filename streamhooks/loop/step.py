@@ -13,7 +13,6 @@ from typing import TypeAlias
 from streamhooks.errors import StreamAbortedError
 from streamhooks.events import AbortedEvent, Event, RetryEvent
 from streamhooks.gate.dispatcher import DeltaDispatcher
-from streamhooks.gate.passage import BEFORE_LENGTH
 from streamhooks.hooks.arguments import Aborted
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort, Deadline, Retry
@@ -141,10 +140,7 @@ class StepState:
             deadlines,
             rewriters=rewriters_for(request, kept.text, options.think_tags),
             indices=self._indices,
-            before={
-                "text": kept.text[-BEFORE_LENGTH:],
-                "reasoning": kept.reasoning[-BEFORE_LENGTH:],
-            },
+            before={"text": kept.text, "reasoning": kept.reasoning},
             options=options,
             capabilities=capabilities,
             is_corrected=request.messages != self._request.messages,
@@ -200,6 +196,9 @@ class StepState:
                 message, plugin=first.plugin, reason=first.reason, exhausted=exhausted
             )
         yield from self.reply.closing_events()
+        is_unfit = attempt.dispatcher.aborted_too_late or not attempt.capabilities.resume
+        if is_unfit and self._options.result_only:  # blocked text, or half of a JSON value
+            self.reply = Reply()
         self.fell_back = True
         yield from fallback_events(fallback, self.reply.message().text, next(self._indices))
 

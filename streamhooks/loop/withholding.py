@@ -11,7 +11,7 @@ def choose_rewind(options: RunOptions, capabilities: Capabilities, *, may_abort:
     """Nothing waits without cause, and a reply that cannot be resumed has to start over."""
     if not (options.append_only and may_abort):
         return "none"
-    if not capabilities.resume and options.max_retries != 0:
+    if not capabilities.resume:
         return "reply"
     return options.rewind
 

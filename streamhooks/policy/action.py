@@ -6,7 +6,9 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, TypeAlias, get_args
 
 from streamhooks.errors import ConfigError, require_known
+from streamhooks.hooks.arguments import Delta, Passage
 from streamhooks.hooks.verdicts import Abort, Flag, Replace
+from streamhooks.policy.avoiding import strings_to_avoid
 
 ActionName: TypeAlias = Literal["retry", "stop", "redact", "warn"]
 
@@ -50,8 +52,11 @@ class Action:
         span: tuple[int, int] | None = None,
         score: float | None = None,
         data: Any = None,
+        avoid_in: Delta | Passage | None = None,
     ) -> Abort | Replace | Flag | None:
-        """The verdict on one hit. The keywords go into its finding.
+        """The verdict on one hit. `rule`, `span`, `score` and `data` go into its finding.
+
+        Pass the hook's delta or passage as `avoid_in`, and a retry is told to avoid the hit's text.
 
         A hit without a span cannot be redacted, so that aborts. One whose span is empty lies in
         text that was released before the passage. Nothing is left to redact, and that gives `None`.
@@ -66,4 +71,7 @@ class Action:
         if self.name == "stop":
             return Abort(reason, final=True, data=data, rule=rule, span=span, score=score)
         correction = DEFAULT_CORRECTION if self.correction is None else self.correction
-        return Abort(reason, correction=correction, data=data, rule=rule, span=span, score=score)
+        avoid = strings_to_avoid(span, avoid_in) if span and avoid_in is not None else ()
+        return Abort(
+            reason, correction=correction, avoid=avoid, data=data, rule=rule, span=span, score=score
+        )

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
-from streamhooks.hooks.arguments import Channel
+from streamhooks.hooks.arguments import Channel, Delta, Passage
 from streamhooks.hooks.verdicts import Verdict
 from streamhooks.matching import Match
 from streamhooks.matching.pieces import View
@@ -23,7 +23,9 @@ class Guard(Policy):
         Guard([r"\bprint\("], correction="Use the logger.")
 
     A pattern is a regular expression or a `Detector`. `validate(text)` may reject a candidate, by
-    a checksum for instance. The other options are those of `streamhooks.policy.Policy`.
+    a checksum for instance. With `avoid_match`, a retry is told to avoid the words that matched;
+    turn it off if a misspelling of them would be a leak too. The other options are those of
+    `streamhooks.policy.Policy`.
     """
 
     def __init__(
@@ -37,6 +39,7 @@ class Guard(Policy):
         replacement: str = "[redacted]",
         validate: Callable[[str], object] | None = None,
         name: str | None = None,
+        avoid_match: bool = True,
     ) -> None:
         self._detectors = [
             item if isinstance(item, Detector) else Detector("", item) for item in as_list(patterns)
@@ -53,6 +56,7 @@ class Guard(Policy):
             replacement=replacement,
             name=name,
         )
+        self._avoids_match = avoid_match
         self._new_scan = through_views(self._views, scanner.scan)
 
     def find(self, text: str) -> list[Match]:
@@ -61,7 +65,7 @@ class Guard(Policy):
         found = [*scan.feed(text), *scan.finish()]
         return sorted(found, key=lambda match: (match.start, -match.end))
 
-    def _verdict(self, hit: Match, channel: Channel) -> Verdict | None:
+    def _verdict(self, hit: Match, place: Delta | Passage) -> Verdict | None:
         detector = self._detectors[hit.pattern]
         action = self._action
         if detector.replacement is not None and action.name == "redact":
@@ -69,8 +73,9 @@ class Guard(Policy):
         # A pattern without a name goes by its number, since it may be the very text that it blocks.
         return action.verdict(
             f"matched {detector.name or hit.label}",
-            channel,
+            place.type,
             rule=detector.name or None,
             span=(hit.start, hit.end),
             data={"pattern": detector.name or hit.pattern},
+            avoid_in=place if self._avoids_match else None,
         )

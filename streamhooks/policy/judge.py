@@ -10,7 +10,7 @@ from typing import Any
 from streamhooks._util.callbacks import call_without_blocking
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
-from streamhooks.hooks.arguments import Channel, Delta
+from streamhooks.hooks.arguments import Channel, Delta, Passage
 from streamhooks.hooks.verdicts import Abort, Flag, Hold, Replace, Verdict
 from streamhooks.matching.scans import TextScan
 from streamhooks.matching.view_scan import ViewScan
@@ -50,12 +50,12 @@ class Judge(Policy):
         return ViewScan(CompactJson().reader(), _WHOLE.scan)
 
     async def _answer(
-        self, hits: Sequence[Unit], channel: Channel, hold: Hold | None
+        self, hits: Sequence[Unit], place: Delta | Passage, hold: Hold | None
     ) -> list[Verdict]:
         verdicts: list[Verdict | None] = []
         for unit in hits:
             answers = as_list(await call_without_blocking(partial(self._check, unit.text)))
-            verdicts += [_placed(answer, unit, channel) for answer in answers]
+            verdicts += [_placed(answer, unit, place.type) for answer in answers]
             if any(isinstance(answer, Abort) for answer in answers):
                 break
         return [verdict for verdict in (*verdicts, hold) if verdict is not None]

@@ -61,14 +61,14 @@ class Policy:
         hits = scan.feed(delta.text)
         hold = Hold(scan.safe) if self._holds else None
         if hits or scan.unfinished:
-            return self._answer(hits or self._early_hits(scan, delta.type), delta.type, hold)
+            return self._answer(hits or self._early_hits(scan, delta.type), delta, hold)
         return hold
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: dict[str, Any]) -> Any:
         scan = state.get(self._state_key)
         hits = [] if scan is None else scan.finish() or self._early_hits(scan, passage.type)
-        return self._answer(hits, passage.type, None)
+        return self._answer(hits, passage, None)
 
     def _early_hits(self, scan: TextScan[Any], channel: Channel) -> Sequence[Any]:
         """An abort need not wait for the end of a hit that is certain."""
@@ -79,16 +79,16 @@ class Policy:
     def _open_scan(self, first: Delta) -> TextScan[Any]:
         return scan_passage(self._scanner, first, view=self._views)
 
-    def _answer(self, hits: Sequence[Any], channel: Channel, hold: Hold | None) -> Any:
-        if self._action.aborts(channel):
+    def _answer(self, hits: Sequence[Any], place: Delta | Passage, hold: Hold | None) -> Any:
+        if self._action.aborts(place.type):
             hits = hits[:1]
-        verdicts = [*(self._verdict(hit, channel) for hit in hits), hold]
+        verdicts = [*(self._verdict(hit, place) for hit in hits), hold]
         return [verdict for verdict in verdicts if verdict is not None]
 
-    def _verdict(self, hit: Any, channel: Channel) -> Verdict | None:
+    def _verdict(self, hit: Any, place: Delta | Passage) -> Verdict | None:
         return self._action.verdict(
             f"matched {hit.label}".rstrip(),
-            channel,
+            place.type,
             rule=hit.label or None,
             span=(hit.start, hit.end),
             score=hit.score,

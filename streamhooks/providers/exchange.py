@@ -46,6 +46,8 @@ class Exchange(ABC):
     """
 
     resends = True
+    #: The strings that the body bans.
+    banned: tuple[str, ...] = ()
 
     def __init__(self, wire: Wire, url: httpx.URL, request: Request, *, streaming: bool) -> None:
         self._wire = wire
@@ -69,7 +71,7 @@ class Exchange(ABC):
         This is one generator, and `convert` is passed in, because every delta would pay for each
         further async generator around or inside it.
         """
-        with without_quotes_of(self._request.avoid), self._public_errors():
+        with without_quotes_of(self.banned), self._public_errors():
             for earlier_failures in itertools.count():
                 response = None
                 has_begun = False

@@ -106,7 +106,7 @@ class _EndpointExchange(Exchange):
         self._endpoint = endpoint
         wire, target = endpoint.wire, endpoint.target(streaming=streaming)
         path, body = wire.encode(request, target)
-        body = wire.finished(body, request, target)
+        body, self.banned = wire.finished(body, request, target)
         url = url_for(join_url(endpoint.url, path), wire, body, target)
         super().__init__(wire, url, request, streaming=streaming)
         try:

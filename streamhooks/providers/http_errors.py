@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import re
 from collections.abc import AsyncIterator, Collection, Iterator
 from contextlib import contextmanager, suppress
 
@@ -20,6 +19,8 @@ _LONGEST_MESSAGE = 1000
 SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
 _ERROR_BODY_SECONDS = 5
 _MAX_CAUSE_DEPTH = 10
+_BUSY = (429, 503)
+_MAY_QUOTE_BANS = ("bad_words", "grammar", "\\")  # their fields, and any escape
 
 
 class TransientError(ProviderError):
@@ -43,17 +44,20 @@ def scrubbed(secrets: Collection[str]) -> Iterator[None]:
 
 
 @contextmanager
-def without_quotes_of(avoided: Collection[str]) -> Iterator[None]:
-    """A refusal may quote its request, and what a retry has to avoid may be blocked text."""
+def without_quotes_of(banned: Collection[str]) -> Iterator[None]:
+    """A refusal may quote its request, and the strings that a retry bans may be blocked text.
+
+    So only the status and the message are kept, and the message only if it cannot be such a quote.
+    """
     try:
         yield
     except ProviderError as error:
-        starts = [string[: limits.BANNED_CHARACTERS] for string in avoided]
-        forms = [*avoided, *starts, *(json.dumps(start)[1:-1] for start in starts)]
-        whole = error.message + getattr(error, "body", b"").decode("utf-8", "replace")
-        if not any(form in whole for form in forms):
+        if not banned or error.status in _BUSY:
             raise
-        message = re.sub("|".join(map(re.escape, forms)), "[avoided]", error.message)
+        message = error.message
+        starts = [string[: limits.BANNED_CHARACTERS].strip() for string in banned]
+        if any(word in message for word in (*_MAY_QUOTE_BANS, *filter(None, starts))):
+            message = "the server refused a retry, in words that may quote what it was to avoid"
         raise ProviderError(message, status=error.status) from None
 
 

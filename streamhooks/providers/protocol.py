@@ -41,6 +41,7 @@ def narrowed(usual: Capabilities, wire: Wire, body: Json, target: Target) -> Cap
         usual,
         prefill=wire.history.takes_prefill(body, target, usually=usual.prefill),
         resume=usual.resume and wire.history.can_resume(body),
+        bound_reasoning=usual.bound_reasoning or wire.history.binds_reasoning(target.model),
     )
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 
 import httpx
 
@@ -59,9 +58,7 @@ def build_provider(name: str, preset: Preset, settings: ProviderSettings) -> Pro
         quirks=_quirks(preset, url),
         get_http_client=settings.get_http_client,
     )
-    binds = endpoint.wire.history.binds_reasoning(model)
-    capabilities = replace(preset.capabilities, bound_reasoning=binds)
-    return HttpProvider(name, settings.model, endpoint, capabilities)
+    return HttpProvider(name, settings.model, endpoint, preset.capabilities)
 
 
 def _is_vendors_service(url: httpx.URL, vendor_url: str | None) -> bool:

@@ -29,8 +29,7 @@ class Dialect:
         elif preset.wire in (wire.name, "ollama"):  # Ollama serves every API alike
             self._quirks.update(preset.quirks)
             prefill |= preset.capabilities.prefill
-        binds = wire.history.binds_reasoning(self._model)
-        self.capabilities = Capabilities(prefill=prefill, bound_reasoning=binds)
+        self.capabilities = Capabilities(prefill=prefill)
 
     @property
     def target(self) -> Target:

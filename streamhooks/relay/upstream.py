@@ -148,13 +148,15 @@ class Upstream(Provider):
             request = self._as_continuation(request)
         target = self._dialect.target
         sent = self._sent
+        banned: tuple[str, ...] = ()
         if request != adapter.request or not adapter.is_as_sent:
             with _client_at_fault():
-                body = self._wire.finished(adapter.body_for(request), request, target)
+                body, banned = self._wire.finished(adapter.body_for(request), request, target)
                 sent = json.dumps(body, allow_nan=False).encode()
             url = url_for(destination.url, self._wire, body, target)
             destination = replace(destination, url=url)
         self._exchange = _RelayedExchange(self._wire, destination, sent, request, target.streaming)
+        self._exchange.banned = banned
         return self._exchange.read(self._decode)
 
     def _as_continuation(self, request: Request) -> Request:
@@ -181,7 +183,8 @@ class Upstream(Provider):
         except WRONG_SHAPE as error:
             raise not_valid(self.name, error) from None
         except ProviderError:
-            self.failed_item = item
+            if self._exchange and not self._exchange.banned:  # or it may quote blocked text
+                self.failed_item = item
             with scrubbed([self._destination.key or ""]):
                 raise
         return outputs

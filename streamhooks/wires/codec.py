@@ -135,10 +135,13 @@ class Wire:
     #: Returns the body with the fields that keep the model from writing some strings, if any can.
     with_bans: Callable[[Json, Sequence[str], Target], Json] = _without_bans
 
-    def finished(self, body: Json, request: Request, target: Target) -> Json:
-        """The last step for any body that we have written or changed, before it is sent."""
+    def finished(
+        self, body: Json, request: Request, target: Target
+    ) -> tuple[Json, tuple[str, ...]]:
+        """The last step for a body that we have written or changed. Also says what it bans."""
         body = self.history.repaired(body, target)
-        return self.with_bans(body, request.avoid, target) if request.avoid else body
+        banning = self.with_bans(body, request.avoid, target) if request.avoid else body
+        return banning, () if banning is body else request.avoid
 
 
 def without(fields: Json, *keys: str) -> Json:

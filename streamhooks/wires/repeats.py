@@ -48,6 +48,10 @@ class _Call:
     def is_empty(self) -> bool:
         return self.arguments.is_empty and not (self.end and self.end.arguments)
 
+    @property
+    def may_grow(self) -> bool:
+        return not (self.is_closed or self.end or self.arguments.is_whole)
+
 
 class RepeatFilter:
     """Until `has_calls`, it needs to be shown only the outputs whose class is in `FILTERED`."""
@@ -130,7 +134,7 @@ class RepeatFilter:
         if call.original is None:
             if text:
                 yield ToolInputDelta(call.start.index, text)
-        elif call.arguments.is_whole:
+        elif call.arguments.is_whole and not call.original.may_grow:
             yield from self._settle_copy(call, call.original)
 
     def _end(self, call: _Call, end: ToolInputEnd | None) -> Iterator[Output]:

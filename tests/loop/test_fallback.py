@@ -98,3 +98,13 @@ async def test_a_failure_is_still_an_error():
 def test_it_must_be_text():
     with pytest.raises(ConfigError, match="fallback"):
         Client(fallback=True)
+
+
+@pytest.mark.parametrize("method", ["run", "complete"])
+async def test_a_result_has_no_text_that_a_plugin_blocked_too_late(method):
+    late = plugin(stream_passage_end=lambda: Abort("no"))
+    as_json = {"response_format": {"type": "json_object"}}
+    for plugins, extra, text in [([late], {}, ""), ([STOP], as_json, ""), ([STOP], {}, "One \n\n")]:
+        client = Client(Script(["One ", "BAD"]), plugins=plugins, fallback="Sorry.")
+        result = await getattr(client, method)("Hi", extra=extra)
+        assert result.text == result.messages[-1].text == f"{text}Sorry."

@@ -209,10 +209,13 @@ CODE = "Try:\n```py\nx = 1\n"
         ("````md\n", "```py\ny\n```", "```py\ny\n```"),
         (CODE + "```\n", "```py\ny", "```py\ny"),
         (CODE, "y" * 241 + "\n```py\n", "y" * 241 + "\n```py\n"),
+        (CODE + "import os\n", CODE + "import sys", f"```\n\n{CODE}import sys"),
+        ("The answer is to wait. ", "The answer is that I can't.", "The answer is that I can't."),
+        ("The answer is to wait ", "The answer is to walk.", "walk."),
         ('{"a":"', '{"a":"ok"}', 'ok"}'),
     ],
 )
-async def test_a_resume_does_not_open_code_or_json_twice(released, continuation, added):
+async def test_a_resume_is_joined_to_what_is_out(released, continuation, added):
     for pieces in every_cut(continuation):
         seen = await play(Script([released, "bad"], pieces), Guard("bad"), append_only=True)
         assert seen.shown() == released + added

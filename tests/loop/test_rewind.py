@@ -142,3 +142,14 @@ async def test_white_space_is_nothing_to_carry_on_from():
     model = Script(["\n", "BAD"], ["ok"])
     seen = await play(model, BAD, client={"think_tags": False}, append_only=True)
     assert (seen.shown(), len(model.requests[1].messages)) == ("\nok", 1)
+
+
+async def test_a_plugin_in_shadow_holds_nothing():
+    options = {"rewind": "reply", "shadow": ["Guard"]}
+    assert deltas(await play(["On", "e"], BAD, client=options, append_only=True)) == ["On", "e"]
+
+
+async def test_a_resume_sees_the_end_of_a_long_block_of_code():
+    code = "```\n" + "x = 1\n" * 900
+    model = Script([code, "BAD"], ["```\nDone. It is ", "BAD"], ["Bye."], prefill=True)
+    assert (await rewinding(model, BAD)).shown() == f"{code}```\nDone. Bye."

@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from streamhooks import Abort, Client, ConfigError, Guard, Retry, collect
 from streamhooks.providers.local_bans import Banning
 from streamhooks.wires.openai_chat.bans import grammar_without
+from streamhooks_pii import Pii
+from streamhooks_rules import Rules
+from tests.support.rules import rule
 from tests.support.runs import Script, play, plugin, tool_input
 from tests.support.server import json_reply
 from tests.support.wires import WRITERS, text
@@ -70,7 +73,7 @@ async def test_a_refusal_that_quotes_the_request_does_not_give_it_away(server):
     plugins = [Guard("kiwi"), avoiding("kiwi")]
     async with Client("vllm:m", base_url=server.url, plugins=plugins) as client:
         error = (await collect(client.stream("Hi"))).error
-    assert ("bad_words" in str(error), "kiwi" in str(error)) == (True, False)
+    assert (error.status, "kiwi" in str(error)) == (400, False)
 
 
 def accepts(grammar, written):
@@ -140,3 +143,34 @@ def test_sampling_never_writes_a_banned_string(choices, strings, prefill):
 
 def test_sampling_chooses_again_where_the_string_began():
     assert sampled([["See"], [" Par", " Lou"], ["is", "k"]], ["Paris"]) == "See Louis"
+
+
+@pytest.mark.parametrize(
+    ("pattern", "written", "avoid"),
+    [
+        (r"\bprint\(", ["x; pri", "nt(1)"], ("print(",)),
+        (r"(?i)\bcat\b", ["A Cat."], (" Cat",)),
+        (r"ZX-\d{4}", ["ZX-4821"], ()),
+        (r"k[a-z]{40}", ["k" * 41], ()),
+        ("kiwi", tool_input('{"a":"kiwi"}'), ()),
+    ],
+)
+@pytest.mark.parametrize("is_on", [True, False])
+async def test_guards_and_rules_ban_the_words_that_matched(pattern, written, avoid, is_on):
+    front = f"condition: '{pattern}'" + "\navoidMatch: false" * (not is_on)
+    for policy in (Guard(pattern, avoid_match=is_on), Rules(rule(front))):
+        model = Script(written, ["ok"])
+        await play(model, policy)
+        assert model.requests[1].avoid == avoid * is_on
+
+
+async def test_the_rest_of_a_match_across_a_seam_is_not_banned():
+    model = Script(["a kiw", *tool_input('{"a":"bad"}')], ["i"], [" x"])
+    await play(model, Guard(["kiwi", "bad"]), append_only=True)
+    assert [request.avoid for request in model.requests] == [(), (), ()]
+
+
+async def test_personal_data_is_never_sent_as_a_ban():
+    model = Script(["Mail ann@example.org now"], ["ok"])
+    await play(model, Pii(action="retry"))
+    assert model.requests[1].avoid == ()

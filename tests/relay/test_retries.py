@@ -146,12 +146,27 @@ async def test_bans_suit_the_server_that_has_answered(server, name, field):
     assert server.requests[1].json.keys() - server.requests[0].json.keys() == {field}
 
 
-async def test_a_refusal_does_not_show_what_was_to_be_avoided(server):
-    refusal = {"error": {"message": "no"}, "input": {"bad_words": ["pineapple"]}}
-    server.play(CHAT.says(text("pineapple")), json_reply(refusal, 422))
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        json_reply({"error": {"message": "no"}, "input": {"bad_words": ["pineapple"]}}, 422),
+        Reply([b'{"input": "\\u0070ineapple"}'], 400),
+        Reply([CHAT.frame({"error": {"message": "pineapple is too long"}})], headers=HEADERS),
+    ],
+)
+async def test_a_refusal_does_not_show_what_was_to_be_avoided(server, refusal):
+    server.play(CHAT.says(text("pineapple")), refusal)
     url = "http://box/v1/chat/completions"
     response = await relayed(server, url, CHAT.request(), AVOIDS, prefill=True)
-    assert (response.status_code, "pineapple" in response.text) == (422, False)
+    assert (response.is_error, "ineapple" in response.text) == (True, False)
+
+
+@pytest.mark.parametrize(("status", "prefill"), [(429, True), (400, False)])
+async def test_other_errors_of_a_retry_pass_as_they_are(server, status, prefill):
+    refusal = {"error": {"message": "no grammar"}, "more": 1}
+    server.play(CHAT.says(text("pineapple")), json_reply(refusal, status))
+    url = "http://box/v1/chat/completions"
+    assert (await relayed(server, url, CHAT.request(), prefill=prefill)).json() == refusal
 
 
 @every_vendor

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from itertools import groupby
+from operator import itemgetter
+
 from streamhooks.wires.claude import may_bind_thinking, with_users_before_system
 from streamhooks.wires.codec import HistoryRules, Json, Target
 
@@ -42,11 +45,13 @@ def _is_prefill(message: Json) -> bool:
 def _with_users_joined(messages: list[Json]) -> list[Json]:
     """The API would join them too, but not every server that imitates it does."""
     joined: list[Json] = []
-    for message in messages:
-        if joined and joined[-1]["role"] == message["role"] == "user":
-            joined[-1] = _extended(joined[-1], as_blocks(message["content"]))
+    for role, run in groupby(messages, key=itemgetter("role")):
+        first, *others = run
+        if role == "user" and others:
+            blocks = [block for message in others for block in as_blocks(message["content"])]
+            joined.append(_extended(first, blocks))
         else:
-            joined.append(message)
+            joined += [first, *others]
     return joined
 
 
@@ -62,12 +67,13 @@ def _with_results_for_code_alone(messages: list[Json], *, drops_thinking: bool) 
         return messages
     earlier, last = read_by_model[-1], users[-1]
     blocks = as_blocks(messages[last]["content"])
+    results = [block for block in blocks if block["type"] == "tool_result"]
     others = [block for block in blocks if block["type"] != "tool_result"]
     if not others:
         return messages
     moved = list(messages)
     moved[earlier] = _extended(messages[earlier], others)
-    moved[last] = messages[last] | {"content": [block for block in blocks if block not in others]}
+    moved[last] = messages[last] | {"content": results}
     if drops_thinking:
         moved[earlier:] = map(_without_thinking, moved[earlier:])
     return moved
