@@ -27,6 +27,7 @@ import anyio, httpx
 from streamhooks import *
 from streamhooks.events import *
 from streamhooks.testing import *
+from streamhooks.wires.arguments import Arguments
 
 MEGA = "x" * 2**20
 
@@ -134,3 +135,18 @@ async def test_a_response_that_is_compressed_twice_is_refused(server):
     server.play(Reply([body], headers={"content-encoding": "gzip, gzip"}))
     async with chat_client(server) as client:
         assert "more than once" in str((await collect(client.stream("Hi"))).error)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="caps memory as Linux does")
+@pytest.mark.parametrize(
+    "fragments",
+    [
+        """['{"a":"', *["{x}"] * 50_000, '"}', *["{}"] * 50_000]""",
+        """['{"a":'] * 50_000""",
+        """["{}"] * 50_000""",
+    ],
+)
+def test_arguments_that_look_like_repeats_stay_within_the_caps(fragments):
+    case = f"print(len(list(map(Arguments().add, {fragments}))))"
+    done = subprocess.run([sys.executable, "-c", PRELUDE, case], capture_output=True, text=True)
+    assert (done.returncode, done.stdout.strip().isdecimal()) == (0, True), done.stderr[-999:]
