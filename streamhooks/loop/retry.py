@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from streamhooks import limits
 from streamhooks.hooks.verdicts import CONTEXTS, Context, Retry
@@ -60,19 +61,18 @@ def retry_request(
     no signature.
     """
     corrections = list(retries.corrections)
+    with_notes = partial(_with_user_text, cached="cache_control" in request.extra)
     history = list(request.messages)
     # The caller's own prefill, or a turn that the provider paused, has to stay last.
     begun = [history.pop()] if history and history[-1].role == "assistant" else []
     if context == "discard" or not released.strip():
-        history = _with_user_text(history, corrections) + begun
+        history = with_notes(history, corrections) + begun
     elif context == "resume" and prefill:
-        history = _with_user_text(history, corrections) + _continued(begun, released)
+        history = with_notes(history, corrections) + _continued(begun, released)
     elif context == "resume":
-        history = _with_user_text(history + _continued(begun, released), [*corrections, CONTINUE])
+        history = with_notes(history + _continued(begun, released), [*corrections, CONTINUE])
     else:
-        history = _with_user_text(
-            history + _continued(begun, released), corrections or [START_OVER]
-        )
+        history = with_notes(history + _continued(begun, released), corrections or [START_OVER])
         if _is_only_text(begun):
             history += begun
     avoid = (*request.avoid, *retries.avoid)
@@ -89,10 +89,10 @@ def _is_only_text(messages: list[Message]) -> bool:
     return all(isinstance(p, TextPart) and p.text for message in messages for p in message.content)
 
 
-def _with_user_text(history: list[Message], notes: Sequence[str]) -> list[Message]:
+def _with_user_text(history: list[Message], notes: Sequence[str], *, cached: bool) -> list[Message]:
     """Many chat templates refuse two user messages in a row, so the notes join a last one.
 
-    They are a part of their own, so that the parts before them can stay in the provider's cache.
+    A part that may be in the provider's cache stays as it is, and they are a new part after it.
     What else an API asks of a history is for its wire to see to.
     """
     if not notes:
@@ -100,6 +100,12 @@ def _with_user_text(history: list[Message], notes: Sequence[str]) -> list[Messag
     text = "\n\n".join(notes)
     if not history or history[-1].role != "user":
         return [*history, text_message("user", text)]
-    last = history[-1]
-    note = TextPart(text=f"\n\n{text}" if last.text else text)
-    return [*history[:-1], Message(role="user", content=(*last.content, note))]
+    parts = list(history[-1].content)
+    last = parts[-1] if parts else None
+    if not isinstance(last, TextPart):
+        parts.append(TextPart(text=text))
+    elif cached or last.provider_data:  # a relayed block, which may have a mark of its own
+        parts.append(TextPart(text=f"\n\n{text}"))
+    else:
+        parts[-1] = last.model_copy(update={"text": f"{last.text}\n\n{text}"})
+    return [*history[:-1], Message(role="user", content=tuple(parts))]

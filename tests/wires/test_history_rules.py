@@ -138,3 +138,12 @@ async def test_presets_that_have_moved():
     assert (url, body["model"]) == ("https://api.perplexity.ai/v1/responses", "perplexity/sonar")
     assert "include" not in body
     assert (await first_request("llamacpp:m"))[0] == "http://127.0.0.1:9931/v1/chat/completions"
+
+
+async def test_a_correction_leaves_a_cached_block_as_it_was(server):
+    wire = WRITERS["anthropic"]
+    server.play(wire.says(text("bad")), wire.says(text("ok")))
+    async with wire.client(server, plugins=[BAD]) as client:
+        await client.run("Hi", extra={"cache_control": {"type": "ephemeral"}})
+    (message,) = server.requests[1].json["messages"]
+    assert [block["text"].strip() for block in message["content"]] == ["Hi", "Fix."]
