@@ -22,6 +22,7 @@ from __future__ import annotations
 
 import sys
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -57,22 +58,16 @@ class _Span:
 _Queue = deque[Event | _Span | Block]
 
 
-class Binding(Enum):
-    """Whether the provider signs reasoning together with all that came before it."""
-
-    NONE = auto()
-    #: It does, so a signature holds only until a plugin changes something.
-    INTACT = auto()
-    #: It does, and this attempt's request has a correction that the history will lack.
-    BROKEN = auto()
-
-
 class Gate:
-    """The queue of one attempt."""
+    """The queue of one attempt.
 
-    def __init__(self, deferral: Deferral, binding: Binding = Binding.NONE) -> None:
+    `voids_signatures()` says whether reasoning that ends now could not be sent back, though it is
+    itself unchanged.
+    """
+
+    def __init__(self, deferral: Deferral, voids_signatures: Callable[[], bool]) -> None:
         self._deferral = deferral
-        self._binding = binding
+        self._voids_signatures = voids_signatures
         self._queue = _Queue()
         self._deferred = _Queue()
         # Where new text, and new tool input, goes: one of the two above.
@@ -175,15 +170,10 @@ class Gate:
         if isinstance(end, ImageEnd):
             return replace(end, index=block.index, data=content)
         assert isinstance(end, TextEnd | ReasoningEnd)
-        if isinstance(end, ReasoningEnd) and self._signatures_are_void():
+        if isinstance(end, ReasoningEnd) and self._voids_signatures():
             block.edited = True
         if block.edited:
             return type(end)(block.index, content)  # a signature was for the original text
         if self.replaced_any and isinstance(end, TextEnd):
             end = replace(end, citations=())  # their offsets and quotes may give the text away
         return replace(end, index=block.index, text=content)
-
-    def _signatures_are_void(self) -> bool:
-        if self._binding is Binding.INTACT:
-            return self.replaced_any
-        return self._binding is Binding.BROKEN

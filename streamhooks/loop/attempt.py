@@ -11,7 +11,7 @@ from streamhooks.errors import LimitError, ProviderError, StreamhooksError, desc
 from streamhooks.events import Event, Output
 from streamhooks.gate.assembler import BlockAssembler
 from streamhooks.gate.dispatcher import DeltaDispatcher
-from streamhooks.gate.gate import Binding, Gate
+from streamhooks.gate.gate import Gate
 from streamhooks.gate.passages import Passages
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort
@@ -25,6 +25,7 @@ from streamhooks.loop.withholding import choose_deferral, choose_rewind
 from streamhooks.providers.protocol import Capabilities
 from streamhooks.types.messages import compact_json
 from streamhooks.types.report import Report
+from streamhooks.wires.claude import may_bind_thinking
 
 
 class Attempt:
@@ -47,12 +48,13 @@ class Attempt:
         self.dispatcher = dispatcher
         self._deadlines = deadlines
         self.capabilities = capabilities
+        self._is_corrected = is_corrected
         self._vets_calls = options.relayed and bool(caller.impls["tool_call"])
         judges = [*caller.impls["stream_delta"], *caller.impls["stream_passage_end"]]
         enforced = any(not impl.shadow for impl in judges)
         may_abort = enforced or self._vets_calls or deadlines.may_abort
         rewind = choose_rewind(options, capabilities, may_abort=may_abort)
-        self.gate = Gate(choose_deferral(options, rewind), _binding(capabilities, is_corrected))
+        self.gate = Gate(choose_deferral(options, rewind), self._voids_signatures)
         passages = Passages(
             before,
             judged=bool(judges),
@@ -124,6 +126,12 @@ class Attempt:
         for event in await self._conclude():
             yield event
 
+    def _voids_signatures(self) -> bool:
+        """Whether reasoning is bound to what came before it, and the history will differ there."""
+        # The request may have named the model by an alias.
+        is_bound = self.capabilities.bound_reasoning or may_bind_thinking(self.report.model or "")
+        return is_bound and (self._is_corrected or self.gate.replaced_any)
+
     async def _conclude(self) -> list[Event]:
         """The reply is complete. Unless a call is refused now, release all that was deferred."""
         self.calls = list(finished_calls([*self.blocks.all.values()], self.report.finish_reason))
@@ -152,12 +160,6 @@ class Attempt:
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
                 self.gate.replaced_any = True
-
-
-def _binding(capabilities: Capabilities, is_corrected: bool) -> Binding:
-    if not capabilities.bound_reasoning:
-        return Binding.NONE
-    return Binding.BROKEN if is_corrected else Binding.INTACT
 
 
 def _too_long() -> str:

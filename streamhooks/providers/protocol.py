@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from streamhooks.errors import ConfigError
 from streamhooks.events import Output
 from streamhooks.types.request import Request
+from streamhooks.wires.claude import may_bind_thinking
 from streamhooks.wires.structure import asks_for_json
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def narrowed(usual: Capabilities, wire: Wire, body: Json, target: Target) -> Cap
         usual,
         prefill=wire.history.takes_prefill(body, target, usually=usual.prefill),
         resume=usual.resume and wire.history.can_resume(body),
-        bound_reasoning=usual.bound_reasoning or wire.history.binds_reasoning(target.model),
+        bound_reasoning=usual.bound_reasoning or may_bind_thinking(target.model),
     )
 
 

@@ -5,25 +5,26 @@ from __future__ import annotations
 import re
 from typing import Any
 
-# A list of those that do not, since it is safe to leave thinking out and each new Claude binds it.
-# The other makers serve Anthropic's API too, and some of them need their thinking back.
+_CLAUDE = re.compile(r"claude|opus|sonnet|haiku|fable|mythos", re.IGNORECASE)
+# A list of those that do not, since each new Claude does and it is safe to leave thinking out.
 _DOES_NOT_BIND = re.compile(
-    r"claude-(?:[23]|instant|[a-z]+-4|(?:opus|sonnet|fable|mythos)-5(?![-.]\d\b)|mythos-preview)"
-    r"|deepseek|kimi|moonshot|glm|minimax|qwen|mimo|gpt|gemini|grok|amazon\.",
+    r"claude-(?:[23]|instant)|(?:opus|sonnet|haiku)-4|mythos-preview"
+    r"|(?:opus|sonnet|fable|mythos)-5(?![-.]\d\b)",
     re.IGNORECASE,
 )
 
 
 def is_claude(model: str) -> bool:
-    return "claude" in model.lower()
+    return bool(_CLAUDE.search(model))
 
 
 def may_bind_thinking(model: str) -> bool:
     """From Fable 5.1 on, a thinking block is signed together with the history before it.
 
-    Anthropic calls this "preserved thinking". An alias or an ARN may stand for such a model.
+    Anthropic calls this "preserved thinking". Bedrock's ARN of a profile may stand for any model.
     """
-    return not _DOES_NOT_BIND.search(model)
+    may_be_claude = is_claude(model) or "application-inference-profile/" in model
+    return may_be_claude and not _DOES_NOT_BIND.search(model)
 
 
 def with_users_before_system(messages: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -19,7 +19,6 @@ from typing import Any, TypeAlias
 from streamhooks.errors import IncompleteStreamError
 from streamhooks.events import Output
 from streamhooks.types.request import Request
-from streamhooks.wires.claude import is_claude, may_bind_thinking
 from streamhooks.wires.framing import Framing
 from streamhooks.wires.structure import asks_for_json
 
@@ -110,10 +109,6 @@ class HistoryRules:
     def can_resume(self, body: Json) -> bool:
         """Whether a retry of this request can carry on from the text of an aborted attempt."""
         return not asks_for_json(body)
-
-    def binds_reasoning(self, model: str) -> bool:
-        """Whether the model refuses its own reasoning once anything before it has changed."""
-        return is_claude(model) and may_bind_thinking(model)
 
 
 def _without_bans(body: Json, strings: Sequence[str], target: Target) -> Json:

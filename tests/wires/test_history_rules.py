@@ -6,10 +6,12 @@ import httpx
 import pytest
 
 from streamhooks import Client, Guard, Message, ProviderError, ReasoningPart, Request, Retry
+from streamhooks.events import ReasoningDelta, ReasoningEnd
+from streamhooks.providers import Report
 from streamhooks.wires import load_wire
 from streamhooks.wires.claude import may_bind_thinking
 from streamhooks.wires.codec import Target
-from tests.support.runs import every_cut, plugin
+from tests.support.runs import Script, every_cut, play, plugin
 from tests.support.wires import SIGNATURE, WRITERS, call, text, thought
 
 CHAT = WRITERS["openai-chat"]
@@ -24,6 +26,7 @@ USER = {"role": "user", "content": "Hi"}
         ("us.anthropic.claude-opus-5-5", True),
         ("anthropic/claude-sonnet-5.5", True),
         ("claude-opus-6", True),
+        ("sonnet", True),
         ("arn:aws:bedrock:eu-west-1:1:application-inference-profile/a", True),
         ("claude-opus-5", False),
         ("claude-sonnet-5-20260601", False),
@@ -43,11 +46,20 @@ async def test_thinking_goes_back_only_after_the_history_that_it_followed(server
     opening = text("a secret" if change == "a redaction" else "Well.")
     aborted = [wire.says(text("bad"))] * (change == "a correction")
     server.play(*aborted, wire.says(opening, thought("Hm."), text("Fine.")))
-    async with wire.client(server, plugins=[BAD, Guard("secret", action="redact")]) as client:
+    plugins = [BAD, Guard("secret", action="redact")]
+    model = f"{name}:claude-opus-5-5"
+    async with Client(model, base_url=server.url, api_key="k", plugins=plugins) as client:
         result = await client.run("Hi")
         await client.run([*result.messages, USER])
     assert result.reasoning == "Hm."
     assert (SIGNATURE.encode() in server.requests[-1].body) == (change == "nothing")
+
+
+async def test_a_model_behind_an_alias_is_known_by_its_response():
+    signed = [ReasoningDelta(0, "Hm."), ReasoningEnd(0, signature="s"), "Fine."]
+    for model, signature in [("claude-opus-5-5", None), ("deepseek-v4", "s")]:
+        seen = await play(Script(["bad"], [Report(model=model), *signed]), BAD)
+        assert seen.of("reasoning_end")[0].signature == signature
 
 
 def test_a_later_system_message_unbinds_the_thinking_before_it():

@@ -12,7 +12,7 @@ from streamhooks.wires.codec import HistoryRules, Json, Target
 class MessagesHistory(HistoryRules):
     def repaired(self, body: Json, target: Target) -> Json:
         messages = _with_users_joined(with_users_before_system(body["messages"]))
-        binds = self.binds_reasoning(target.model)
+        binds = may_bind_thinking(target.model)
         return body | {"messages": _with_results_for_code_alone(messages, drops_thinking=binds)}
 
     def takes_prefill(self, body: Json, target: Target, *, usually: bool) -> bool:
@@ -28,9 +28,6 @@ class MessagesHistory(HistoryRules):
         begun = {block.get("id") for block in blocks if block.get("type") == "server_tool_use"}
         ended = {block.get("tool_use_id") for block in blocks}
         return begun <= ended and super().can_resume(body)
-
-    def binds_reasoning(self, model: str) -> bool:
-        return may_bind_thinking(model)
 
 
 def as_blocks(content: str | list[Json]) -> list[Json]:

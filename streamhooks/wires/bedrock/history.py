@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 
-from streamhooks.wires.claude import may_bind_thinking
 from streamhooks.wires.codec import HistoryRules, Json, Target
 from streamhooks.wires.encoding import AFTER_RESULTS
 
@@ -18,9 +17,6 @@ class ConverseHistory(HistoryRules):
             return body
         turns = [turn for message in body["messages"] for turn in _results_apart(message)]
         return body | {"messages": turns}
-
-    def binds_reasoning(self, model: str) -> bool:
-        return may_bind_thinking(model)
 
 
 def _results_apart(message: Json) -> list[Json]:
