@@ -83,10 +83,10 @@ class Audit:
 
 
 def _details(finding: Finding) -> dict[str, Any]:
-    """Only for a finding with a rule or a score. The other lines keep exactly their first keys."""
-    if finding.rule is None and finding.score is None:
+    """Only for a finding with a rule, a score or a tool. Other lines keep their first keys."""
+    if finding.rule is None and finding.score is None and finding.tool is None:
         return {}
-    return {name: getattr(finding, name) for name in ("rule", "span", "score", "step")}
+    return {name: getattr(finding, name) for name in ("rule", "span", "score", "step", "tool")}
 
 
 def _outcome(result: Result) -> str:

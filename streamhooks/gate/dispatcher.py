@@ -76,8 +76,8 @@ class DeltaDispatcher:
         if not self.aborts:
             passage.mark_passed()
 
-    def abort(self, impl: Impl, abort: Abort, channel: str) -> None:
-        finding = self._caller.record(impl, abort, channel)
+    def abort(self, impl: Impl, abort: Abort, channel: str, tool: str | None = None) -> None:
+        finding = self._caller.record(impl, abort, channel, tool=tool)
         if not impl.shadow:
             self.aborts.append((abort, finding))
 
@@ -130,6 +130,7 @@ class DeltaDispatcher:
 
     def _carry_out(self, impl: Impl, passage: PassageState, answer: object) -> None:
         caller, channel = self._caller, passage.public.type
+        tool = passage.public.tool.name if passage.public.tool else None
         verdicts = answer if isinstance(answer, list | tuple) else [answer]
         for verdict in verdicts:
             match verdict:
@@ -140,9 +141,9 @@ class DeltaDispatcher:
                 case Release():
                     passage.holds.pop(impl.plugin, None)
                 case Flag(str()):
-                    caller.record(impl, verdict, channel)
+                    caller.record(impl, verdict, channel, tool=tool)
                 case Abort(str(), correction=str() | None):
-                    self.abort(impl, verdict, channel)
+                    self.abort(impl, verdict, channel, tool)
                     if not impl.shadow:
                         self.aborted_passage = passage
                         self.aborted_too_late |= _is_released(verdict, impl, passage)

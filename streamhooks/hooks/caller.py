@@ -24,6 +24,8 @@ from streamhooks.types.result import Finding
 
 T = TypeVar("T")
 
+_LONGEST_TOOL_NAME = 128  # no API lets a client declare a longer one
+
 
 class HookCaller:
     """Gives each hook its arguments, bounds its time, and keeps the run's findings.
@@ -115,7 +117,13 @@ class HookCaller:
             logger.warning("shadow %s", message)
 
     def record(
-        self, impl: Impl, verdict: Abort | Replace | Flag | Deny, channel: str, data: Any = None
+        self,
+        impl: Impl,
+        verdict: Abort | Replace | Flag | Deny,
+        channel: str,
+        data: Any = None,
+        *,
+        tool: str | None = None,
     ) -> Finding:
         """Add a verdict to the run's findings. `data` stands in if the verdict has none."""
         finding = Finding(
@@ -130,6 +138,7 @@ class HookCaller:
             span=getattr(verdict, "span", None),
             score=getattr(verdict, "score", None),
             step=self.run.step,
+            tool=None if tool is None else _fit_to_log(tool),
         )
         if impl.shadow and finding.action == "abort":
             # The stream goes on, so the same abort would come again with every delta.
@@ -139,6 +148,11 @@ class HookCaller:
             self._shadow_aborts.add(key)
         self.findings.append(finding)
         return finding
+
+
+def _fit_to_log(tool: str) -> str:
+    """The model chooses the name, so it may have any length and any characters."""
+    return "".join(char if char.isprintable() else "?" for char in tool[:_LONGEST_TOOL_NAME])
 
 
 def cancels_us(error: BaseException) -> bool:

@@ -150,13 +150,14 @@ class Attempt:
                 continue
             if finished.problem is not None:  # a laxer parser may run what no hook could read
                 abort = Abort("unreadable arguments", correction=f"In a call, {finished.problem}.")
-                self.dispatcher.abort(self._caller.impls["tool_call"][0], abort, "tool_call")
+                first = self._caller.impls["tool_call"][0]
+                self.dispatcher.abort(first, abort, "tool_call", finished.end.name)
                 continue
             call, denial = await review_call(self._caller, finished.call)
             if denial is not None:
                 impl, reason = denial
-                correction = f"A call of {call.name} was refused: {reason}"
-                self.dispatcher.abort(impl, Abort(reason, correction=correction), "tool_call")
+                abort = Abort(reason, correction=f"A call of {call.name} was refused: {reason}")
+                self.dispatcher.abort(impl, abort, "tool_call", call.name)
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
                 self.gate.replaced_any = True

@@ -19,7 +19,7 @@ async def review_call(
     for impl in caller.impls["tool_call"]:
         answer = await caller.ask(impl, (ToolCall, Deny), call=call.model_copy(deep=True))
         if isinstance(answer, Deny):
-            caller.record(impl, answer, "tool_call", data={"tool": call.name})
+            caller.record(impl, answer, "tool_call", data={"tool": call.name}, tool=call.name)
             if not impl.shadow:
                 denial = denial or (impl, str(answer.reason) or "denied")
         elif isinstance(answer, ToolCall) and (answer.id, answer.name) != (call.id, call.name):

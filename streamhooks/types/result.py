@@ -45,8 +45,9 @@ class Finding:
     """Something that a plugin did or, if not `enforced`, would have done. It quotes no text.
 
     `type` is the channel, or "request" or "tool_call". `rule` is the name of the rule or detector,
-    `span` is where in the passage it applied, and `score` is how sure a scanner was. Each of those
-    is `None` where it does not apply. `step` and `attempt` count from 1.
+    `span` is where in the passage it applied, `score` is how sure a scanner was, and `tool` is the
+    name of the tool whose call it is about. Each of those is `None` where it does not apply.
+    `step` and `attempt` count from 1.
     """
 
     plugin: str
@@ -60,6 +61,7 @@ class Finding:
     span: tuple[int, int] | None = None
     score: float | None = None
     step: int | None = None  # `None` only if it was read from event JSON that has none
+    tool: str | None = None
 
 
 def error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:

@@ -4,8 +4,17 @@ import sys
 
 import pytest
 
-from streamhooks import Client, ConfigError, Guard, PluginError, ProviderError
-from streamhooks.testing import ScriptedModel
+from streamhooks import (
+    Client,
+    ConfigError,
+    Deny,
+    Detector,
+    Guard,
+    PluginError,
+    ProviderError,
+    hookimpl,
+)
+from streamhooks.testing import ScriptedModel, tool_input
 from streamhooks_audit import Audit
 from tests.support.runs import play
 
@@ -62,6 +71,34 @@ async def test_every_ending_is_logged_without_text(tmp_path):
         ("failed", "IncompleteStreamError"),
     ]
     assert "ZX" not in log.read_text()
+
+
+@pytest.mark.parametrize("action", ["retry", "warn"])
+@pytest.mark.parametrize(
+    ("name", "logged"), [("write", "write"), ("a\n\x1b" + "b" * 9999, "a??" + "b" * 125)]
+)
+async def test_a_line_names_the_rule_the_tool_and_the_session(tmp_path, action, name, logged):
+    log = tmp_path / "log"
+    guard = Guard(Detector("ticket", "ZX-1"), on="tool_input", action=action)
+    model = ScriptedModel([tool_input(name, {"content": "ZX-1"})], "Fine")
+    await play(model, guard, Audit(log), session_id="s1")
+    line = records(log)[0]
+    assert (line["rule"], line["tool"], line["session_id"]) == ("ticket", logged, "s1")
+    assert "ZX" not in log.read_text()
+
+
+async def test_a_denial_names_the_tool(tmp_path):
+    class Refuses:
+        @hookimpl
+        def tool_call(self):
+            return Deny("not today")
+
+    def deploy() -> str:
+        return "done"
+
+    model = ScriptedModel([tool_input("deploy", {})], "Fine")
+    await Client(model, plugins=[Refuses(), Audit(tmp_path / "log")]).run("Go", tools=[deploy])
+    assert records(tmp_path / "log")[0]["tool"] == "deploy"
 
 
 WRITER = """
