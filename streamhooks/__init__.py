@@ -5,6 +5,8 @@ The public API is the `__all__` of this package and of its modules `asgi`, `even
 """
 
 from streamhooks._util.files import read_text_file
+from streamhooks.calls.effects import FileEdit
+from streamhooks.calls.shapes import ToolShape
 from streamhooks.client.async_client import Client
 from streamhooks.client.sync_client import SyncClient
 from streamhooks.errors import (
@@ -60,6 +62,7 @@ __all__ = [
     "Deny",
     "Detector",
     "Event",
+    "FileEdit",
     "Finding",
     "Flag",
     "Guard",
@@ -92,6 +95,7 @@ __all__ = [
     "ToolError",
     "ToolFailure",
     "ToolResult",
+    "ToolShape",
     "Usage",
     "Verdict",
     "collect",

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
 from streamhooks import events, limits
+from streamhooks.calls.known_tools import Signatures
 from streamhooks.errors import LimitError, ProviderError
 from streamhooks.events import Event
 from streamhooks.gate.block import Block, End
@@ -46,7 +47,10 @@ class BlockAssembler:
       or the hooks would judge the text in one order and the result would have it in another.
     """
 
-    def __init__(self, gate: Gate, passages: Passages, indices: Iterator[int]) -> None:
+    def __init__(
+        self, gate: Gate, passages: Passages, indices: Iterator[int], signatures: Signatures
+    ) -> None:
+        self._signatures = signatures
         self._gate = gate
         self._passages = passages
         self._indices = indices
@@ -154,7 +158,7 @@ class BlockAssembler:
             if not isinstance(event, events.ToolInputStart | events.ToolInputEnd):
                 raise ProviderError("tool input arrived for a call that had not started")
             call_id = event.id or f"call_{uuid.uuid4().hex[:24]}"
-            block.tool = ToolInfo(call_id, event.name, event.provider_executed)
+            block.tool = ToolInfo(call_id, event.name, event.provider_executed, self._signatures)
             block.passage = self._passages.for_call(block.tool)
             start = start_class(block.index, call_id, event.name, event.provider_executed)
         else:

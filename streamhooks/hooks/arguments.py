@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
 from streamhooks._util.text_buffer import TextBuffer
+from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.matching.backtracking import Allowances
 from streamhooks.matching.json_reader import Path
 from streamhooks.matching.json_strings import StringPiece, StringsByPath
@@ -24,6 +25,8 @@ class ToolInfo:
     id: str
     name: str
     provider_executed: bool = False
+    #: Not for plugins: what the client knows of the arguments of tools.
+    signatures: Signatures = field(default=BUILT_IN, repr=False, compare=False)
 
 
 class Passage:

@@ -20,6 +20,7 @@ from streamhooks.errors import LimitError, PluginError, describe_raised
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.plugin_set import Impl, PluginSet
 from streamhooks.hooks.verdicts import Abort, Deny, Flag, Replace
+from streamhooks.types.messages import ToolCall, with_signatures
 from streamhooks.types.result import Finding
 
 T = TypeVar("T")
@@ -47,6 +48,8 @@ class HookCaller:
     def arguments(self, impl: Impl, **own: object) -> list[object]:
         """The values for the arguments that `impl` names."""
         offered = {"run": self.run, "run_state": self._run_states[impl.plugin], **own}
+        if isinstance(call := own.get("call"), ToolCall):  # also one that a plugin has made anew
+            offered["call"] = with_signatures(call, self.plugins.signatures)
         return [offered[name] for name in impl.arguments]
 
     async def call(self, impl: Impl, **own: object) -> object:

@@ -14,6 +14,8 @@ import anyio
 
 from streamhooks._util.file_stamps import Stamps, stamps_of
 from streamhooks._util.log import logger
+from streamhooks.calls.known_tools import BUILT_IN, Signatures
+from streamhooks.calls.shapes import ToolShape
 from streamhooks.errors import ConfigError, PluginError, suggest
 from streamhooks.hooks.lifespan import Lifespan
 from streamhooks.hooks.specs import HOOK_NAMES
@@ -69,6 +71,7 @@ class PluginSet:
         for name, plugin in plugins.items():
             self._add(name, plugin)
         self.impls = {hook: self._in_calling_order(hook) for hook in HOOK_NAMES}
+        self.signatures = self._read_tool_shapes()
         self._lifespans = {n: m.lifespan for n, m in self._members.items() if m.lifespan}
         self._passage_judges = {impl.plugin for impl in self.impls["stream_passage_end"]}
         for name, member in self._members.items():
@@ -117,6 +120,21 @@ class PluginSet:
         for impl in self.impls["register_providers"]:
             with _as_config_error(impl):
                 impl.function(*(register for _ in impl.arguments))
+
+    def _read_tool_shapes(self) -> Signatures:
+        """A plugin in shadow adds none, since they would change what the others block."""
+        shapes: list[ToolShape] = []
+
+        def register(shape: ToolShape) -> None:
+            if not isinstance(shape, ToolShape):
+                raise TypeError(f"register takes a ToolShape, not {type(shape).__name__}")
+            shapes.append(shape)
+
+        for impl in self.impls["register_tool_shapes"]:
+            if not impl.shadow:
+                with _as_config_error(impl):
+                    impl.function(*(register for _ in impl.arguments))
+        return Signatures(shapes) if shapes else BUILT_IN
 
     def stamps(self, plugin: str) -> Stamps:
         """The present state of the files that a plugin watches."""

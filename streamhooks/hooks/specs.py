@@ -17,6 +17,7 @@ from typing import Any
 
 import pluggy
 
+from streamhooks.calls.shapes import ToolShape
 from streamhooks.events import Event
 from streamhooks.hooks.arguments import Aborted, Delta, Passage, RunInfo
 from streamhooks.hooks.verdicts import Abort, Deadline, Deny, Retry, Verdict
@@ -92,6 +93,14 @@ def stream_end(result: Result, run: RunInfo, run_state: State) -> None:
 @hookspec
 def register_providers(register: Callable[[str, ProviderFactory], None]) -> None:
     """Called when a client is built. Add a provider with `register(name, factory)`. Not async."""
+
+
+@hookspec
+def register_tool_shapes(register: Callable[[ToolShape], None]) -> None:
+    """Called when a client is built. Say what a tool's arguments mean with `register(shape)`.
+
+    That decides `call.edits` and `call.commands`, and what rules see of a call. Not async.
+    """
 
 
 @hookspec

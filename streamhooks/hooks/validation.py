@@ -13,7 +13,7 @@ from streamhooks.errors import ConfigError, suggest
 from streamhooks.hooks import specs
 from streamhooks.hooks.specs import HOOK_NAMES, RESERVED_NAMES
 
-_CALLED_WITHOUT_A_LOOP = ("register_providers", "watched_files")
+_CALLED_WITHOUT_A_LOOP = ("register_providers", "register_tool_shapes", "watched_files")
 _MAY_BE_GENERATORS = ("lifespan", "watched_files")
 
 

@@ -61,7 +61,7 @@ class Attempt:
             defers_calls=options.append_only,
             whole_sentences=rewind == "sentence",
         )
-        self.blocks = BlockAssembler(self.gate, passages, indices)
+        self.blocks = BlockAssembler(self.gate, passages, indices, caller.plugins.signatures)
         self._intake = Intake(self.blocks, rewriters)
         self.calls: list[FinishedCall] = []
 

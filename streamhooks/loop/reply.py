@@ -6,6 +6,7 @@ from collections.abc import Container
 from dataclasses import dataclass
 
 from streamhooks import events
+from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.events import Event, ReasoningDelta, TextDelta, ToolInputDelta
 from streamhooks.types.messages import (
     ImagePart,
@@ -14,6 +15,7 @@ from streamhooks.types.messages import (
     ReasoningPart,
     TextPart,
     ToolCall,
+    with_signatures,
 )
 
 
@@ -25,7 +27,8 @@ class _OpenBlock:
 
 
 class Reply:
-    def __init__(self) -> None:
+    def __init__(self, signatures: Signatures = BUILT_IN) -> None:
+        self._signatures = signatures
         self._parts: dict[int, Part] = {}
         self._open: dict[int, _OpenBlock] = {}
 
@@ -52,13 +55,14 @@ class Reply:
                     text=text, signature=signature, provider_data=data
                 )
             case events.ToolInputEnd(index, call_id, name, arguments, by_provider, data):
-                self._parts[index] = ToolCall(
+                call = ToolCall(
                     id=call_id,
                     name=name,
                     arguments=arguments,
                     provider_executed=by_provider,
                     provider_data=data,
                 )
+                self._parts[index] = with_signatures(call, self._signatures)
             case events.ImageEnd(index, image, media_type, data):
                 self._parts[index] = ImagePart(
                     data=image, media_type=media_type, provider_data=data

@@ -49,7 +49,7 @@ class StepState:
         self._earlier_usage = Usage()
         self._unsendable: set[int] = set()  # blocks that the consumer has and the history must not
         self.retries = Retries(options.max_retries)
-        self.reply = Reply()
+        self.reply = Reply(self._caller.plugins.signatures)
         self.passed = False
         self.fell_back = False
         self.calls: list[FinishedCall] = []  # the client's, malformed ones too
@@ -115,7 +115,7 @@ class StepState:
                 for event in self.reply.closing_events():
                     yield event
             else:
-                self.reply = Reply()
+                self.reply = Reply(self._caller.plugins.signatures)
             yield RetryEvent(number + 1, context)
             request = retry_request(
                 self._request, self.retries, context, released, prefill=attempt.capabilities.prefill
@@ -198,7 +198,7 @@ class StepState:
         yield from self.reply.closing_events()
         is_unfit = attempt.dispatcher.aborted_too_late or not attempt.capabilities.resume
         if is_unfit and self._options.result_only:  # blocked text, or half of a JSON value
-            self.reply = Reply()
+            self.reply = Reply(self._caller.plugins.signatures)
         self.fell_back = True
         yield from fallback_events(fallback, self.reply.message().text, next(self._indices))
 

@@ -10,7 +10,11 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
+
+from streamhooks.calls import reading
+from streamhooks.calls.effects import FileEdit
+from streamhooks.calls.known_tools import BUILT_IN, Signatures
 
 ProviderData: TypeAlias = dict[str, Any] | None
 PLACE = "place"  # in `provider_data`: where in a relayed request the part stood
@@ -87,6 +91,29 @@ class ToolCall(Frozen):
     arguments: dict[str, Any] = {}
     provider_executed: bool = False
     provider_data: ProviderData = None
+    _signatures: Signatures = PrivateAttr(BUILT_IN)
+
+    @property
+    def edits(self) -> tuple[FileEdit, ...]:
+        """What the call adds to files and takes out of them, whatever its tool calls that."""
+        return reading.edits_of(self._signatures.of(self.name), self.arguments)
+
+    @property
+    def only_edits(self) -> bool:
+        """Whether the tool is known to do nothing with its arguments but edit files.
+
+        It is false for a shell command that writes a file, and for a tool without a `ToolShape`.
+        """
+        return reading.only_edits(self._signatures.of(self.name), self.arguments)
+
+
+def with_signatures(call: ToolCall, signatures: Signatures) -> ToolCall:
+    """The same call, read with the shapes that a client's plugins have added."""
+    if signatures is BUILT_IN:
+        return call
+    call = call.model_copy()
+    call._signatures = signatures  # noqa: SLF001
+    return call
 
 
 class ToolResult(Frozen):

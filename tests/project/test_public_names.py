@@ -12,12 +12,12 @@ from tests.support.shared import ROOT
 
 EXPORTS = {
     "streamhooks": """
-        Abort Aborted Channel Client ConfigError Deadline Delta Deny Detector Event Finding Flag
-        Guard Hold ImagePart IncompleteStreamError Judge LimitError Message Passage PluginError
-        Provider ProviderError ReasoningPart Release Replace Request Result Retry Run RunInfo
-        Shadow Step StreamAbortedError StreamhooksError SyncClient TextPart Tool ToolCall
-        ToolError ToolFailure ToolResult Usage Verdict collect event_from_json hookimpl
-        read_text_file step_count_is
+        Abort Aborted Channel Client ConfigError Deadline Delta Deny Detector Event FileEdit
+        Finding Flag Guard Hold ImagePart IncompleteStreamError Judge LimitError Message
+        Passage PluginError Provider ProviderError ReasoningPart Release Replace Request Result
+        Retry Run RunInfo Shadow Step StreamAbortedError StreamhooksError SyncClient TextPart Tool
+        ToolCall ToolError ToolFailure ToolResult ToolShape Usage Verdict collect event_from_json
+        hookimpl read_text_file step_count_is
     """,
     "streamhooks.asgi": "SSEResponse",
     "streamhooks.events": """
@@ -56,6 +56,7 @@ HOOKS = {
     "stream_event": "event run run_state",
     "stream_end": "result run run_state",
     "register_providers": "register",
+    "register_tool_shapes": "register",
     "lifespan": "",
     "watched_files": "",
 }
