@@ -6,11 +6,13 @@ import codecs
 import os
 
 from streamhooks import limits
+from streamhooks._util.file_stamps import note_read
 from streamhooks.errors import ConfigError
 
 
 def read_bytes(path: str | os.PathLike[str]) -> bytes:
     """Read a whole file. Raises `ConfigError` if it cannot be read or is too large."""
+    note_read(path)
     try:
         with open(path, "rb") as file:
             data = file.read(limits.FILE_BYTES + 1)

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import logging
 import math
+import os
 import time
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import anyio
 import anyio.to_thread
 
-from streamhooks._util.file_stamps import Stamps, stamps_of
+from streamhooks._util.file_stamps import Stamps, noting_reads, stamps_of
 from streamhooks.client.async_client import Client, rebuildable_plugins, rebuilt, runner_of
-from streamhooks.client.config import config_path
+from streamhooks.client.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, PluginError
 from streamhooks.loop.runner import Runner
 from streamhooks.proxy.metrics import Metrics
@@ -21,7 +24,7 @@ logger = logging.getLogger("streamhooks.proxy")
 
 LOOK_EVERY = 1.0
 _SETTLING_SECONDS = 0.1
-_SHARE_FOR_TRYING = 0.05  # of a core, for rules that did not load and have not changed
+_REOPEN_AFTER = 5.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,11 @@ class Reloader:
         self.runner = self._timed_runner()
         self._failure: str | None = None
         self._next_look = 0.0
-        self._next_try = math.inf
+        # What a build that failed has read or missed. The plugins in force may not watch it.
+        self._suspects: Stamps = {}
+        self._unopened: Client | None = None  # built, but a lifespan of its failed
+        self._next_opening = 0.0
+        self._tried: _Files | None
         self._tried = self._in_force = self._look()
 
     @property
@@ -70,38 +77,47 @@ class Reloader:
             if str(error) != self._failure:
                 logger.error("the old rules stay in force; the new do not load: %a", str(error))
             self._failure = str(error)
-            if self._next_try == math.inf:  # it was a `watched_files` hook that failed
-                self._next_try = 0
         finally:
             self._metrics.rules_stale.set(self.stale)
             self._next_look = time.monotonic() + LOOK_EVERY / 2
 
     def _load_if_changed(self) -> Client | None:
-        files = self._look()
-        if files == self._tried and time.monotonic() < self._next_try:
-            return None
+        try:
+            files = self._look()
+        except ConfigError:  # a `watched_files` hook has failed, so anything may have changed
+            self._tried = None
+            raise
+        suspects = stamps_of(self._suspects)
+        if files == self._tried and suspects == self._suspects:
+            # A lifespan may have failed for a server that was down, which no file would show.
+            return self._unopened if time.monotonic() >= self._next_opening else None
         # A file that is being written may be empty for a moment, and so look like no rule.
         time.sleep(_SETTLING_SECONDS)
-        if files != self._look():
+        if files != self._look() or suspects != stamps_of(self._suspects):
             return None
         self._tried = files
+        self._suspects = {}
+        self._unopened = None
         before = self._in_force.by_plugin
         outdated = [name for name, stamps in files.by_plugin.items() if stamps != before.get(name)]
-        began = time.thread_time()
-        try:
-            return rebuilt(self._client, outdated)
-        finally:
-            # Until the switch succeeds. What was missing may be a file that we do not know of.
-            self._next_try = time.monotonic() + (time.thread_time() - began) / _SHARE_FOR_TRYING
+        named = stamps_of(_paths_in_settings())
+        with noting_reads() as read:
+            try:
+                return rebuilt(self._client, outdated)
+            except ConfigError as error:
+                self._suspects = stamps_of(_paths_in(error)) | named | read
+                raise
 
     async def _switch_to(self, client: Client) -> None:
         """The new plugins are ready before they serve. The old are left after their last run."""
+        self._unopened = client
+        self._next_opening = time.monotonic() + _REOPEN_AFTER
         await client.__aenter__()
+        self._unopened = None
         old, self._client = self._client, client
         self.runner = self._timed_runner()
-        self._in_force = self._tried
+        self._in_force = self._tried or self._in_force
         self._failure = None
-        self._next_try = math.inf
         logger.info("reloaded the rules")
         if old is not self._first_client or self._owns_first_client:
             # Only its plugins are let go, since the first client's connections are still in use.
@@ -122,3 +138,20 @@ class Reloader:
             stamps_of([config] if config else []),
             {name: plugins.stamps(name) for name in rebuildable_plugins(self._client)},
         )
+
+
+def _paths_in_settings() -> Iterator[str]:
+    """Any string there may name a file or a folder that a plugin needs."""
+    with suppress(ConfigError):
+        for table in read_plugin_settings(config_path()).values():
+            for value in table.values():
+                values = value if isinstance(value, list) else [value]
+                yield from (os.path.expanduser(each) for each in values if isinstance(each, str))
+
+
+def _paths_in(error: BaseException | None) -> Iterator[str]:
+    """The files that a plugin tried to open by itself, and could not."""
+    while error is not None:
+        if isinstance(error, OSError) and isinstance(error.filename, str | os.PathLike):
+            yield os.fspath(error.filename)
+        error = error.__context__

@@ -1,13 +1,16 @@
 """The proxy rebuilds any installed plugin that names its files, and knows nothing else of it."""
 
 import sys
+from pathlib import Path
 
 import httpx
 import pytest
 
 from streamhooks import Client
-from streamhooks.proxy import Proxy
+from streamhooks.proxy import Proxy, reloading
+from streamhooks.proxy.metrics import Metrics
 from streamhooks.testing import ScriptedModel
+from streamhooks_rules import loading
 from tests.support.proxies import ask, serving, wait_until
 from tests.support.vendors import VENDORS
 
@@ -57,7 +60,7 @@ def installed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("streamhooks.proxy.reloading.LOOK_EVERY", 0.05)
     yield
-    del sys.modules["banning"]
+    sys.modules.pop("banning", None)
 
 
 def test_only_the_plugin_whose_file_changed_is_built_and_opened_anew(installed, tmp_path):
@@ -79,3 +82,75 @@ def test_only_the_plugin_whose_file_changed_is_built_and_opened_anew(installed, 
         *("open three", "close one"),
         *("close three", "close heavy"),
     ]
+
+
+@pytest.fixture
+def builds(installed, monkeypatch):
+    """Has an entry for each time that the plugins were built again."""
+    calls, rebuilt = [], reloading.rebuilt
+    monkeypatch.setattr(reloading, "LOOK_EVERY", 0)
+    monkeypatch.setattr(reloading, "rebuilt", lambda *given: calls.append(1) or rebuilt(*given))
+    return calls
+
+
+async def is_stale(reloader):
+    for _ in range(5):
+        await reloader.refresh()
+    return reloader.stale
+
+
+def write(files):
+    for name, text in files.items():
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_text(text)
+
+
+RULE = "---\ncondition: one\n---\nNo."
+LISTED = "---\nwords: ../lists/words.txt\n---\nNo."
+MORE = "[plugins.rules]\nrules = ['more']"
+
+
+@pytest.mark.parametrize(
+    ("fault", "remedy"),
+    [
+        ({"rules/a.md": "---\ncondition: (\n---\nNo."}, {"rules/a.md": RULE}),
+        ({"rules/b.md": LISTED}, {"lists/words.txt": "two"}),
+        ({"rules/b.md": LISTED, "lists/words.txt": "\0"}, {"lists/words.txt": "two"}),
+        ({"streamhooks.toml": MORE}, {"more/b.md": RULE}),
+        ({"streamhooks.toml": MORE, "more/README.md": "Soon."}, {"more/b.md": RULE}),
+    ],
+)
+async def test_rules_that_do_not_load_are_built_again_only_after_a_change(builds, fault, remedy):
+    write({"rules/a.md": RULE})
+    reloader = reloading.Reloader(Client(rules="rules"), Metrics())
+    write(fault)
+    assert (await is_stale(reloader), len(builds)) == (True, 1)
+    write(remedy)
+    assert not await is_stale(reloader)
+    builds.clear()
+    assert (await is_stale(reloader), builds) == (False, [])
+
+
+async def test_a_lifespan_that_failed_is_tried_again_without_a_build(builds, monkeypatch):
+    monkeypatch.setattr(reloading, "_REOPEN_AFTER", 0)
+    write({"word.txt": "one"})
+    async with Client(plugins=["banned"]) as client:
+        reloader = reloading.Reloader(client, Metrics())
+        write({"word.txt": "broken"})
+        assert await is_stale(reloader)
+        reloader._unopened._setup.selection.plugins["banned"].word = "mended"
+        assert (await is_stale(reloader), len(builds)) == (False, 1)
+
+
+async def test_with_options_sees_an_edit_made_during_a_build(installed, monkeypatch):
+    parse_rule = loading.parse_rule
+
+    def parse_as_the_file_is_saved(*arguments, **keywords):
+        monkeypatch.setattr(loading, "parse_rule", parse_rule)
+        write({"rules/a.md": RULE.replace("one", "three")})
+        return parse_rule(*arguments, **keywords)
+
+    write({"rules/a.md": RULE})
+    monkeypatch.setattr(loading, "parse_rule", parse_as_the_file_is_saved)
+    client = Client(ScriptedModel("one"), rules="rules").with_options()
+    assert (await client.run("Hi")).text == "one"
