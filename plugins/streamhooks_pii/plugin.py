@@ -21,7 +21,8 @@ from streamhooks import (
 )
 from streamhooks.matching import Match, Matcher
 from streamhooks.policy import scan_passage
-from streamhooks_pii.vault import PLACEHOLDER, Vault
+from streamhooks_pii.numbering import PLACEHOLDER, Numbering
+from streamhooks_pii.vault import Vault
 
 Kind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
 _KINDS = get_args(Kind)
@@ -74,7 +75,7 @@ class Pii:
         if not self._masks:
             return None
         if "vault" not in run_state:
-            run_state["vault"] = Vault(self._find, request)
+            run_state["vault"] = Vault(self._find, Numbering(request))
         vault: Vault = run_state["vault"]
         return vault.mask(request)
 

@@ -1,60 +1,80 @@
-"""The placeholders of one run, and what they stand for."""
+"""The placeholders of one run, and what they stand for. The secrets plugin uses this too."""
 
 from __future__ import annotations
 
-import itertools
 import re
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeAlias
+from typing import Protocol, TypeAlias
 
-from streamhooks import Request
-
-PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|IBAN|SSN|IP)_[0-9]{1,9}\]")
+from streamhooks import Message, ReasoningPart, Request
 
 _PREFIX_LENGTH = 6  # known values are indexed by this many of their first characters
 
 Span: TypeAlias = tuple[str, int, int]  # the kind of a value, its start and its end
-Find: TypeAlias = Callable[[str], Iterable[Span]]  # gives the spans in a text, by start
+Find: TypeAlias = Callable[[str], Iterable[Span]]  # gives the spans in a text
+
+
+class Naming(Protocol):
+    """How the placeholders of one plugin are made, and a `pattern` that matches them all."""
+
+    pattern: re.Pattern[str]
+
+    def candidates(self, kind: str, value: str) -> Iterator[str]:
+        """Placeholders for a value. The first that stands for no other value is taken."""
 
 
 class Vault:
-    """Swaps personal data for placeholders such as `[EMAIL_1]`, and back.
+    """Swaps the values that `find` finds for placeholders, and back.
 
-    Values are numbered as they first appear, so a history that only grows keeps its placeholders.
-    `values` maps each placeholder to the value that it stands for.
+    `values` maps each placeholder to the value that it stands for. A value that was found once is
+    masked wherever else it stands, unless it is very short or one of `ordinary_words`.
     """
 
-    def __init__(self, find: Find, request: Request) -> None:
+    def __init__(self, find: Find, naming: Naming, ordinary_words: Iterable[str] = ()) -> None:
         self.values: dict[str, str] = {}
         self._find = find
+        self._naming = naming
+        self._ordinary_words = frozenset(ordinary_words)
         self._placeholders: dict[str, str] = {}  # by value
+        self._kinds: dict[str, str] = {}  # by value, for those that are masked everywhere
         self._lengths_by_prefix: dict[str, set[int]] = {}
         # Each step sends the whole history again, so what was found in a text is kept.
         self._spans_by_text: dict[str, list[Span]] = {}
-        self._counters: defaultdict[str, itertools.count[int]] = defaultdict(
-            lambda: itertools.count(1)
-        )
-        # What only looks like a placeholder in the prompt must come back as it was typed.
-        typed = [message.text for message in request.messages if message.role in ("user", "system")]
-        self._reserved = set(PLACEHOLDER.findall("\n".join([request.system or "", *typed])))
+
+    def __contains__(self, value: object) -> bool:
+        return value in self._placeholders
+
+    def learn(self, request: Request) -> None:
+        """Give each value in `request` a placeholder."""
+        _map_unsigned_text(request, self._learn_values)
 
     def mask(self, request: Request) -> Request:
         """Return a copy of `request` with a placeholder for each value."""
-        # Learn all values first, so that one found in a late message is masked in early ones too.
-        request.map_text(self._learn_values)
-        return request.map_text(self._mask_text)
+        self.learn(request)  # so that a value found in a late message is masked in early ones too
+        return _map_unsigned_text(request, self._mask_text)
 
     def restore(self, text: str) -> str:
         """Put the values back. A placeholder that this vault did not issue stays as it is."""
-        return PLACEHOLDER.sub(lambda found: self.values.get(found[0], found[0]), text)
+        return self._naming.pattern.sub(lambda found: self.values.get(found[0], found[0]), text)
+
+    def placeholder_for(self, kind: str, value: str) -> str:
+        """Return the placeholder of a value, issuing the next free one if it has none."""
+        if value not in self._placeholders:
+            candidates = self._naming.candidates(kind, value)
+            placeholder = next(name for name in candidates if name not in self.values)
+            self._placeholders[value] = placeholder
+            self.values[placeholder] = value
+            if len(value) >= _PREFIX_LENGTH and value.lower() not in self._ordinary_words:
+                self._kinds[value] = kind
+                self._lengths_by_prefix.setdefault(value[:_PREFIX_LENGTH], set()).add(len(value))
+        return self._placeholders[value]
 
     def _learn_values(self, text: str) -> str:
         """Give each value in `text` a placeholder. Returns `text` unchanged, for `map_text`."""
         if text not in self._spans_by_text:
             self._spans_by_text[text] = list(self._find(text))
             for kind, start, end in self._spans_by_text[text]:
-                self._placeholder_for(kind, text[start:end])
+                self.placeholder_for(kind, text[start:end])
         return text
 
     def _mask_text(self, text: str) -> str:
@@ -63,7 +83,7 @@ class Vault:
         position = 0
         for kind, start, end in spans:
             pieces.append(text[position:start])
-            pieces.append(self._placeholder_for(kind, text[start:end]))
+            pieces.append(self.placeholder_for(kind, text[start:end]))
             position = end
         pieces.append(text[position:])
         return "".join(pieces)
@@ -77,19 +97,27 @@ class Vault:
             return
         for start in range(len(text)):
             for length in self._lengths_by_prefix.get(text[start : start + _PREFIX_LENGTH], ()):
-                if placeholder := self._placeholders.get(text[start : start + length]):
-                    kind = placeholder.removeprefix("[").partition("_")[0]
-                    yield kind, start, start + len(self.values[placeholder])
+                value = text[start : start + length]
+                if kind := self._kinds.get(value):
+                    yield kind, start, start + len(value)
 
-    def _placeholder_for(self, kind: str, value: str) -> str:
-        """Return the placeholder of a value, issuing the next free one if it has none."""
-        if value not in self._placeholders:
-            candidates = (f"[{kind.upper()}_{number}]" for number in self._counters[kind])
-            placeholder = next(name for name in candidates if name not in self._reserved)
-            self._placeholders[value] = placeholder
-            self.values[placeholder] = value
-            self._lengths_by_prefix.setdefault(value[:_PREFIX_LENGTH], set()).add(len(value))
-        return self._placeholders[value]
+
+def _map_unsigned_text(request: Request, rewrite: Callable[[str], str]) -> Request:
+    """Like `map_text`, but for signed reasoning.
+
+    The provider wrote that itself, so masking it hides nothing, and would void the signature.
+    """
+
+    def mapped(message: Message) -> Message:
+        parts = tuple(
+            old if isinstance(old, ReasoningPart) and old.signature else new
+            for old, new in zip(message.content, message.map_text(rewrite).content, strict=True)
+        )
+        return message.model_copy(update={"content": parts})
+
+    system = rewrite(request.system) if request.system else request.system
+    messages = tuple(map(mapped, request.messages))
+    return request.model_copy(update={"system": system, "messages": messages})
 
 
 def _merge_overlapping(spans: list[Span]) -> list[Span]:

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from streamhooks import Client, ConfigError
+from streamhooks import Client, ConfigError, Message, ReasoningPart
 from streamhooks.testing import ScriptedModel, check, reasoning, tool_input
 from streamhooks_pii import Pii
 from tests.support.runs import every_cut, play
@@ -109,6 +109,14 @@ async def test_masking_through_tools_and_into_the_next_run():
     second = await client.run([*first.messages, {"role": "user", "content": "c@example.com?"}])
     assert second.text == "a@example.com b@example.com c@example.com"
     assert "example.com" not in repr(model.requests) + repr(first.findings)
+
+
+async def test_signed_reasoning_is_left_as_it_was_signed():
+    signed = ReasoningPart(text="Is it a@example.com?", signature="sig")
+    thoughts = Message(role="assistant", content=[signed, ReasoningPart(text="a@example.com")])
+    model = ScriptedModel("Ok")
+    await Client(model, plugins=[Pii(mask=True)]).run([thoughts, {"role": "user", "content": "?"}])
+    assert model.requests[0].messages[0].content == (signed, ReasoningPart(text="[EMAIL_1]"))
 
 
 async def test_a_typed_placeholder_and_another_runs_values_are_left_alone():
