@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from streamhooks._util.files import as_text, read_bytes
 from streamhooks._util.lists import as_list
+from streamhooks.cli.checking_gitleaks import check_gitleaks
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.terminal import one_line
 from streamhooks.client.config import config_path, read_plugin_settings
@@ -43,7 +44,8 @@ def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict
     """Check the rules in `paths` and in the settings, print a report, and return the exit code."""
     settings = read_plugin_settings(config_path()).get("rules", {})
     sources = [*as_list(settings.get("rules")), *paths]
-    if not sources:
+    tally = check_gitleaks()
+    if not sources and not tally:
         raise ConfigError("no rules were given; name a file or a folder with -r")
 
     def build(rules: list[Rule]) -> object:
@@ -52,7 +54,6 @@ def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict
         except ValidationError as error:
             raise ConfigError(f"[plugins.rules]: {describe_invalid(error)}") from None
 
-    tally: Counter[str] = Counter()
     rules = []
     for found in survey(sources):
         for diagnostic in _diagnose(found, build):

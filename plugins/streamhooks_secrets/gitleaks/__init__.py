@@ -1,0 +1,1 @@
+"""Finds the secrets that a gitleaks.toml describes."""
