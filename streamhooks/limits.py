@@ -26,6 +26,12 @@ FILE_BYTES: Final = 256 * 2**20
 JSON_DEPTH: Final = 128
 """Nesting in a tool call's input."""
 
+CODE_CHARACTERS: Final = 2**20
+"""The shell code or JavaScript of one call that is parsed. Quoted here-documents do not count."""
+
+CODE_DEPTH: Final = 64
+"""Nesting in that code, where a wrapper such as `sudo` is a level too."""
+
 PATTERN_SIZE: Final = 500_000
 """Characters of one pattern, both as written and with its counted repeats spelled out."""
 

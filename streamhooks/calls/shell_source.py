@@ -1,0 +1,181 @@
+"""Rewrites a script into the part of bash that tree-sitter-bash reads correctly.
+
+The grammar misreads some valid scripts, and often reports no error. Each of these would hide a
+command or a written line:
+
+- It ends a here-document at an indented delimiter, and loses a first line that begins with `\\`.
+- It does not look for backticks in a here-document, and takes two pairs of them for one.
+- It joins two lines after a pipeline of three commands, or if the second begins with `\\`.
+- It splits a word at a line continuation.
+
+So here-documents are cut out, backticks become `$(...)`, and such lines end in `;`.
+"""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from streamhooks import limits
+from streamhooks.calls.grammars import TooComplexError
+
+_SINGLE_QUOTED = r"\$'(?:[^'\\]|\\.)*+'|'[^']*+'"
+_EXPANSION = r"""\\.|`(?:[^`\\]|\\.)*+`|\$\(\(|\$\(|\$\{|\$\$"""
+_DELIMITER = r"""(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++"""
+_IN_CODE = re.compile(
+    rf"""{_SINGLE_QUOTED}|{_EXPANSION}|<<<|<<(?P<tabs>-?)[ \t]*+(?P<delimiter>{_DELIMITER})"""
+    r"""|(?<![^\s;&|(])\#[^\n]*+|\(\(|\$"|[()"\n|]|[^\s\\`$'"<()|]++|[ \t]++|.""",
+    re.DOTALL,
+)
+_IN_TEXT = re.compile(rf"""{_EXPANSION}|[^\\`$"]++|.""", re.DOTALL)
+_IN_EXPANSION = re.compile(rf"""{_EXPANSION}|[^\\`$"'(){{}}]++|.""", re.DOTALL)
+_OPENS_A_LIST = {"{", "do", "then", "else", "elif", "if", "while", "until", "in", "!"}
+_BEGINS_EXPANSION = re.compile(r"[\w@*#?!$-]")
+
+
+@dataclass(slots=True)
+class HereDocument:
+    delimiter: str
+    strips_tabs: bool
+    expands: bool
+    body: str = ""
+
+
+class Source:
+    """`code` is the rewritten script. It reads each here-document from a key of `documents`."""
+
+    def __init__(self, text: str, *, is_document: bool = False, depth: int = 0) -> None:
+        self.documents: dict[str, HereDocument] = {}
+        self._text = text
+        self._at = 0
+        self._depth = depth
+        self._pieces: list[str] = []
+        self._awaited: list[HereDocument] = []
+        if is_document:
+            self._pieces.append('"')
+            self._read_text(is_document=True)
+            self._pieces.append('"')
+        else:
+            self._read_code(is_nested=False)
+        self.code = "".join(self._pieces)
+
+    def _next(self, tokens: re.Pattern[str]) -> re.Match[str] | None:
+        while token := tokens.match(self._text, self._at):
+            self._at = token.end()
+            if token[0] != "\\\n":
+                break
+        return token
+
+    def _read_code(self, *, is_nested: bool) -> None:
+        has_pipe = False
+        last = ""
+        while token := self._next(_IN_CODE):
+            text = token[0]
+            if text == "\n":
+                is_open = last in _OPENS_A_LIST or last.endswith(("|", "&", ";", ")"))
+                self._pieces.append(" ;\n " if has_pipe and last and not is_open else "\n ")
+                self._read_documents(is_nested=is_nested)
+                has_pipe, last = has_pipe and is_open, ""
+                continue
+            if text[0] == "#" and self._pieces[-1:] and self._pieces[-1][-1] not in " \t\n;&|(":
+                self._pieces.append("\\#")  # within a word, as in `a\ #b`
+                self._at = token.start() + 1
+            elif text[0] == "#":
+                continue
+            elif token["delimiter"]:
+                self._await_document(token["delimiter"], strips_tabs=bool(token["tabs"]))
+            elif text in ("\\ ", "\\\t"):
+                self._pieces.append(f"'{text[1]}'")
+            elif text == "\\":  # at the very end, where bash keeps it
+                self._pieces.append("'\\'")
+            else:
+                self._read_token(text)
+            if text == ")" and is_nested:
+                return
+            has_pipe = has_pipe or text == "|"
+            if not text.isspace():
+                last = text.rpartition(";")[2] or ";"
+
+    def _read_text(self, *, is_document: bool = False) -> None:
+        while token := self._next(_IN_TEXT):
+            if is_document and token[0] in ('"', '\\"'):
+                self._pieces.append('\\"' if token[0] == '"' else '\\\\\\"')
+            elif is_document and token[0] == "\\":
+                self._pieces.append("\\\\")
+            elif token[0] == '"':
+                self._pieces.append('"')
+                return
+            elif token[0][0] in "$`":
+                self._read_token(token[0])
+            else:
+                self._pieces.append(token[0])
+
+    def _read_expansion(self, opener: str) -> None:
+        """Within `${...}` and arithmetic, `<<` and `#` are operators."""
+        opening, closing = "{}" if opener == "${" else "()"
+        unclosed = opener.count(opening)
+        while unclosed and (token := self._next(_IN_EXPANSION)):
+            unclosed += (token[0] == opening) - (token[0] == closing)
+            if token[0] in ("(", "$"):
+                self._pieces.append(token[0])
+            else:
+                self._read_token(token[0])
+
+    def _read_token(self, text: str) -> None:
+        """Copies a token, and all that it encloses if it opens something."""
+        if text == "$" and not _BEGINS_EXPANSION.match(self._text, self._at):
+            self._pieces.append("\\$")
+            return
+        is_backticks = len(text) > 1 and text[0] == "`"
+        if not is_backticks and text not in ("(", "$(", "((", "$((", "${", '"', '$"'):
+            self._pieces.append(text)
+            return
+        self._depth += 1
+        if self._depth > limits.CODE_DEPTH:
+            raise TooComplexError
+        if is_backticks:
+            self._read_backticks(text[1:-1])
+        elif text in ('"', '$"'):
+            self._pieces.append('"')
+            self._read_text()
+        elif text in ("(", "$("):
+            self._pieces.append(text)
+            self._read_code(is_nested=True)
+        else:
+            self._pieces.append(text)
+            self._read_expansion(text)
+        self._depth -= 1
+
+    def _read_backticks(self, inside: str) -> None:
+        outer = self._text, self._at
+        self._text, self._at = re.sub(r"\\([$`\\])", r"\1", inside), 0
+        self._pieces.append("$( " if inside.strip() else "$( :")
+        self._read_code(is_nested=False)
+        self._pieces.append(")")
+        self._text, self._at = outer
+
+    def _await_document(self, word: str, *, strips_tabs: bool) -> None:
+        delimiter = re.sub(r"""'([^']*)'|"([^"]*)"|\\(.)""", r"\1\2\3", word)
+        document = HereDocument(delimiter, strips_tabs, expands=delimiter == word)
+        key = f"/dev/here-document/{len(self.documents)}"
+        self.documents[key] = document
+        self._awaited.append(document)
+        self._pieces.append(f"<{key}")
+
+    def _read_documents(self, *, is_nested: bool) -> None:
+        for document in self._awaited:
+            lines = []
+            while self._at < len(self._text):  # bash lets the script's end close a document
+                start = self._at
+                self._at = self._text.find("\n", start) + 1 or len(self._text)
+                line = self._text[start : self._at].removesuffix("\n")
+                if document.strips_tabs:
+                    line = line.lstrip("\t")
+                if line == document.delimiter:
+                    break
+                if is_nested and line.startswith(document.delimiter + ")"):
+                    self._at = self._text.index(line, start) + len(document.delimiter)
+                    break
+                lines.append(line + "\n")
+            document.body = "".join(lines)
+        self._awaited.clear()

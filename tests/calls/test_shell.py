@@ -1,0 +1,197 @@
+"""The scripts here are only parsed, never run."""
+
+import pytest
+
+from streamhooks.calls.command import Command, CommandPattern
+from streamhooks.calls.effects import FileEdit
+from streamhooks.calls.shell import read_argv, read_script
+from streamhooks.errors import ConfigError
+
+PUSH = CommandPattern("git push --force")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "git push --force",
+        "git push origin main --force",
+        "/usr/bin/git -C repo -c a=b --no-pager push --force",
+        "git --git-dir .git push --force=yes",
+        "g\\it 'push' \"--for\"ce",
+        "git $'push' --force",
+        "git pu\\\nsh \\\n  --force",
+        "git >log push --force",
+        "git push 2>&1 --force",
+        "A=1 sudo -u me -E env -u X B=2 timeout -s KILL 5 nice -n 3 git push --force",
+        "ls | xargs -n 1 -I {} git push --force {}",
+        "find . -name x -exec echo {} \\; -execdir git push --force ';'",
+        "bash -lc 'cd x && git push --force'",
+        "bash -euo pipefail -c \"sh -c 'git push --force'\"",
+        "sh -c '\"$@\"' sh git push --force",
+        "eval git push --force",
+        "env -S 'git push' --force",
+        "su me -c 'git push --force'",
+        "ssh -p 22 host 'git push --force'",
+        "trap 'git push --force' EXIT",
+        "git submodule foreach --recursive 'git push --force'",
+        "echo 'git push --force' | sh",
+        "bash <<E\ngit push --force\nE",
+        "bash <<< 'git push --force'",
+        "bash <(echo git push --force)",
+        "cat > x.sh <<'E'\ngit push --force\nE\nbash x.sh",
+        'echo "$(git push --force)"',
+        "echo `date` `git push --force`",
+        "echo `echo \\`git push --force\\``",
+        "echo ${x:-$(git push --force)}",
+        "x=$(git push --force)",
+        "export x=$(git push --force)",
+        "[[ -n $(git push --force) ]]",
+        "diff <(git push --force) x",
+        "cat <<E\n  `git push --force`\nE",
+        "cat <<E\n  $(git push --force)\nE",
+        "cat <<E; git push --force\nx\nE",
+        "cat <<A <<B\na\nA\nb\nB\ngit push --force",
+        "if true; then ! git push --force; fi",
+        "for x in a; do (git push --force) & done",
+        "case x in\n a|b)\n git push --force;;\nesac",
+        "f() { git push --force; }",
+        "time git push --force",
+        "ls | sort | cat\ngit push --force > log",
+        "ls | sort | cat $(ls)\ngit push --force > log",
+        "ls\n\\git push --force",
+        "ls # it's <<E\ngit push --force",
+        "echo a\\ #b; git push --force",
+        "echo $((1 << 2))\ngit push --force",
+        "flag=--force; git push $flag",
+        'run="git push --force"; $run',
+        "git push --{force,quiet}",
+    ],
+)
+def test_a_pattern_fires_wherever_its_command_runs(text):
+    script = read_script(text)
+    assert script.is_parsed
+    assert PUSH.fires_on(script)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "git push",
+        "git push --force-with-lease",
+        "git push -- --force",
+        "git stash push --force",
+        "git -C push fetch --force",
+        "git push; ls --force",
+        "legit push --force",
+        'echo "git push --force"',
+        "echo git push --force",
+        "echo '$(git push --force)' \\`git push --force\\`",
+        "sudo echo git push --force",
+        "command -v git push --force",
+        "# git push --force",
+        "git commit -m 'git push --force'",
+        "git commit -m \"$(cat <<'E'\nDon't use `git push --force`\nE\n)\"",
+        "cat > notes <<'E'\n E\ngit push --force\n$(git push --force)\nE",
+        'cat > notes <<E\ngit push --force "$(date)" it\'s\nE',
+        "bash script.sh -c 'git push --force'",
+        "find . -exec git push \\; -name --force",
+    ],
+)
+def test_a_pattern_does_not_fire_on_data_or_on_another_command(text):
+    script = read_script(text)
+    assert script.is_parsed
+    assert not PUSH.fires_on(script)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "text", "fires"),
+    [
+        ("rm -rf", "rm -f -r x", True),
+        ("rm -r -f", "rm x -vfr", True),
+        ("rm -rf", "rm -r x", False),
+        ("rm -rf", "rm -f -- -r", False),
+        ("rm -rf", "rm --force --verbose x", False),
+        ("rm -rf /", "rm -rf /tmp/x", False),
+        ("find -delete", "find . -delete", True),
+        ("find -delete", "find . -depth -ls", False),
+        ("git commit -n", "git commit -anm 'a b'", True),
+        ("git commit -n", "git commit -m'not now'", False),
+        ("git commit --no-verify", "git commit -m --no-verify", False),
+        ("git checkout --", "git checkout -- a.py", True),
+        ("git checkout --", "git checkout main", False),
+        ("curl -X DELETE", "curl -XDELETE x", True),
+        ("kubectl --context prod delete", "kubectl --context=prod delete pod", True),
+        ("kubectl delete --context=prod", "kubectl --context prod delete pod", True),
+        ("kubectl delete --context prod", "kubectl --context=prod delete pod", True),
+        ("kubectl delete --context prod", "kubectl --context=test delete pod", False),
+        ("terraform apply -auto-approve", "terraform apply --auto-approve", True),
+        ("pip install", "python3 -m pip install x", True),
+        ("pip install", "uv run --with x pip install y", True),
+        ("sudo", "ls | sudo tee x", True),
+    ],
+)
+def test_flags_and_words(pattern, text, fires):
+    assert CommandPattern(pattern).fires_on(read_script(text)) is fires
+
+
+@pytest.mark.parametrize(
+    "pattern", ["", " ", "--force", "git 'push", "curl | sh", "A=1 ls", r"rm\s+-rf", "rm, ls"]
+)
+def test_a_pattern_that_could_never_fire_is_refused(pattern):
+    with pytest.raises(ConfigError):
+        CommandPattern(pattern)
+
+
+def test_what_cannot_be_parsed_fires_if_it_names_the_program():
+    assert PUSH.fires_on(read_script("/usr/bin/git status 'x"))
+    assert PUSH.fires_on(read_argv(["sh", "-c", "if git status"]))
+    assert not PUSH.fires_on(read_script("cat .gitignore digit 'x"))
+
+
+def test_a_wrapper_and_its_command_are_both_listed():
+    assert read_argv(["sudo", "rm", "a b"]).commands == (
+        Command(("sudo", "rm", "a b")),
+        Command(("rm", "a b")),
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "added"),
+    [
+        ("cat > a.py <<E\nprint(1)\nE", "print(1)\n"),
+        ("cat <<'E' >> a.py\n\\x $y\n E\nE\n", "\\x $y\n E\n"),
+        ("cat <<-E >a.py\n\t  x\n\tE", "  x\n"),
+        ("cat > a.py <<E\nnever closed", "never closed\n"),
+        ('cat > a.py <<E\n  "$(date)" \\$x \\"\n\n  $y\nE', '  "$(date)" $x \\"\n\n  $y\n'),
+        ("cd x && cat <<E | sudo tee -a a.py >/dev/null && ls\né\nE", "é\n"),
+        ("ls && echo 'a' \"b\n\n c\" > a.py 2>/dev/null", "a b\n\n c\n"),
+        ("echo -ne 'a\\nb' 1> 'a.py'", "a\nb"),
+        ("printf '%s\\n' a b > a.py", "a\nb\n"),
+        ("{ echo a; echo b; } > a.py", "a\nb\n"),
+        ("tee a.py <<< x", "x\n"),
+        ('f=a.py; echo x > "$f"', "x\n"),
+        ("sh -c 'cat > a.py' <<E\nx\nE", "x\n"),
+        ("generate > a.py", ""),
+        ("> a.py", ""),
+    ],
+)
+def test_text_that_goes_into_a_file(text, added):
+    script = read_script(text)
+    assert script.is_parsed
+    assert script.edits == (FileEdit("a.py", added),)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "apply_patch <<'E'\n+x\nE",
+        "apply_patch '+x\n'",
+        "cd a && patch -p1 <<E\n+x\nE",
+        "cat <<E | git -C a apply -\n+x\nE",
+        "echo +x > p.diff; git apply p.diff",
+        "echo +x > p.diff; patch -p1 < p.diff",
+    ],
+)
+def test_patches(text):
+    assert read_script(text).patches == ("+x\n",)
