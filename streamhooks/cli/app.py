@@ -196,7 +196,12 @@ def new(name: Annotated[Path, typer.Argument(help="The plugin's name, and its fo
 @app.command()
 def serve(
     upstream: Annotated[
-        str | None, typer.Option(metavar="URL", help="The root to which a client's path is added.")
+        list[str] | None,
+        typer.Option(
+            metavar="[API=]URL",
+            help="The root to which a client's path is added. Repeat it as openai=URL, "
+            "anthropic=URL or gemini=URL for several vendors.",
+        ),
     ] = None,
     model: Annotated[
         str | None,
@@ -217,26 +222,27 @@ def serve(
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
     api_key_env: Annotated[
-        str | None,
-        typer.Option(metavar="VARIABLE", help="Send the key in it, and not the caller's."),
+        list[str] | None,
+        typer.Option(metavar="[API=]VARIABLE", help="Send the key in it, and not the caller's."),
     ] = None,
     max_body_bytes: Annotated[int, typer.Option(min=1)] = limits.REQUEST_BYTES,
     keep_alive: Annotated[float, typer.Option(help="Seconds of quiet before one is sent.")] = 15,
     drain: Annotated[int, typer.Option(min=0, help="Seconds for open streams on SIGTERM.")] = 600,
 ) -> None:
-    """Guard OpenAI and Anthropic clients as a proxy.
+    """Guard OpenAI, Anthropic and Gemini clients as a proxy.
 
     With STREAMHOOKS_TOKEN set, callers must present that token.
     """
     from streamhooks.proxy import serving  # imports starlette and uvicorn
+    from streamhooks.proxy.upstreams import read_option
 
     settings = serving.Settings(
-        upstream=upstream,
+        upstream=read_option("--upstream", upstream or []),
         model=model,
         base_url=base_url,
         rules=rules or [],
         plugins=plugin or [],
-        api_key_env=api_key_env,
+        api_key_env=read_option("--api-key-env", api_key_env or []),
         max_body_bytes=max_body_bytes,
         keep_alive=keep_alive,
         rewind=rewind,

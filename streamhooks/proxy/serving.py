@@ -28,12 +28,12 @@ _TOKEN = "STREAMHOOKS_TOKEN"
 class Settings:
     """The options from which each worker builds its own proxy."""
 
-    upstream: str | None
+    upstream: str | dict[str, str] | None
     model: str | None
     base_url: str | None
     rules: list[str]
     plugins: list[str]
-    api_key_env: str | None
+    api_key_env: str | dict[str, str] | None
     max_body_bytes: int
     keep_alive: float
     rewind: Rewind = "none"
@@ -42,9 +42,9 @@ class Settings:
     think_tags: ThinkTagsOption = True
 
     def build(self) -> tuple[Proxy, Client]:
-        key = os.environ.get(self.api_key_env) if self.api_key_env else None
-        if self.api_key_env and not key:
-            raise ConfigError("the variable that --api-key-env names is not set")
+        key = self._key()
+        if self.model and isinstance(key, dict):
+            raise ConfigError("with -m, --api-key-env takes one variable and no API")
         if self.base_url and not self.model:
             raise ConfigError("--base-url goes with -m; for a proxy to a server, use --upstream")
         if self.think_tags == "closing" and not self.model:
@@ -52,7 +52,7 @@ class Settings:
         client = Client(
             self.model,
             base_url=self.base_url,
-            api_key=key if self.model else None,
+            api_key=key if self.model and isinstance(key, str) else None,
             rules=self.rules,
             plugins=plugins_for(self.plugins),
             think_tags=self.think_tags,
@@ -69,6 +69,18 @@ class Settings:
             prefill=self.prefill,
         )
         return proxy, client
+
+    def _key(self) -> str | dict[str, str] | None:
+        if isinstance(self.api_key_env, dict):
+            return {api: _key_in(variable) for api, variable in self.api_key_env.items()}
+        return _key_in(self.api_key_env) if self.api_key_env else None
+
+
+def _key_in(variable: str) -> str:
+    key = os.environ.get(variable)
+    if not key:
+        raise ConfigError("the variable that --api-key-env names is not set")
+    return key
 
 
 def serve(settings: Settings, *, host: str, port: int, workers: int, drain: int) -> None:
@@ -141,3 +153,9 @@ def _log_to_stderr() -> None:
     handler.setFormatter(logging.Formatter("%(asctime)s %(levelname)s %(message)s"))
     logging.getLogger("streamhooks").addHandler(handler)
     logging.getLogger("streamhooks").setLevel(logging.INFO)
+    logging.getLogger("uvicorn.error").addFilter(_is_not_about_websockets)
+
+
+def _is_not_about_websockets(record: logging.LogRecord) -> bool:
+    """We refuse them on purpose, and uvicorn would advise installing a library for them."""
+    return not str(record.msg).startswith(("Unsupported upgrade", "No supported WebSocket"))

@@ -8,7 +8,7 @@
 `Answer` serves one request. The relay rewrites and does not translate: the client gets the API
 that it spoke, with fields that we have never heard of. These things are always true.
 
-1. A request that is not known to be safe is refused. `routes.py` lists the exceptions.
+1. A request that is not known to be safe is refused. `apis.py` lists the exceptions.
 2. What the plugins leave alone goes upstream as it came, and an unchanged request byte for byte.
    A changed one goes through its wire's `HistoryRules`, as the requests of a `Client` do.
 3. A writer takes text and arguments only from deliveries, which hold what the gate has released.

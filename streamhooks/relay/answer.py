@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import httpx
 
+from streamhooks import limits
 from streamhooks._util.http_response import (
     EVENT_STREAM,
-    KEEP_ALIVE,
     Head,
     Headers,
     ResponsePiece,
     SendPiece,
 )
 from streamhooks._util.log import logger
-from streamhooks.errors import PluginError, StreamhooksError
+from streamhooks.errors import PluginError, StreamAbortedError, StreamhooksError
 from streamhooks.events import DoneEvent, ErrorEvent
 from streamhooks.loop.calls import without_duplicates
 from streamhooks.loop.delivery import Delivery, RelayedRun
@@ -26,13 +26,19 @@ from streamhooks.loop.runner import Runner
 from streamhooks.providers.exchange import close_response
 from streamhooks.providers.http_errors import decompressed
 from streamhooks.relay import headers
+from streamhooks.relay.agents import Agent, BlockForm, find_agent, session_id_of
+from streamhooks.relay.apis import Api
 from streamhooks.relay.chains import CHAINS
+from streamhooks.relay.compression import unpacked
 from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
-from streamhooks.relay.routes import Route, find_route, speaks_anthropic
+from streamhooks.relay.prompt_upstream import PromptUpstream
+from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.route_kinds import PromptRoute, ReplyRoute, Route
+from streamhooks.relay.routes import find_api, find_route
 from streamhooks.relay.upstream import Destination, Upstream
 from streamhooks.relay.writer import ResponseWriter, to_json
 from streamhooks.types.result import Result
-from streamhooks.wires.codec import Json
+from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.response import WRONG_SHAPE, not_valid
 
 _JSON = {b"content-type": b"application/json"}
@@ -44,17 +50,19 @@ class Call:
 
     method: str
     path: str
+    query: str = field(default="", repr=False)
     headers: Headers = field(repr=False)
     body: bytes = field(repr=False)
     destination: Destination | None
     in_process: bool = False
+    #: The most that a compressed body may unpack to.
+    max_body_bytes: int = limits.REQUEST_BYTES
 
 
-def refusal_pieces(refusal: Refusal, path: str, request_headers: Headers) -> list[ResponsePiece]:
-    anthropic = speaks_anthropic(path, request_headers)
+def refusal_pieces(refusal: Refusal, api: Api) -> list[ResponsePiece]:
     advice = {} if refusal.may_pass else {b"x-should-retry": b"false"}
     head = Head(refusal.status, list((_JSON | advice).items()))
-    return [head, to_json(refusal.body(anthropic=anthropic)).encode()]
+    return [head, to_json(api.error_body(refusal)).encode()]
 
 
 class Answer:
@@ -66,6 +74,10 @@ class Answer:
     def __init__(self, runner: Runner, call: Call) -> None:
         self._runner = runner
         self._call = call
+        self._api = find_api(
+            call.method, call.path, call.headers, call.query, any_base=call.in_process
+        )
+        self._agent = find_agent(call.headers)
         self._upstream: Upstream | None = None
         self._run: RelayedRun | None = None
         self._writer: ResponseWriter | None = None
@@ -73,6 +85,7 @@ class Answer:
         self._has_head = False
         #: The name of the wire, once the call has proved to be for a guarded route.
         self.wire: str | None = None
+        self.session_id = session_id_of(self._agent, call.headers, {})
 
     @property
     def result(self) -> Result | None:
@@ -88,20 +101,23 @@ class Answer:
         call = self._call
         try:
             route = find_route(call.method, call.path, any_base=call.in_process)
-            if headers.value_of(call.headers, b"content-encoding") not in (None, "identity"):
-                raise Refusal("streamhooks takes no compressed request", status=415)
-            if route is None:
-                await self._pass_through(send)
+            body = unpacked(call.body, call.headers, call.max_body_bytes)
+            if isinstance(route, ReplyRoute):
+                await self._guard(route, body, send)
+            elif call.destination is None:
+                await self._list_models(route, send)
+            elif isinstance(route, PromptRoute) and self._needs_plugins(route, body):
+                await self._guard_prompt(route, body, call.destination, send)
             else:
-                await self._guard(route, send)
+                await self._pass_through(body, call.destination, send)
         except StreamhooksError as error:
             for piece in self._failure(error):
                 await send(piece)
 
     def keep_alive(self) -> list[ResponsePiece]:
         """For a quiet spell. Nothing before the model has answered, since its status may matter."""
-        if self._streaming and (self._has_head or self._model_has_answered()):
-            return [*self._head(EVENT_STREAM), KEEP_ALIVE]
+        if self._writer and self._streaming and (self._has_head or self._model_has_answered()):
+            return [*self._head(EVENT_STREAM), self._writer.keep_alive()]
         return []
 
     def _model_has_answered(self) -> bool:
@@ -117,11 +133,15 @@ class Answer:
         theirs = self._upstream.headers if self._upstream else None
         return [Head(200, headers.with_values(theirs or [], ours))]
 
-    async def _guard(self, route: Route, send: SendPiece) -> None:
-        run, writer = self._prepare(route)
+    async def _guard(self, route: ReplyRoute, body: bytes, send: SendPiece) -> None:
+        run, writer = self._prepare(route, body)
 
         async def write(delivery: Delivery) -> None:
-            writer.write(delivery)
+            if self._agent and isinstance(delivery.event, DoneEvent) and delivery.is_fallback:
+                # An agent may take a filtered reply for a fault, and ask again.
+                writer.write(_end_for(self._agent, delivery.event.result))
+            else:
+                writer.write(delivery)
             if writer.first_id and isinstance(delivery.event, DoneEvent | ErrorEvent):
                 CHAINS.note(self._server, writer.first_id, delivery.event.result)
             if writer.out and self._streaming:
@@ -137,26 +157,35 @@ class Answer:
         for piece in [*self._head(_JSON), last]:
             await send(piece)
 
-    def _prepare(self, route: Route) -> tuple[RelayedRun, ResponseWriter]:
+    def _read(self, route: PromptRoute, body: bytes) -> tuple[RequestAdapter, bytes, Target]:
+        """Return the adapter, the bytes to send if no plugin changes them, and the target."""
+        call = self._call
+        given = _parse(body)
+        self.session_id = session_id_of(self._agent, call.headers, given)
+        followed = CHAINS.followed(self._server, given)
+        sent = body if followed is given else to_json(followed).encode()
+        return route.adapter(followed), sent, route.target(call.path, call.query, given)
+
+    def _prepare(self, route: ReplyRoute, body: bytes) -> tuple[RelayedRun, ResponseWriter]:
         call = self._call
         self.wire = route.wire.name
-        given = _parse(call.body)
-        adapter = route.adapter(CHAINS.followed(self._server, given))
-        sent = call.body if adapter.body is given else to_json(adapter.body).encode()
-        self._streaming = bool(adapter.body.get("stream"))
+        adapter, sent, target = self._read(route, body)
+        self._streaming = target.streaming
         writer = self._writer = route.writer(adapter.body)
+        sdk_language = headers.value_of(call.headers, b"x-stainless-lang")
+        writer.needs_opening_first = sdk_language is not None and self._agent is None
         # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
-        writer.keeps_first_id = headers.value_of(call.headers, b"x-stainless-lang") == "python"
+        writer.keeps_first_id = sdk_language == "python"
         if call.destination is None:
             provider = self._runner.require_provider()
             request = adapter.for_another_wire()
         else:
-            provider = Upstream(route.wire, call.destination, adapter, sent, writer)
+            provider = Upstream(route.wire, call.destination, adapter, sent, target, writer)
             request = adapter.request
             self._upstream = provider
         options = RunOptions(
             provider=provider,
-            session_id=headers.value_of(call.headers, b"x-streamhooks-session"),
+            session_id=self.session_id,
             rewind="none" if self._streaming else "reply",
             # What the client gets as text must be judged as text.
             think_tags=call.destination is None,
@@ -164,31 +193,50 @@ class Answer:
         self._run = self._runner.start_relayed(request, options)
         return self._run, writer
 
-    async def _pass_through(self, send: SendPiece) -> None:
-        call = self._call
-        if call.destination is None:
-            body = to_json(self._model_list()).encode()
-            await send(*self._head(_JSON))
-            await send(body)
-            return
-        response = await call.destination.send(call.method, call.body)
+    def _needs_plugins(self, route: PromptRoute, body: bytes) -> bool:
+        """A count of tokens needs no run, unless some plugin may change or stop its request."""
+        impls = self._runner.plugins.impls
+        return route.makes_text or bool(body and (impls["stream_request"] or impls["tool_result"]))
+
+    async def _guard_prompt(
+        self, route: PromptRoute, body: bytes, destination: Destination, send: SendPiece
+    ) -> None:
+        adapter, sent, target = self._read(route, body)
+        upstream = PromptUpstream(route, destination, adapter, sent, target)
+        # There is no retry, since a compaction would keep the correction in the history.
+        options = RunOptions(
+            provider=upstream,
+            session_id=self.session_id,
+            max_retries=0,
+            rewind="reply",
+            think_tags=False,
+        )
+        # A fallback's text cannot stand in for a count or a compaction.
+        self._run = replace(self._runner, fallback=None).start_relayed(adapter.request, options)
+        await self._run.deliver(upstream.take)
+        if self.result is None or self.result.blocked:  # a rule had a fallback of its own
+            raise Refusal(_naming_rules("stopped by a plugin", self.result), code="stream_aborted")
+        for piece in upstream.response():
+            await send(piece)
+
+    async def _pass_through(self, body: bytes, destination: Destination, send: SendPiece) -> None:
+        response = await destination.send(self._call.method, body)
         try:
             chunks = decompressed(response)
-            await send(Head(response.status_code, call.destination.headers_of(response)))
+            await send(Head(response.status_code, destination.headers_of(response)))
             async for chunk in chunks:
                 await send(chunk)
         finally:
             await close_response(response)
 
-    def _model_list(self) -> Json:
-        if self._call.path != "/v1/models":
+    async def _list_models(self, route: Route, send: SendPiece) -> None:
+        """Of the routes that ask for no reply, this is the one that needs no upstream."""
+        if route.method != "GET" or not self._call.path.endswith("/models"):
             raise Refusal(f"{self._call.path} needs a proxy with an upstream")
         provider = self._runner.require_provider()
-        name = provider.model or provider.name
-        # With the fields that both OpenAI's and Anthropic's SDKs look for.
-        model = {"id": name, "object": "model", "created": 0, "owned_by": provider.name}
-        model |= {"type": "model", "display_name": name, "created_at": "1970-01-01T00:00:00Z"}
-        return {"object": "list", "data": [model], "has_more": False}
+        models = self._api.model_list(provider.model or provider.name, provider.name)
+        await send(*self._head(_JSON))
+        await send(to_json(models).encode())
 
     def _failure(self, error: StreamhooksError) -> list[ResponsePiece]:
         if isinstance(error, PluginError):
@@ -201,11 +249,40 @@ class Answer:
         with suppress(*WRONG_SHAPE):
             if pieces := self._upstreams_own_error():
                 return pieces
+        if isinstance(error, StreamAbortedError) and self._agent and self._writer:
+            return self._block_for_agent(self._agent, self._writer, error)
+        return self._error(refusal_for(error))
+
+    def _error(self, refusal: Refusal) -> list[ResponsePiece]:
         if self._writer and self._has_head:
             self._writer.out.clear()
-            self._writer.fail(refusal_for(error))
+            self._writer.fail(refusal)
             return [self._writer.frames()]
-        return refusal_pieces(refusal_for(error), self._call.path, self._call.headers)
+        return refusal_pieces(refusal, self._api)
+
+    def _block_for_agent(
+        self, agent: Agent, writer: ResponseWriter, error: StreamAbortedError
+    ) -> list[ResponsePiece]:
+        """Report a final block in the form that makes this agent stop and show it."""
+        assert self.result is not None
+        message = _naming_rules(f"streamhooks: {error}", self.result)
+        refusal = Refusal(message, code=agent.code)
+        writer.out.clear()
+        match agent.block_form(message, streaming=self._streaming, has_begun=self._has_head):
+            case BlockForm.ERROR:
+                return self._error(refusal)
+            case BlockForm.FAILED_RESPONSE:
+                writer.fail_response(refusal)
+            case BlockForm.TEXT_THEN_ERROR:
+                writer.say(message)
+                writer.fail(refusal)
+            case BlockForm.REPLY:
+                writer.say(message)
+                writer.write(_end_for(agent, self.result))
+                if not self._streaming:
+                    return [*self._head(_JSON), to_json(writer.whole()).encode()]
+                return [*self._head(EVENT_STREAM), writer.frames() + writer.last_frame]
+        return [*self._head(EVENT_STREAM), writer.frames()]
 
     def _upstreams_own_error(self) -> list[ResponsePiece]:
         """One that came inside a response whose status was 200."""
@@ -219,6 +296,22 @@ class Answer:
             return [*self._head(EVENT_STREAM), destination.scrub(writer.frames())]
         whole = writer.out[-1].get("response", writer.out[-1])
         return [*self._head(_JSON), destination.scrub(to_json(whole).encode())]
+
+
+def _end_for(agent: Agent, result: Result) -> Delivery:
+    """The end of a reply that was blocked, with a reason that this agent takes as final."""
+    event = DoneEvent(replace(result, finish_reason=agent.finish_reason))
+    return Delivery(event, is_edited=True, model=result.model)
+
+
+def _naming_rules(message: str, result: Result | None) -> str:
+    """Add the rules that stopped the last attempt, unless the message names them already."""
+    if result is None:
+        return message
+    aborts = [each for each in result.findings if each.action == "abort" and each.enforced]
+    last = [each.rule for each in aborts if each.attempt == aborts[-1].attempt]
+    unnamed = dict.fromkeys(rule for rule in last if rule and rule not in message)
+    return f"{message} [rule: {', '.join(unnamed)}]" if unnamed else message
 
 
 def _parse(body: bytes) -> Json:

@@ -18,9 +18,10 @@ class Dialect:
     With `prefill`, the user has said that the server continues a last message of the assistant's.
     """
 
-    def __init__(self, wire: Wire, url: httpx.URL, body: Json, *, prefill: bool) -> None:
-        self._model = str(body.get("model"))
-        self._streaming = bool(body.get("stream"))
+    def __init__(
+        self, wire: Wire, url: httpx.URL, body: Json, asked: Target, *, prefill: bool
+    ) -> None:
+        self._asked = asked
         self._quirks = set(wire.history.quirks_shown_by(body))
         preset = preset_at(url)
         if preset is None:
@@ -33,7 +34,7 @@ class Dialect:
 
     @property
     def target(self) -> Target:
-        return Target(self._model, self._streaming, frozenset(self._quirks))
+        return Target(self._asked.model, self._asked.streaming, frozenset(self._quirks))
 
     def learn_from(self, response_headers: Headers) -> None:
         """llama.cpp says who it is, on whichever port it listens."""

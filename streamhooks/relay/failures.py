@@ -20,6 +20,14 @@ _ANTHROPIC_TYPES = {
     413: "request_too_large",
     429: "rate_limit_error",
 }
+_GEMINI_STATUSES = {
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    502: "UNAVAILABLE",
+    503: "UNAVAILABLE",
+}
 
 
 class Refusal(StreamhooksError):
@@ -43,15 +51,33 @@ class Refusal(StreamhooksError):
             self.status >= 500 or self.status in (408, 409, 429)
         )
 
-    def body(self, *, anthropic: bool) -> Json:
-        """Return the JSON of the response, in the shape of Anthropic's errors or of OpenAI's."""
-        kind = "invalid_request_error" if self.status < 500 else "api_error"
-        error: Json = {"type": kind, "code": self.code, "message": str(self)}
-        if anthropic:
-            error["type"] = _ANTHROPIC_TYPES.get(self.status, kind)
-            return {"type": "error", "error": error}
-        error["param"] = self.param or None
-        return {"error": error}
+
+def openai_error(refusal: Refusal) -> Json:
+    return {"error": _error_fields(refusal) | {"param": refusal.param or None}}
+
+
+def anthropic_error(refusal: Refusal) -> Json:
+    error = _error_fields(refusal)
+    error["type"] = _ANTHROPIC_TYPES.get(refusal.status, error["type"])
+    return {"type": "error", "error": error}
+
+
+def gemini_error(refusal: Refusal) -> Json:
+    """Google's `code` is the HTTP status, so ours is the `reason` in the details."""
+    usual = "INVALID_ARGUMENT" if refusal.status < 500 else "INTERNAL"
+    info = {"@type": "type.googleapis.com/google.rpc.ErrorInfo", "domain": "streamhooks"}
+    error = {
+        "code": refusal.status,
+        "message": str(refusal),
+        "status": _GEMINI_STATUSES.get(refusal.status, usual),
+        "details": [info | {"reason": refusal.code}],
+    }
+    return {"error": error}
+
+
+def _error_fields(refusal: Refusal) -> Json:
+    kind = "invalid_request_error" if refusal.status < 500 else "api_error"
+    return {"type": kind, "code": refusal.code, "message": str(refusal)}
 
 
 def uncheckable(param: str, what: str) -> Refusal:
@@ -61,6 +87,10 @@ def uncheckable(param: str, what: str) -> Refusal:
 
 def malformed(what: str) -> Refusal:
     return Refusal(what, code="invalid_request")
+
+
+def too_large(limit: int) -> Refusal:
+    return Refusal(f"the body is over {limit:,} bytes", status=413, code="request_too_large")
 
 
 class UpstreamRefusal(ProviderError):

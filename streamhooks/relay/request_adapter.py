@@ -18,7 +18,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from streamhooks.errors import ConfigError
 from streamhooks.relay.failures import Refusal, malformed
-from streamhooks.types.messages import PLACE, Message, Part, TextPart
+from streamhooks.types.messages import PLACE, Message, Part, TextPart, ToolCall, compact_json
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without_none
@@ -36,11 +36,15 @@ class ReadBlock(NamedTuple):
 
     `part` is `None` if we cannot read the block. The plugins then see an empty text in its place.
     An entry without content is read as one empty block, so that it has a place too.
+
+    A part `is_stand_in` if it only shows the text of a block that we have no part for, such as a
+    document. Its changes can be written back, but no other API could be given it.
     """
 
     role: str
     raw: Json
     part: Part | None
+    is_stand_in: bool = False
 
 
 @dataclass(slots=True)
@@ -73,7 +77,7 @@ class RequestAdapter(ABC):
             self._entries = self._without_unsigned(given)
             self.is_as_sent = self._entries == given
             self._blocks = [list(self._read_entry(entry)) for entry in self._entries]
-            self._tools = [(raw, self._read_tool(raw)) for raw in body.get("tools") or ()]
+            self._tools = [(raw, self._read_tool(raw)) for raw in self._tool_entries()]
             self._parts: dict[_Place, Part] = {}
             self.request = self._read_request()
         except (AttributeError, LookupError, TypeError, ValueError):
@@ -119,6 +123,28 @@ class RequestAdapter(ABC):
     def _write_tool(self, tool: Tool, old: Json) -> Json:
         """Write a new or changed tool. `old` is the client's tool of that name, or empty."""
 
+    def _tool_entries(self) -> list[Json]:
+        """Return the tools, one in each entry."""
+        return list(self.body.get("tools") or ())
+
+    def _tool_fields(self, entries: list[Json]) -> Json:
+        """Return the fields of the body that hold these tools. `None` removes a field."""
+        if entries:
+            return {"tools": entries}
+        return {"tools": None, "tool_choice": None, "parallel_tool_calls": None}
+
+    def _settings(self) -> Json:
+        """Return the object that holds the sampling settings."""
+        return self.body
+
+    def _setting_fields(self, changed: Json) -> Json:
+        """Return the fields of the body that hold these changed settings."""
+        return changed
+
+    def enveloped(self, body: Json) -> Json:
+        """Return what to post for a finished body, if the route wraps that in another object."""
+        return body
+
     def _read_request(self) -> Request:
         return Request.model_construct(
             messages=tuple(self._read_messages()),
@@ -151,9 +177,10 @@ class RequestAdapter(ABC):
         return self._parts[place]
 
     def _read_settings(self) -> dict[str, Any]:
+        given = self._settings()
         settings = {}
         for name, keys in self.setting_names.items():
-            values = [self.body[key] for key in keys if self.body.get(key) is not None]
+            values = [given[key] for key in keys if given.get(key) is not None]
             if not values:
                 continue
             # One that we would refuse, such as a top_k of -1, is for the upstream to judge.
@@ -165,11 +192,9 @@ class RequestAdapter(ABC):
         """Return the client's body, changed where `request` differs from the one that was read."""
         entries = self._write_messages(request.messages)
         body = self.body | self._write_history(request.system, entries)
-        body |= self._changed_settings(request)
+        body |= self._setting_fields(self._changed_settings(request))
         if request.tools != self.request.tools:
-            body["tools"] = self._write_tools(request.tools) or None
-            if body["tools"] is None:
-                body |= {"tool_choice": None, "parallel_tool_calls": None}
+            body |= self._tool_fields(self._write_tools(request.tools))
         body = with_extra(without_none(body), request)
         self.refuse_uncheckable(body)
         return body
@@ -184,7 +209,7 @@ class RequestAdapter(ABC):
             if name not in self.setting_names:
                 raise ConfigError(f"a plugin set {name}, which this API does not have")
             keys = self.setting_names[name]
-            key = next((key for key in keys if key in self.body), keys[0])
+            key = next((key for key in keys if key in self._settings()), keys[0])
             changed[key] = None if value == () else value
         return changed
 
@@ -274,10 +299,12 @@ class RequestAdapter(ABC):
 
     def _upstream_only_features(self) -> list[str]:
         """Describe the blocks, tools and fields of the body that a `Request` cannot express."""
-        blocks = chain.from_iterable(self._blocks)
-        unread = [block.raw for block in blocks if block.raw and block.part is None]
+        blocks = [block for block in chain.from_iterable(self._blocks) if block.raw]
+        unread = [block.raw for block in blocks if block.part is None or block.is_stand_in]
         unread += [raw for raw, tool in self._tools if tool is None]
-        features = [f"a block or tool of type {raw.get('type')!r}" for raw in unread]
+        # Gemini has no `type`, and tells the kind by the name of a field.
+        kinds = [raw.get("type") or next(iter(raw), None) for raw in unread]
+        features = [f"a block or tool of type {kind!r}" for kind in kinds]
         features += [f"`{name}`" for name in self.upstream_only_fields if self.body.get(name)]
         if asks_for_json(self.body):
             features.append("structured output")
@@ -290,6 +317,24 @@ def arguments_of(text: object) -> Json | None:
         if isinstance(arguments := json.loads(text or "{}"), dict):  # type: ignore[arg-type]
             return arguments
     return None
+
+
+def call_from_text(call_id: str, name: str, text: object) -> tuple[ToolCall, bool]:
+    """Read a call whose arguments are text, and say whether it is only a stand-in.
+
+    Arguments that are no JSON object are shown whole as `input`, so that they are masked too.
+    """
+    arguments = arguments_of(text)
+    if arguments is None:
+        return ToolCall(id=call_id, name=name, arguments={"input": text}), True
+    return ToolCall(id=call_id, name=name, arguments=arguments), False
+
+
+def arguments_as_text(call: ToolCall, old_text: object) -> object:
+    """The inverse of `call_from_text`."""
+    if arguments_of(old_text) is None and call.arguments.keys() == {"input"}:
+        return call.arguments["input"]
+    return compact_json(call.arguments)
 
 
 def text_of(content: Any) -> str:

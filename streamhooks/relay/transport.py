@@ -52,6 +52,7 @@ class _Relayed:
         call = Call(
             method=request.method,
             path=request.url.path,
+            query=request.url.query.decode(),
             headers=list(request.headers.raw),
             body=body,
             destination=destination,

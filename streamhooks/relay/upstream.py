@@ -30,7 +30,7 @@ from streamhooks.relay.request_adapter import RequestAdapter
 from streamhooks.relay.writer import ResponseWriter
 from streamhooks.types.messages import text_message
 from streamhooks.types.request import Request
-from streamhooks.wires.codec import Json, Wire
+from streamhooks.wires.codec import Json, Target, Wire
 from streamhooks.wires.response import WRONG_SHAPE, ResponseReader, not_valid
 
 
@@ -112,17 +112,19 @@ class Upstream(Provider):
         destination: Destination,
         adapter: RequestAdapter,
         sent: bytes,
+        target: Target,
         writer: ResponseWriter,
     ) -> None:
         self.name = wire.name
-        model = adapter.body.get("model")
-        self.model = model if isinstance(model, str) else None
+        self.model = target.model or None
         self._wire = wire
         self._destination = destination
         self._adapter = adapter
         self._sent = sent
         self._writer = writer
-        self._dialect = Dialect(wire, destination.url, adapter.body, prefill=destination.prefill)
+        self._dialect = Dialect(
+            wire, destination.url, adapter.body, target, prefill=destination.prefill
+        )
         self.capabilities = self._dialect.capabilities
         self._exchange: _RelayedExchange | None = None
         self._continuation: Continuation | None = None
@@ -135,7 +137,7 @@ class Upstream(Provider):
 
     def capabilities_for(self, request: Request) -> Capabilities:
         usual, target = super().capabilities_for(request), self._dialect.target
-        with _client_at_fault():
+        with client_at_fault():
             return narrowed(usual, self._wire, self._adapter.body, target)
 
     def stream(self, request: Request) -> AsyncGenerator[Output, None]:
@@ -150,7 +152,7 @@ class Upstream(Provider):
         sent = self._sent
         banned: tuple[str, ...] = ()
         if request != adapter.request or not adapter.is_as_sent:
-            with _client_at_fault():
+            with client_at_fault():
                 body, banned = self._wire.finished(adapter.body_for(request), request, target)
                 sent = json.dumps(body, allow_nan=False).encode()
             url = url_for(destination.url, self._wire, body, target)
@@ -191,7 +193,7 @@ class Upstream(Provider):
 
 
 @contextmanager
-def _client_at_fault() -> Iterator[None]:
+def client_at_fault() -> Iterator[None]:
     try:
         yield
     except WRONG_SHAPE:

@@ -64,10 +64,14 @@ class ResponseWriter(ABC):
     last_frame: ClassVar[bytes] = b""
     #: The API would not take back a block of white space, so an abort must not leave one behind.
     refuses_blank_text: ClassVar[bool] = False
+    #: The API has images among the parts of a reply, and not in fields that pass as they are.
+    writes_images: ClassVar[bool] = False
 
     def __init__(self, body: Json) -> None:
         self.out: list[Json] = []
         self.keeps_first_id = False
+        #: The client raises if any event comes before the one that opens a reply.
+        self.needs_opening_first = False
         #: The id that the client was given first, in an API where a later request can name it.
         self.first_id: str | None = None
         self._body = body
@@ -81,7 +85,7 @@ class ResponseWriter(ABC):
         self._carried: ClientBlock | None = None  # text that the next attempt may continue
         # What has no text to show waits for some, so that an abort can still take it back.
         # A number stands for the call of that index, which is in `_released_calls` once complete.
-        self._waiting: deque[int | ToolResult | ClientBlock] = deque()
+        self._waiting: deque[int | ToolResult | ClientBlock | events.ImageEnd] = deque()
         self._released_calls: dict[int, ReleasedCall] = {}
         self._new_attempt()
 
@@ -141,6 +145,8 @@ class ResponseWriter(ABC):
                 self._waiting.append(index)
             case events.ToolResultEvent(result, int()):
                 self._waiting.append(result)
+            case events.ImageEnd() if self.writes_images:
+                self._waiting.append(event)
             case events.AbortedEvent():
                 self._aborted = True
                 self._waiting.clear()
@@ -150,6 +156,23 @@ class ResponseWriter(ABC):
             case events.DoneEvent(result):
                 self._write_waiting()
                 self._finish(result)
+
+    def say(self, text: str) -> None:
+        """After the last abort, close what is open and add a block with a text of our own."""
+        if self._begun:
+            text = f"\n\n{text}"
+        for block in self._open_blocks.values():
+            block.is_cut = True
+            self._close(
+                block, events.TextEnd(0) if block.kind == "text" else events.ReasoningEnd(0)
+            )
+        self._open_blocks.clear()
+        self._begin_retry()
+        self._write_waiting()
+        block = ClientBlock("text", origin=-1, is_edited=True)
+        self._open(block)
+        self._write_text(block, text)
+        self._close(block, events.TextEnd(0))
 
     def _begin_retry(self) -> None:
         self._aborted = False
@@ -224,6 +247,8 @@ class ResponseWriter(ABC):
             head = self._waiting[0]
             if isinstance(head, ToolResult):
                 self._result(head)
+            elif isinstance(head, events.ImageEnd):
+                self._image(head)
             elif isinstance(head, ClientBlock):
                 assert head.end is not None
                 self._open(head)
@@ -251,6 +276,9 @@ class ResponseWriter(ABC):
     def frames(self) -> bytes:
         """Take what is in `out`, as server-sent events."""
         items, self.out = self.out, []
+        return self._framed(items)
+
+    def _framed(self, items: list[Json]) -> bytes:
         if self.names_events:
             return "".join(_named_frame(item) for item in items).encode()
         return "".join([f"data: {to_json(item)}\n\n" for item in items]).encode()
@@ -281,6 +309,10 @@ class ResponseWriter(ABC):
     def _result(self, result: ToolResult) -> None:
         """What a tool of the provider's gave, or a block that only the provider understands."""
 
+    def _image(self, image: events.ImageEnd) -> None:
+        """Only for a wire that `writes_images`."""
+        raise NotImplementedError
+
     @abstractmethod
     def _finish(self, result: Result) -> None: ...
 
@@ -295,8 +327,16 @@ class ResponseWriter(ABC):
         return whole
 
     @abstractmethod
+    def keep_alive(self) -> bytes:
+        """An event that says nothing. A client that waits for events never sees a comment."""
+
+    @abstractmethod
     def fail(self, refusal: Refusal) -> None:
         """End the stream with an error of ours."""
+
+    def fail_response(self, refusal: Refusal) -> None:
+        """The same, but as a response that has failed, in an API that has those."""
+        self.fail(refusal)
 
     @abstractmethod
     def pass_error(self, item: Json) -> bool:

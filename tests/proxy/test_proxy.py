@@ -19,7 +19,7 @@ from streamhooks.proxy import Proxy
 from streamhooks.testing import ScriptedModel, reasoning, tool_input
 from tests.support.proxies import ask, serving, wait_until
 from tests.support.server import PATIENCE, Reply, is_closed, json_reply
-from tests.support.vendors import HEADERS, VENDORS
+from tests.support.vendors import HEADERS, VENDORS, events_in
 from tests.support.wires import text
 
 pytestmark = pytest.mark.slow
@@ -146,7 +146,9 @@ def test_keep_alives_go_out_while_text_is_held(server, vendor):
         proxy_to(server, Guard("pineapple"), keep_alive=0.01) as url,
         httpx.stream("POST", url + vendor.path, json=vendor.request(stream=True)) as response,
     ):
-        assert list(itertools.islice(response.iter_lines(), 4)) == [": keep-alive", ""] * 2
+        data = (line for line in response.iter_lines() if line.startswith("data: "))
+        for event in events_in("\n".join(itertools.islice(data, 2))):
+            assert event.get("type") in ("ping", "keepalive") or event["choices"][0]["delta"] == {}
         assert response.headers["x-ratelimit-remaining-requests"] == "41"
 
 

@@ -1,4 +1,4 @@
-"""Replies as OpenAI and Anthropic send them, complete enough for their own SDKs.
+"""Replies as OpenAI, Anthropic and Google send them, complete enough for their own SDKs.
 
 Wherever a server may repeat the text, these do: in logprobs, in closing events, and in a field that
 no one knows.
@@ -21,11 +21,14 @@ class Vendor:
     def frame(self, event):
         return f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode()
 
+    def is_streamed(self, request):
+        return request.json.get("stream")
+
     def says(self, *blocks, id="r1"):
         """Streamed or whole, as it is asked for."""
 
         def reply(request):
-            if not request.json.get("stream"):
+            if not self.is_streamed(request):
                 return json_reply(self.whole(blocks, id), x_ratelimit_remaining_requests="41")
             events = [*self.carry(blocks, id), *self.end(blocks, id)]
             return Reply([*map(self.frame, events)], headers=HEADERS)
@@ -175,8 +178,42 @@ class Messages(Vendor):
         return head | self.wire.whole(blocks, self.reason(blocks)) | {"copy": everything(blocks)}
 
 
+class Gemini(Vendor):
+    name, block_ends = "gemini", 0
+    path = "/v1beta/models/m:generateContent"
+    stream_path = "/v1beta/models/m:streamGenerateContent?alt=sse"
+    wire = wires.WRITERS["gemini"]
+
+    def request(self, prompt="Hi", **fields):
+        return {"contents": [{"role": "user", "parts": [{"text": prompt}]}], **fields}
+
+    def is_streamed(self, request):
+        return ":streamGenerateContent" in request.path
+
+    def frame(self, event):
+        return f"data: {json.dumps(event)}\r\n\r\n".encode()
+
+    def chunk(self, id, parts, copy, **ending):
+        logprobs = {"chosenCandidates": [{"token": copy}]}
+        candidate = {"content": {"role": "model", "parts": parts}, "logprobsResult": logprobs}
+        usage = {"promptTokenCount": 11, "candidatesTokenCount": 7}
+        head = {"responseId": id, "modelVersion": "m", "usageMetadata": usage}
+        return {"candidates": [candidate | ending], **head, "copy": copy}
+
+    def carry(self, blocks, id):
+        return [self.chunk(id, [part], str(part)) for part in self.wire.parts(blocks)]
+
+    def end(self, blocks, id):
+        return [self.chunk(id, [{"text": ""}], everything(blocks), finishReason="STOP")]
+
+    def whole(self, blocks, id):
+        parts = list(self.wire.parts(blocks))
+        return self.chunk(id, parts, everything(blocks), finishReason="STOP")
+
+
 def everything(blocks):
     return "".join(block.whole for block in blocks)
 
 
 VENDORS = {vendor.name: vendor for vendor in (Chat(), Responses(), Messages())}
+GEMINI = Gemini()  # apart, since its path and not its body asks for a stream

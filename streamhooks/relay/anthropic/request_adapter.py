@@ -7,7 +7,13 @@ entry, so that each block keeps its other fields. Tool results are blocks of a u
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
+from streamhooks.relay.anthropic.documents import (
+    has_documents,
+    text_of_documents,
+    with_text_of_documents,
+)
 from streamhooks.relay.request_adapter import (
     UNSIGNED,
     ReadBlock,
@@ -72,16 +78,24 @@ class AnthropicRequestAdapter(RequestAdapter):
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         for block in as_blocks(entry["content"]) or [{}]:
+            if has_documents([block]):
+                text = TextPart(text=text_of_documents([block]))
+                yield ReadBlock(entry["role"], block, text, is_stand_in=True)
+                continue
             part = _read_block(block)
             role = "tool" if isinstance(part, ToolResult) else entry["role"]
             yield ReadBlock(role, block, part)
 
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
+        if isinstance(part, TextPart) and has_documents([old]):
+            if written := with_text_of_documents([old], part.text):
+                return written[0]
+            old = {}  # it becomes plain text, so that none of its old text is left
         new = encode_part(part)
         if not new:
             return None
         if isinstance(part, ToolResult):
-            new["content"] = with_text(old.get("content"), part.text, "text")
+            new["content"] = _result_content(old.get("content"), part.text)
             if not part.is_error and "is_error" not in old:
                 new = without(new, "is_error")
         return without(old, "citations") | new
@@ -113,6 +127,14 @@ class AnthropicRequestAdapter(RequestAdapter):
         return old | encode_tool(tool)
 
 
+def _result_content(old: Any, text: str) -> Any:
+    if not has_documents(old):
+        return with_text(old, text, "text")
+    if written := with_text_of_documents(old, text):
+        return written
+    return with_text([block for block in old if not has_documents([block])], text, "text")
+
+
 def _read_block(block: Json) -> Part | None:
     match block:
         case {"type": "text", "text": str(text)}:
@@ -130,6 +152,9 @@ def _read_block(block: Json) -> Part | None:
         case {"type": "tool_use", "id": call_id, "name": name}:
             return ToolCall(id=call_id, name=name, arguments=block.get("input") or {})
         case {"type": "tool_result", "tool_use_id": call_id}:
-            output = text_of(block.get("content"))
+            content = block.get("content")
+            output = (
+                text_of_documents(block["content"]) if has_documents(content) else text_of(content)
+            )
             return ToolResult(call_id=call_id, output=output, is_error=bool(block.get("is_error")))
     return None

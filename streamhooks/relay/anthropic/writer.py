@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from streamhooks import events
 from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
-from streamhooks.relay.failures import Refusal
+from streamhooks.relay.failures import Refusal, anthropic_error
 from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
 from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
 from streamhooks.types.messages import ToolResult
@@ -176,8 +176,11 @@ class AnthropicWriter(ResponseWriter):
     def _calls_in(self, whole: Json) -> list[object]:
         return [None for block in whole["content"] or () if block["type"] == "tool_use"]
 
+    def keep_alive(self) -> bytes:
+        return self._framed([{"type": "ping"}])
+
     def fail(self, refusal: Refusal) -> None:
-        self.out.append(refusal.body(anthropic=True))
+        self.out.append(anthropic_error(refusal))
 
     def pass_error(self, item: Json) -> bool:
         if is_error := bool(item.get("error")):

@@ -12,13 +12,14 @@ from streamhooks.relay.failures import uncheckable
 from streamhooks.relay.request_adapter import (
     ReadBlock,
     RequestAdapter,
-    arguments_of,
+    arguments_as_text,
+    call_from_text,
     string_or_blocks,
     text_of,
     tool_from_definition,
     with_text,
 )
-from streamhooks.types.messages import ImagePart, Part, TextPart, ToolCall, ToolResult, compact_json
+from streamhooks.types.messages import ImagePart, Part, TextPart, ToolCall, ToolResult
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without
 from streamhooks.wires.encoding import SAMPLING
@@ -58,7 +59,7 @@ class ChatRequestAdapter(RequestAdapter):
             content = [{"type": "text", "text": content}]
         blocks = [*(content or ()), *(entry.get("tool_calls") or ())]
         for block in blocks or [{}]:
-            yield ReadBlock(role, block, _read_block(block))
+            yield _read_block(role, block)
 
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
         match part:
@@ -69,7 +70,8 @@ class ChatRequestAdapter(RequestAdapter):
                 image = old_image if isinstance(old_image, dict) else {}
                 return old | {"type": "image_url", "image_url": image | {"url": part.to_url()}}
             case ToolCall():
-                function = {"name": part.name, "arguments": compact_json(part.arguments)}
+                arguments = arguments_as_text(part, old.get("function", {}).get("arguments"))
+                function = {"name": part.name, "arguments": arguments}
                 return old | {"id": part.id, "type": "function", "function": function}
             case ToolResult():
                 entry = old or {"role": "tool", "tool_call_id": part.call_id}
@@ -112,13 +114,15 @@ def _is_custom_tool(tool: object) -> bool:
     return isinstance(tool, dict) and tool.get("type") == "custom"
 
 
-def _read_block(block: Json) -> Part | None:
+def _read_block(role: str, block: Json) -> ReadBlock:
     match block:
         case {"type": "text", "text": str(text)}:
-            return TextPart(text=text)
+            return ReadBlock(role, block, TextPart(text=text))
         case {"image_url": {"url": str(url)} | str(url)}:
-            return ImagePart.from_url(url)
+            return ReadBlock(role, block, ImagePart.from_url(url))
         case {"function": {"name": str(name)} as function}:
-            if (arguments := arguments_of(function.get("arguments"))) is not None:
-                return ToolCall(id=block.get("id") or "", name=name, arguments=arguments)
-    return None
+            call, is_stand_in = call_from_text(
+                block.get("id") or "", name, function.get("arguments")
+            )
+            return ReadBlock(role, block, call, is_stand_in)
+    return ReadBlock(role, block, None)

@@ -7,9 +7,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from streamhooks import events
+from streamhooks._util.http_response import KEEP_ALIVE
 from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
-from streamhooks.relay.failures import Refusal
+from streamhooks.relay.failures import Refusal, openai_error
 from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
 from streamhooks.types.messages import ToolResult, compact_json
 from streamhooks.types.result import Result
@@ -216,8 +217,14 @@ class ChatWriter(ResponseWriter):
         ]
         return without(whole, "prompt_logprobs") | {"choices": choices}
 
+    def keep_alive(self) -> bytes:
+        """It has a choice, since many programs take the first without looking."""
+        if not self._envelope.get("id"):  # the SDK would keep a made-up one for the whole reply
+            return KEEP_ALIVE
+        return self._framed([self._chunk({})])
+
     def fail(self, refusal: Refusal) -> None:
-        self.out.append(refusal.body(anthropic=False))
+        self.out.append(openai_error(refusal))
 
     def pass_error(self, item: Json) -> bool:
         if is_error := bool(item.get("error")):

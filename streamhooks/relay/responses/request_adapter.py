@@ -13,7 +13,8 @@ from streamhooks.relay.request_adapter import (
     UNSIGNED,
     ReadBlock,
     RequestAdapter,
-    arguments_of,
+    arguments_as_text,
+    call_from_text,
     string_or_blocks,
     text_of,
     tool_from_definition,
@@ -26,7 +27,6 @@ from streamhooks.types.messages import (
     TextPart,
     ToolCall,
     ToolResult,
-    compact_json,
 )
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without
@@ -34,6 +34,13 @@ from streamhooks.wires.openai_responses.encode import encode_tool
 
 # How the types of a message's blocks begin, as opposed to the types of items.
 _CONTENT_TYPE_PREFIXES = ("input_", "output_", "refusal", "text")
+# By type of call, the field that holds its input. The plugins see that as its one argument.
+_INPUT_FIELDS = {
+    "custom_tool_call": "input",
+    "apply_patch_call": "operation",
+    "shell_call": "action",
+    "local_shell_call": "action",
+}
 
 
 class ResponsesRequestAdapter(RequestAdapter):
@@ -86,7 +93,8 @@ class ResponsesRequestAdapter(RequestAdapter):
         if not _is_message(entry):
             kind = entry.get("type") or "item_reference"
             is_from_model = kind == "reasoning" or kind.endswith("_call")
-            yield ReadBlock("assistant" if is_from_model else "tool", entry, _read_item(entry))
+            part, is_stand_in = _read_call(entry) or (_read_item(entry), False)
+            yield ReadBlock("assistant" if is_from_model else "tool", entry, part, is_stand_in)
             return
         role = _role_of(entry)
         content = entry["content"]
@@ -103,8 +111,12 @@ class ResponsesRequestAdapter(RequestAdapter):
                 return block
             case ImagePart():
                 return {"detail": "auto", **old, "type": "input_image", "image_url": part.to_url()}
+            case ToolCall() if old.get("type") in _INPUT_FIELDS:
+                field = _INPUT_FIELDS[old["type"]]
+                return old | {field: part.arguments.get(field, "")}
             case ToolCall():
-                call = {"name": part.name, "arguments": compact_json(part.arguments)}
+                arguments = arguments_as_text(part, old.get("arguments"))
+                call = {"name": part.name, "arguments": arguments}
                 return old | {"type": "function_call", "call_id": part.id} | call
             case ToolResult() if old.get("type") == "shell_call_output":
                 if isinstance(part.output, list):
@@ -173,13 +185,23 @@ def _read_block(block: Json) -> Part | None:
     return None
 
 
+def _read_call(item: Json) -> tuple[ToolCall, bool] | None:
+    """Return the call that the client ran, and whether it is only a stand-in."""
+    match item:
+        case {"type": "function_call", "call_id": call_id, "name": name}:
+            return call_from_text(call_id, name, item.get("arguments"))
+        case {"type": str(kind)} if kind in _INPUT_FIELDS:
+            field = _INPUT_FIELDS[kind]
+            call_id = item.get("call_id") or item.get("id") or ""
+            name = item.get("name") or kind.removesuffix("_call")
+            return ToolCall(id=call_id, name=name, arguments={field: item.get(field)}), True
+    return None
+
+
 def _read_item(item: Json) -> Part | None:
     match item:
         case {"type": "reasoning"}:
             return ReasoningPart(text="")  # only its server can use it, and only as it is
-        case {"type": "function_call", "call_id": call_id, "name": name}:
-            if (arguments := arguments_of(item.get("arguments"))) is not None:
-                return ToolCall(id=call_id, name=name, arguments=arguments)
         case {"type": "shell_call_output", "call_id": call_id, "output": output}:
             return ToolResult(call_id=call_id, output=output)
         case {"type": str(kind), "output": str() | list() as output} if kind.endswith("_output"):

@@ -9,9 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from streamhooks import events
+from streamhooks._util.http_response import KEEP_ALIVE
 from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
-from streamhooks.relay.failures import Refusal
+from streamhooks.relay.failures import Refusal, openai_error
 from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
 from streamhooks.relay.responses import items
 from streamhooks.relay.responses.items import LABELS, PartKind
@@ -326,15 +327,26 @@ class ResponsesWriter(ResponseWriter):
 
     def _calls_in(self, whole: Json) -> list[object]:
         calls = (item for item in whole["output"] or () if item.get("call_id"))
-        return [call.get("arguments") or "" for call in calls]
+        return [call.get("arguments") or call.get("input") or "" for call in calls]
 
     def _without_logprobs(self, whole: Json) -> Json:
         output = list(map(items.without_logprobs, whole["output"]))
         return self._with_released_text(whole) | {"output": output}
 
+    def keep_alive(self) -> bytes:
+        # To open the response now would give the client the id of an attempt that may not pass.
+        if self.needs_opening_first and not self._begun:
+            return KEEP_ALIVE
+        return self._framed([{"type": "keepalive", "sequence_number": next(self._numbers)}])
+
+    def fail_response(self, refusal: Refusal) -> None:
+        self._begin_once()
+        failure = {"status": "failed", "error": {"code": refusal.code, "message": str(refusal)}}
+        self._end_with({"type": "response.failed", "response": failure}, differs=True)
+
     def fail(self, refusal: Refusal) -> None:
         # The SDKs raise on the nested form, and the documented one is flat.
-        error = refusal.body(anthropic=False)["error"]
+        error = openai_error(refusal)["error"]
         self._pass_on(error, {"type": "error", "error": error})
 
     def pass_error(self, item: Json) -> bool:

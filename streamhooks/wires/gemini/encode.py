@@ -14,6 +14,7 @@ from streamhooks.types.messages import (
     ToolResult,
 )
 from streamhooks.types.request import Request
+from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, Target, without_none
 from streamhooks.wires.encoding import (
     alternating_turns,
@@ -28,37 +29,30 @@ from streamhooks.wires.gemini.decode import NAME
 # Gemini 3 refuses an unsigned call, and takes this word for one that it did not write.
 _PLACEHOLDER_SIGNATURE = "skip_thought_signature_validator"
 
+SETTING_NAMES = {
+    "max_tokens": "maxOutputTokens",
+    "temperature": "temperature",
+    "top_p": "topP",
+    "top_k": "topK",
+    "presence_penalty": "presencePenalty",
+    "frequency_penalty": "frequencyPenalty",
+    "seed": "seed",
+    "stop": "stopSequences",
+}
+
 
 def encode(request: Request, target: Target) -> tuple[str, Json]:
-    encode_part = partial(_encode_part, with_call_ids="no_call_ids" not in target.quirks)
+    encode_one = partial(encode_part, with_call_ids="no_call_ids" not in target.quirks)
     system = system_text(request)
-    functions = [
-        {
-            "name": tool.name,
-            "description": tool.description,
-            "parametersJsonSchema": tool.parameters,
-        }
-        for tool in request.tools
-    ]
+    functions = [encode_tool(tool) for tool in request.tools]
     body: Json = {
         "systemInstruction": {"parts": [{"text": system}]} if system else None,
         "contents": [
             {"role": "model" if role == "assistant" else role, "parts": parts}
-            for role, parts in alternating_turns(request, NAME, encode_part)
+            for role, parts in alternating_turns(request, NAME, encode_one)
         ],
         "tools": [{"functionDeclarations": functions}] if functions else None,
-        "generationConfig": sampling_fields(
-            request,
-            NAME,
-            max_tokens="maxOutputTokens",
-            temperature="temperature",
-            top_p="topP",
-            top_k="topK",
-            presence_penalty="presencePenalty",
-            frequency_penalty="frequencyPenalty",
-            seed="seed",
-            stop="stopSequences",
-        ),
+        "generationConfig": sampling_fields(request, NAME, **SETTING_NAMES),
     }
     body = with_extra(body, request)
     require_single_reply(body.get("generationConfig", {}).get("candidateCount"), "candidateCount")
@@ -67,7 +61,15 @@ def encode(request: Request, target: Target) -> tuple[str, Json]:
     return f"/{quote(resource, safe='/@')}:{method}", body
 
 
-def _encode_part(part: Part, *, with_call_ids: bool) -> Json | None:
+def encode_tool(tool: Tool) -> Json:
+    return {
+        "name": tool.name,
+        "description": tool.description,
+        "parametersJsonSchema": tool.parameters,
+    }
+
+
+def encode_part(part: Part, *, with_call_ids: bool) -> Json | None:
     wire_data = wire_data_of(part, NAME) or {}
     fields = _part_fields(part, wire_data, with_call_ids=with_call_ids)
     if fields is None:

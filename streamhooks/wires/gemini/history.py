@@ -13,6 +13,7 @@ class GeminiHistory(HistoryRules):
 
 def _responses_apart(content: Json) -> list[Json]:
     """Text beside a `functionResponse` is refused. In a turn of its own that follows, it is not."""
-    responses = [part for part in content["parts"] if "functionResponse" in part]
-    others = [part for part in content["parts"] if "functionResponse" not in part]
+    given = content.get("parts", ())
+    responses = [part for part in given if "functionResponse" in part]
+    others = [part for part in given if "functionResponse" not in part]
     return [content | {"parts": parts} for parts in (responses, others) if parts]

@@ -1,0 +1,1 @@
+"""Relays Gemini's generateContent."""
