@@ -2,15 +2,21 @@ import json
 import subprocess
 import sys
 
+import httpx
 import pytest
 
 from streamhooks import Client, Message, ReasoningPart, Tool, ToolCall, ToolResult
 from streamhooks.client.plugin_setup import WithDefaults
+from streamhooks.proxy import Proxy
 from streamhooks.testing import ScriptedModel, tool_input
+from streamhooks_pii import Pii
 from streamhooks_secrets import Secrets
 from streamhooks_secrets.placeholders import PLACEHOLDER, Digests
 from tests.plugins.test_secrets import BEGIN, BODY, END, KEY
 from tests.relay.test_relay import front, streamed_or_not, vendor  # noqa: F401
+from tests.support.proxies import serving
+from tests.support.server import json_reply
+from tests.support.vendors import VENDORS
 from tests.support.wires import call, text
 
 MASK = Secrets(mask=True)
@@ -246,3 +252,51 @@ def test_an_agent_gets_the_key_in_an_edit_and_not_in_a_command(vendor, server, f
     assert (said.text, said.calls) == (HIDDEN, [("Write", edit | {"content": KEY})])
     assert [KEY.encode() in request.body for request in server.requests] == [False, False]
     assert b"tool for editing files" in server.requests[1].body
+
+
+@pytest.mark.parametrize(
+    ("name", "written"), [("apply_patch", patch(f"+{HIDDEN}")), ("exec", script(f"+{HIDDEN}"))]
+)
+def test_a_custom_call_is_restored_and_masked_again_when_it_comes_back(server, name, written):
+    responses = VENDORS["responses"]
+    item = {"type": "custom_tool_call", "id": "i", "call_id": "c", "name": name, "input": written}
+    server.play(
+        json_reply(responses.whole([], "r1") | {"output": [item]}), responses.says(text("Done"))
+    )
+    history = [{"role": "user", "content": KEY}]
+    with serving(Proxy(Client(plugins=[MASK]), upstream=server.url)) as url:
+        reply = httpx.post(url + responses.path, json=responses.request(history)).json()
+        assert reply["output"][0]["input"] == written.replace(HIDDEN, KEY)
+        result = {"type": "custom_tool_call_output", "call_id": "c", "output": KEY}
+        history += [*reply["output"], result]
+        httpx.post(url + responses.path, json=responses.request(history))
+    assert KEY.encode() not in server.requests[1].body
+    assert server.requests[1].json["input"][1]["input"] == written
+
+
+async def test_it_masks_beside_pii():
+    model = ScriptedModel("Ok")
+    client = Client(model, plugins=[MASK, Pii(mask=True)])
+    await client.run("db://app:hunter22@db.example.com is ann@example.com's")
+    masked = PLACEHOLDER.sub("#", model.requests[0].messages[0].text)
+    assert masked == "db://app:#@db.example.com is [EMAIL_1]'s"
+
+
+GEMINI_RESULT = {"functionResponse": {"name": "read_file", "response": {"output": KEY}}}
+
+
+@pytest.mark.parametrize(
+    ("path", "body"),
+    [
+        ("/v1/messages/count_tokens", {"messages": [{"role": "user", "content": KEY}]}),
+        ("/v1/responses/compact", {"input": KEY}),
+        ("/v1beta/models/m:countTokens", {"contents": [{"parts": [{"text": KEY}]}]}),
+        ("/v1beta/models/m:generateContent", {"contents": [{"parts": [GEMINI_RESULT]}]}),
+    ],
+)
+def test_the_other_routes_of_agents_are_masked_too(server, path, body):
+    server.play(json_reply({}))
+    with serving(Proxy(Client(plugins=[MASK]), upstream=server.url)) as url:
+        httpx.post(url + path, json=body)
+    upstream = server.requests[0].body.decode()
+    assert (HIDDEN in upstream, KEY in upstream) == (True, False)
