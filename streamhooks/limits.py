@@ -29,6 +29,9 @@ JSON_DEPTH: Final = 128
 CODE_CHARACTERS: Final = 2**20
 """The shell code or JavaScript of one call that is parsed. Quoted here-documents do not count."""
 
+SHELL_TOKENS: Final = 50_000
+"""The words, spaces and operators of that shell code."""
+
 CODE_DEPTH: Final = 64
 """Nesting in that code, where a wrapper such as `sudo` is a level too."""
 

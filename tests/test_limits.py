@@ -108,7 +108,7 @@ ROWS = {
     "What plugins hold": [limits.HELD_CHARACTERS],
     "The blocks": [limits.REPLY_BLOCKS, limits.OPEN_BLOCKS],
     "Nesting": [limits.JSON_DEPTH],
-    "The shell code": [limits.CODE_CHARACTERS, limits.CODE_DEPTH],
+    "The shell code": [limits.CODE_CHARACTERS, limits.CODE_DEPTH, limits.SHELL_TOKENS],
     "Retries": [limits.RETRIES],
     "One pattern": [limits.PATTERN_SIZE],
     "Backtracking": [limits.BACKTRACKING_SECONDS, limits.BACKTRACKING_SECONDS_A_CHARACTER],

@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 Grammar = Literal["bash", "javascript"]
 
+_SHORT_BYTES = 8192
 _CHUNK_BYTES = 256
-_REREADS = 16
-_SPARE_BYTES = 2**20
+_REREADS = 64
 
 
 class TooComplexError(Exception):
@@ -37,7 +37,21 @@ def parse(grammar: Grammar, code: str) -> Node:
     language = load_grammar(grammar)
     from tree_sitter import Parser
 
-    return Parser(language).parse(code.encode(errors="replace")).root_node
+    source = code.encode(errors="replace")
+    if len(source) > _SHORT_BYTES:
+        allowance = _REREADS * len(source)
+
+        def read(offset: int, _: object) -> bytes:
+            nonlocal allowance
+            allowance -= _CHUNK_BYTES
+            return source[offset : offset + _CHUNK_BYTES] if allowance > 0 else b""
+
+        # On some broken code the lexer scans to the end from every token. This trial cuts that
+        # short. Its tree is of no use, as a node's text would be fetched through `read` too.
+        Parser(language).parse(read)
+        if allowance <= 0:
+            raise TooComplexError
+    return Parser(language).parse(source).root_node
 
 
 def text_of(node: Node) -> str:

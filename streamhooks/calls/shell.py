@@ -18,7 +18,7 @@ from streamhooks.calls.command import Command, Script, git_subcommand
 from streamhooks.calls.effects import FileEdit
 from streamhooks.calls.grammars import TooComplexError, load_grammar, parse, text_of
 from streamhooks.calls.shell_output import decode_escapes, output_of
-from streamhooks.calls.shell_source import HereDocument, Source
+from streamhooks.calls.shell_source import PIPE, HereDocument, Source
 from streamhooks.calls.wrappers import commands_run_by
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _stages(nodes: list[Node]) -> list[_Stage]:
         elif node.is_named:
             stages.append(_Stage(node))
             is_open = True
-        elif stages and node.type in ("|", "|&"):
+        elif stages and node.type in (PIPE, "|"):
             stages[-1].is_piped = True
     return stages
 
@@ -105,6 +105,7 @@ class _Reader:
         self._documents: dict[str, HereDocument] = {}
         self._is_misread = False
         self._depth = 0
+        self._tokens = 0
         # Variables and `eval` can double a text at each step, so all copying is paid for.
         self._allowance = 16 * size + limits.CODE_CHARACTERS
         self._code_allowance = limits.CODE_CHARACTERS
@@ -135,7 +136,8 @@ class _Reader:
     @contextmanager
     def _parsed(self, text: str, source: Source) -> Iterator[Node]:
         self._code_allowance -= len(source.code)
-        if self._code_allowance < 0:
+        self._tokens += source.tokens
+        if self._code_allowance < 0 or self._tokens > limits.SHELL_TOKENS:
             raise TooComplexError
         root = parse("bash", source.code + "\n")
         outer = self._documents, self._is_misread

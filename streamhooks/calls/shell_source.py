@@ -8,7 +8,10 @@ command or a written line:
 - It joins two lines after a pipeline of three commands, or if the second begins with `\\`.
 - It splits a word at a line continuation.
 
-So here-documents are cut out, backticks become `$(...)`, and such lines end in `;`.
+A long pipeline can also take it minutes and gigabytes.
+
+So here-documents are cut out, backticks become `$(...)`, and each line begins with a space. A pipe
+is written as `||`, and `||` as `&&`, which is the same to a reader that takes every branch.
 """
 
 from __future__ import annotations
@@ -20,16 +23,18 @@ from streamhooks import limits
 from streamhooks.calls.grammars import TooComplexError
 
 _SINGLE_QUOTED = r"\$'(?:[^'\\]|\\.)*+'|'[^']*+'"
-_EXPANSION = r"""\\.|`(?:[^`\\]|\\.)*+`|\$\(\(|\$\(|\$\{|\$\$"""
+_EXPANSION = r"""\\.|`(?:[^`\\]|\\.)*+`|\$\(\(|\$\(|\$\{|\$[$#]"""
 _DELIMITER = r"""(?:'[^'\n]*+'|"[^"\n]*+"|\\.|[^\s;&|<>()'"\\])++"""
 _IN_CODE = re.compile(
     rf"""{_SINGLE_QUOTED}|{_EXPANSION}|<<<|<<(?P<tabs>-?)[ \t]*+(?P<delimiter>{_DELIMITER})"""
-    r"""|(?<![^\s;&|(])\#[^\n]*+|\(\(|\$"|[()"\n|]|[^\s\\`$'"<()|]++|[ \t]++|.""",
+    r"""|(?<![^\s;&|(])\#[^\n]*+|\(\(|\$"|\|[|&]|>\||;[;&]"""
+    r"""|[^\s\\`$'"<>()|;]++|[ \t]++|.""",
     re.DOTALL,
 )
 _IN_TEXT = re.compile(rf"""{_EXPANSION}|[^\\`$"]++|.""", re.DOTALL)
 _IN_EXPANSION = re.compile(rf"""{_EXPANSION}|[^\\`$"'(){{}}]++|.""", re.DOTALL)
-_OPENS_A_LIST = {"{", "do", "then", "else", "elif", "if", "while", "until", "in", "!"}
+PIPE = "||"
+_OPERATORS = {"|": PIPE, "|&": PIPE, "||": "&&"}
 _BEGINS_EXPANSION = re.compile(r"[\w@*#?!$-]")
 
 
@@ -47,6 +52,7 @@ class Source:
     def __init__(self, text: str, *, is_document: bool = False, depth: int = 0) -> None:
         self.documents: dict[str, HereDocument] = {}
         self._text = text
+        self.tokens = 0
         self._at = 0
         self._depth = depth
         self._pieces: list[str] = []
@@ -60,6 +66,9 @@ class Source:
         self.code = "".join(self._pieces)
 
     def _next(self, tokens: re.Pattern[str]) -> re.Match[str] | None:
+        self.tokens += 1
+        if self.tokens > limits.SHELL_TOKENS:
+            raise TooComplexError
         while token := tokens.match(self._text, self._at):
             self._at = token.end()
             if token[0] != "\\\n":
@@ -67,15 +76,12 @@ class Source:
         return token
 
     def _read_code(self, *, is_nested: bool) -> None:
-        has_pipe = False
-        last = ""
+        in_case_head = in_case_pattern = False
         while token := self._next(_IN_CODE):
             text = token[0]
             if text == "\n":
-                is_open = last in _OPENS_A_LIST or last.endswith(("|", "&", ";", ")"))
-                self._pieces.append(" ;\n " if has_pipe and last and not is_open else "\n ")
+                self._pieces.append("\n ")
                 self._read_documents(is_nested=is_nested)
-                has_pipe, last = has_pipe and is_open, ""
                 continue
             if text[0] == "#" and self._pieces[-1:] and self._pieces[-1][-1] not in " \t\n;&|(":
                 self._pieces.append("\\#")  # within a word, as in `a\ #b`
@@ -84,17 +90,22 @@ class Source:
                 continue
             elif token["delimiter"]:
                 self._await_document(token["delimiter"], strips_tabs=bool(token["tabs"]))
+            elif text in _OPERATORS and not in_case_pattern:
+                self._pieces.append(_OPERATORS[text])
             elif text in ("\\ ", "\\\t"):
                 self._pieces.append(f"'{text[1]}'")
             elif text == "\\":  # at the very end, where bash keeps it
                 self._pieces.append("'\\'")
             else:
                 self._read_token(text)
-            if text == ")" and is_nested:
+            if text == ")" and is_nested and not in_case_pattern:
                 return
-            has_pipe = has_pipe or text == "|"
-            if not text.isspace():
-                last = text.rpartition(";")[2] or ";"
+            if text in (";;", ";&") or (text == "in" and in_case_head):
+                in_case_head, in_case_pattern = False, True
+            elif text in (")", "(", "esac"):
+                in_case_pattern = False
+            elif text in ("case", ";", "|"):
+                in_case_head = text == "case"
 
     def _read_text(self, *, is_document: bool = False) -> None:
         while token := self._next(_IN_TEXT):

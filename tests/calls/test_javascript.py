@@ -50,6 +50,7 @@ def test_comments_and_strings_call_nothing():
         'tools[name]("hidden")',
         'tools.run("hidden"',
         'tools.run("hidden',
+        'tools.run("hidden");' + "/[" * 100_000,
         "(" * 5000 + 'tools.run("hidden")' + ")" * 5000,
         'let a = "hidden";' + "a = a + a;" * 100 + "tools.run(a)",
         'let a = ["hidden"];' + "a = [a, a];" * 100 + "tools.run(a)",

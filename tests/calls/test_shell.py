@@ -1,11 +1,16 @@
 """The scripts here are only parsed, never run."""
 
+import re
+import sys
+
 import pytest
 
 from streamhooks.calls.command import Command, CommandPattern
 from streamhooks.calls.effects import FileEdit
+from streamhooks.calls.grammars import load_grammar
 from streamhooks.calls.shell import read_argv, read_script
 from streamhooks.errors import ConfigError
+from tests.support.shared import SHARED, needs_shared
 
 PUSH = CommandPattern("git push --force")
 
@@ -54,8 +59,12 @@ PUSH = CommandPattern("git push --force")
         "if true; then ! git push --force; fi",
         "for x in a; do (git push --force) & done",
         "case x in\n a|b)\n git push --force;;\nesac",
+        'echo "$(case x in a|b) ls|cat;; c) git push --force;; esac)"',
+        "[[ $x =~ ^(a|b)$ || $x =~ a|b ]] || git push --force",
+        "ls |& cat >| log |\n git push --force",
         "f() { git push --force; }",
         "time git push --force",
+        "echo $# ${#x} $; git push --force",
         "ls | sort | cat\ngit push --force > log",
         "ls | sort | cat $(ls)\ngit push --force > log",
         "ls\n\\git push --force",
@@ -195,3 +204,74 @@ def test_text_that_goes_into_a_file(text, added):
 )
 def test_patches(text):
     assert read_script(text).patches == ("+x\n",)
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "$(" * 5000,
+        "{ " * 5000,
+        "sudo " * 5000,
+        "eval " * 5000,
+        "a=xx;" + "a=$a$a;" * 100,
+        "echo x > f;" + "cat f f >> f;" * 100,
+        "ls;" * 400_000,
+    ],
+    ids=lambda start: start[:12],
+)
+def test_what_is_too_deep_or_too_large_counts_as_unparsed(start):
+    script = read_script(start + "git status")
+    assert not script.is_parsed
+    assert PUSH.fires_on(script)
+
+
+@pytest.mark.parametrize("step", ["a | ", "a | b | c && ", "echo x >> f && "])
+def test_a_long_chain_is_not_deep(step):
+    assert read_script(step * 3000 + "ls").is_parsed
+    assert not read_script(step * 3000).is_parsed
+
+
+def test_a_here_document_may_be_larger_than_a_script():
+    content = "x = $(1)\n" * 300_000
+    assert read_script(f"cat > a <<'E'\n{content}E").edits == (FileEdit("a", content),)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    load_grammar.cache_clear()
+    monkeypatch.setitem(sys.modules, "tree_sitter_bash", None)
+    with pytest.raises(ConfigError, match="'shell' extra"):
+        read_script("ls")
+
+
+@pytest.fixture(scope="module")
+def real_scripts():
+    lines = (SHARED / "labelled/commands.txt").read_text(encoding="utf-8").splitlines()
+    return [(line, read_script(line)) for line in lines]
+
+
+@needs_shared
+def test_commands_that_people_wrote_are_parsed(real_scripts):
+    assert sum(script.is_parsed for _, script in real_scripts) >= 0.99 * len(real_scripts)
+
+
+@needs_shared
+@pytest.mark.parametrize(
+    ("pattern", "words"),
+    [
+        ("rm", r"rm\b"),
+        ("rm -rf", r"rm(?= [^|;]*-\w*r)(?= [^|;]*-\w*f)"),
+        ("chmod 777", r"chmod [^|;]*\b777"),
+        ("chown -R", r"chown [^|;]*-\w*R"),
+        ("kill -9", r"kill -9"),
+        ("find -delete", r"find .* -delete"),
+        ("git push --force", r"git push.* --force"),
+    ],
+)
+def test_a_pattern_fires_on_no_real_command_that_does_not_run_it(real_scripts, pattern, words):
+    # A second opinion without the parser: the words stand where a command can begin.
+    start = r"^|[|;&(`{]|\b(?:do|then|sudo|time|nice|nohup)\b|-(?:exec|ok)(?:dir)?\b|sh -c ."
+    runner = r"\b(?:xargs|parallel|ssh)\b(?:(?!echo)[^|])*"
+    runs = re.compile(rf"""(?:{start}|{runner})\s*["'\\]?(?:[\w/]*/)?{words}""")
+    command = CommandPattern(pattern)
+    fired = [line for line, script in real_scripts if script.is_parsed and command.fires_on(script)]
+    assert [line for line in fired if not runs.search(line)] == []
