@@ -92,7 +92,7 @@ AGENTS = (
     Agent(
         name="opencode",
         marks=((b"user-agent", "opencode/"), (b"originator", "opencode")),
-        session_headers=(b"x-opencode-session-id", b"x-session-affinity", b"x-session-id"),
+        session_headers=(b"x-opencode-session-id", b"x-session-affinity"),
         session_field=_CACHE_KEY,
         after_output=BlockForm.FAILED_RESPONSE,
         code="invalid_prompt",

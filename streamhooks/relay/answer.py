@@ -172,6 +172,7 @@ class Answer:
         adapter, sent, target = self._read(route, body)
         self._streaming = target.streaming
         writer = self._writer = route.writer(adapter.body)
+        writer.has_server = call.destination is not None
         sdk_language = headers.value_of(call.headers, b"x-stainless-lang")
         writer.needs_opening_first = sdk_language is not None and self._agent is None
         # The `responses.stream` helper of OpenAI's Python SDK raises if a response's id changes.
@@ -250,7 +251,8 @@ class Answer:
             if pieces := self._upstreams_own_error():
                 return pieces
         if isinstance(error, StreamAbortedError) and self._agent and self._writer:
-            return self._block_for_agent(self._agent, self._writer, error)
+            with suppress(*WRONG_SHAPE):  # of the upstream's objects, which the writer still has
+                return self._block_for_agent(self._agent, self._writer, error)
         return self._error(refusal_for(error))
 
     def _error(self, refusal: Refusal) -> list[ResponsePiece]:
@@ -268,6 +270,7 @@ class Answer:
         message = _naming_rules(f"streamhooks: {error}", self.result)
         refusal = Refusal(message, code=agent.code)
         writer.out.clear()
+        ending = b""
         match agent.block_form(message, streaming=self._streaming, has_begun=self._has_head):
             case BlockForm.ERROR:
                 return self._error(refusal)
@@ -279,10 +282,12 @@ class Answer:
             case BlockForm.REPLY:
                 writer.say(message)
                 writer.write(_end_for(agent, self.result))
-                if not self._streaming:
-                    return [*self._head(_JSON), to_json(writer.whole()).encode()]
-                return [*self._head(EVENT_STREAM), writer.frames() + writer.last_frame]
-        return [*self._head(EVENT_STREAM), writer.frames()]
+                ending = writer.last_frame
+        if writer.first_id:  # the client may learn it only now
+            CHAINS.note(self._server, writer.first_id, self.result)
+        if not self._streaming:
+            return [*self._head(_JSON), to_json(writer.whole()).encode()]
+        return [*self._head(EVENT_STREAM), writer.frames() + ending]
 
     def _upstreams_own_error(self) -> list[ResponsePiece]:
         """One that came inside a response whose status was 200."""

@@ -70,6 +70,8 @@ class ResponseWriter(ABC):
     def __init__(self, body: Json) -> None:
         self.out: list[Json] = []
         self.keeps_first_id = False
+        #: Whether a server's objects will be observed. If not, the proxy serves a model.
+        self.has_server = True
         #: The client raises if any event comes before the one that opens a reply.
         self.needs_opening_first = False
         #: The id that the client was given first, in an API where a later request can name it.

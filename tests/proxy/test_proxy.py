@@ -14,10 +14,11 @@ from starlette.applications import Starlette
 from starlette.routing import Mount
 
 from streamhooks import Client, ConfigError, Guard, ProviderError, Usage
+from streamhooks.events import ToolInputDelta, ToolInputEnd, ToolInputStart
 from streamhooks.providers import Report
 from streamhooks.proxy import Proxy
 from streamhooks.testing import ScriptedModel, reasoning, tool_input
-from tests.support.proxies import ask, serving, wait_until
+from tests.support.proxies import Tapped, ask, serving, wait_until
 from tests.support.server import PATIENCE, Reply, is_closed, json_reply
 from tests.support.vendors import HEADERS, VENDORS, events_in
 from tests.support.wires import text
@@ -150,6 +151,25 @@ def test_keep_alives_go_out_while_text_is_held(server, vendor):
         for event in events_in("\n".join(itertools.islice(data, 2))):
             assert event.get("type") in ("ping", "keepalive") or event["choices"][0]["delta"] == {}
         assert response.headers["x-ratelimit-remaining-requests"] == "41"
+
+
+@every_vendor
+@pytest.mark.parametrize("first", [[], ["Hi"]], ids=["at-once", "after-text"])
+def test_an_sdk_takes_the_keep_alives_of_a_held_call(vendor, first):
+    async def slow(request):
+        for piece in [*first, ToolInputStart(1, "c", "t"), ToolInputDelta(1, '{"a":1}')]:
+            yield piece
+        before = len(tap.sent)
+        while tap.sent[before:].count(b"\n\n") < 3:
+            await asyncio.sleep(0.01)
+        yield ToolInputEnd(1)
+
+    tap = Tapped(Proxy(Client(slow), keep_alive=0.01))
+    with serving(tap) as url:
+        said = ask(vendor, url, stream=True)
+    assert (said.text, said.calls) == ("".join(first), [("t", {"a": 1})])
+    # The SDK's helper raises if any event comes before `response.created`.
+    assert (b": keep-alive" in tap.sent) == (vendor.name == "responses" and not first)
 
 
 @pytest.mark.parametrize("stream", [True, False])

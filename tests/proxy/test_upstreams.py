@@ -11,6 +11,7 @@ from starlette.testclient import TestClient, WebSocketDenialResponse
 from streamhooks import Client, ConfigError, Guard, SyncClient, limits
 from streamhooks.proxy import Proxy
 from streamhooks.proxy.upstreams import read_option
+from tests.cli.test_serve_command import serve
 from tests.support.proxies import serving
 from tests.support.server import json_reply
 from tests.support.vendors import GEMINI, VENDORS
@@ -156,3 +157,17 @@ def test_the_proxys_own_limit_is_on_what_a_body_unpacks_to(server):
     with serving(Proxy(Client(), upstream=server.url, max_body_bytes=100)) as url:
         packed = {"content": gzip.compress(b" " * 101), "headers": {"content-encoding": "gzip"}}
         assert httpx.post(f"{url}/v1/embeddings", **packed).status_code == 413
+
+
+@pytest.mark.slow
+def test_the_command_takes_an_upstream_and_a_key_for_each_api(server, monkeypatch):
+    monkeypatch.setenv("HELD_KEY", KEY)
+    server.play(GEMINI.says(text("Hi")), CHAT.says(text("Hi")))
+    options = [f"--upstream={api}={root}" for api, root in roots(server).items()]
+    with serve(*options, "--api-key-env", "gemini=HELD_KEY") as (_, url):
+        for vendor in (GEMINI, CHAT):
+            assert httpx.post(url + vendor.path, json=vendor.request(), timeout=60).is_success
+    sent = [
+        (request.path.split("/")[1], KEY in repr(request.headers)) for request in server.requests
+    ]
+    assert sent == [("gemini", True), ("openai", False)]

@@ -4,6 +4,7 @@ import json
 
 import openai
 import pytest
+from google import genai
 from hypothesis import given, seed
 
 from streamhooks import Client
@@ -11,11 +12,56 @@ from streamhooks.proxy import Proxy
 from tests.support.proxies import serving
 from tests.support.strict import targets
 from tests.support.strict.api import objects_with
-from tests.support.strict.callers import ChatCaller, MessagesCaller, ResponsesCaller
-from tests.support.strict.conversations import Script, conversations, examples, plugins
+from tests.support.strict.callers import Caller, ChatCaller, MessagesCaller, ResponsesCaller
+from tests.support.strict.conversations import (
+    ANSWERS,
+    IMAGE,
+    SYSTEM,
+    TOOL,
+    Script,
+    conversations,
+    examples,
+    plugins,
+)
 from tests.support.strict.fake import Fake
 
 pytestmark = pytest.mark.slow
+
+
+class GeminiCaller(Caller):
+    """It keeps each reply as one turn, as Gemini CLI does."""
+
+    @staticmethod
+    def connect(url):
+        return genai.Client(api_key="callers-key", vertexai=False, http_options={"base_url": url})
+
+    def begin(self, turn, question):
+        image = {"inline_data": {"mime_type": "image/png", "data": IMAGE}}
+        self.history.append({"role": "user", "parts": [*[image] * turn.image, {"text": question}]})
+
+    def body(self):
+        config = {}
+        if self.conversation.system:
+            config["system_instruction"] = SYSTEM
+        if self.conversation.tools:
+            config["tools"] = [{"function_declarations": [{"name": TOOL}]}]
+        return {"model": self.target.model, "contents": list(self.history), "config": config}
+
+    def send(self, body):
+        if self.stream:
+            chunks = self.sdk.models.generate_content_stream(**body)
+        else:
+            chunks = [self.sdk.models.generate_content(**body)]
+        parts = [part for chunk in chunks for part in chunk.parts or ()]
+        self.history.append({"role": "model", "parts": parts})
+        calls = [part.function_call for part in parts if part.function_call]
+        if calls:
+            self.history.append({"role": "user", "parts": [self.answer(call) for call in calls]})
+
+    def answer(self, call):
+        response = {"output": ANSWERS[call.args["query"]]}
+        return {"function_response": {"id": call.id, "name": call.name, "response": response}}
+
 
 CASES = [
     pytest.param(target, kind, id=str(target))
@@ -23,6 +69,7 @@ CASES = [
         ChatCaller: targets.CHAT,
         ResponsesCaller: [*targets.RESPONSES, targets.CHAINED_RESPONSES],
         MessagesCaller: [*targets.MESSAGES, targets.PROGRAMMATIC_MESSAGES],
+        GeminiCaller: [target for target in targets.OTHER_WIRES if target.provider == "gemini"],
     }.items()
     for target in group
 ]

@@ -97,6 +97,15 @@ def test_a_retry_before_any_output_leaves_no_trace(server, front, stream, bad):
     assert ("pine" in str(chunks), "r0" in str(chunks)) == (False, False)
 
 
+async def test_the_async_sdk_is_guarded_by_the_transport(server):
+    server.play(GEMINI.says(text("A pine", "apple.")))
+    async with Client(plugins=[REDACT]) as client:
+        with sdk_at(server.url, httpx_async_client=client.http_client("httpx")) as sdk:
+            stream = await sdk.aio.models.generate_content_stream(model="m", contents="Hi")
+            assert "".join([chunk.text or "" async for chunk in stream]) == "A [redacted]."
+            await sdk.aio.aclose()
+
+
 def test_a_correction_follows_function_responses_in_a_turn_of_its_own(server, front):
     called = {"functionCall": {"name": "t", "args": {}}, "thoughtSignature": "c2ln"}
     answered = {"functionResponse": {"name": "t", "response": {"output": "1"}}}
@@ -119,6 +128,18 @@ def test_no_copy_of_blocked_text_gets_out(server, path, guard):
     with serving(tap) as url:
         httpx.post(url + path, json=GEMINI.request())
     assert (b"pine" in tap.sent, b"apple" in tap.sent) == (False, False)
+
+
+@streamed_or_not
+@pytest.mark.parametrize("words", ["", "Here."])
+def test_a_call_in_the_same_part_as_text_is_judged(server, front, stream, words):
+    def reply(fruit):
+        part = {"text": words, "functionCall": {"name": "t", "args": {"a": fruit}}}
+        chunk = GEMINI.chunk("r", [part], "", finishReason="STOP")
+        return Reply([GEMINI.frame(chunk)]) if stream else json_reply(chunk)
+
+    server.play(reply("pineapple"), reply("plum"))
+    assert calls_in(ask(front(RETRY), stream)) == [{"name": "t", "args": {"a": "plum"}}]
 
 
 @streamed_or_not

@@ -69,6 +69,13 @@ def test_anthropics_documents_keep_their_shape(server, post, document):
     assert server.requests[0].json == masked(body)
 
 
+def test_a_correction_does_not_land_in_a_document(server, post):
+    server.play(MESSAGES.says(text("plum")), MESSAGES.says(text("Ok")))
+    post(MESSAGES.path, MESSAGES.request([DOCUMENTS[0]]), Guard("plum", correction="No fruit."))
+    document, correction = server.requests[1].json["messages"][0]["content"]
+    assert (document, "No fruit." in correction["text"]) == (DOCUMENTS[0], True)
+
+
 def test_a_result_that_is_replaced_keeps_nothing_of_its_documents(server, post):
     replace = plugin(tool_result=lambda result: result.model_copy(update={"output": "gone"}))
     server.play(MESSAGES.says(text("Ok")))

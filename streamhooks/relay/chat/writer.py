@@ -219,8 +219,8 @@ class ChatWriter(ResponseWriter):
 
     def keep_alive(self) -> bytes:
         """It has a choice, since many programs take the first without looking."""
-        if not self._envelope.get("id"):  # the SDK would keep a made-up one for the whole reply
-            return KEEP_ALIVE
+        if self.has_server and not self._envelope:
+            return KEEP_ALIVE  # the server is silent too, and the SDK would keep a made-up id
         return self._framed([self._chunk({})])
 
     def fail(self, refusal: Refusal) -> None:

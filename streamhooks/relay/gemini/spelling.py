@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from streamhooks import limits
 from streamhooks.relay.failures import malformed
 from streamhooks.wires.codec import Json
 
@@ -19,9 +20,9 @@ _OBJECTS = (
 _LISTS = ("contents", "parts", "tools", "functionDeclarations")
 
 
-def normalized(fields: Any) -> Json:
+def normalized(fields: Any, depth: int = 0) -> Json:
     """Return the same request in camel case, with its lists as lists and without null fields."""
-    if not isinstance(fields, dict):
+    if not isinstance(fields, dict) or depth > limits.JSON_DEPTH:
         raise malformed("the request is not in this API's shape")
     result: Json = {}
     for given_name, value in fields.items():
@@ -32,8 +33,9 @@ def normalized(fields: Any) -> Json:
         if name in result:
             raise malformed("the request has a field twice, in two spellings")
         if name in _OBJECTS:
-            value = normalized(value)
+            value = normalized(value, depth + 1)
         elif name in _LISTS:
-            value = [normalized(item) for item in (value if isinstance(value, list) else [value])]
+            items = value if isinstance(value, list) else [value]
+            value = [normalized(item, depth + 1) for item in items]
         result[name] = value
     return result

@@ -13,7 +13,7 @@ from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, to_j
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result
 from streamhooks.wires.codec import Json, without, without_none
-from streamhooks.wires.gemini.decode import NAME
+from streamhooks.wires.gemini.decode import NAME, WHOLE_BLOCK_KEYS
 
 _ENVELOPE = ("responseId", "modelVersion", "createTime")
 _KNOWN = (*_ENVELOPE, "usageMetadata", "promptFeedback")
@@ -39,10 +39,10 @@ class GeminiWriter(ResponseWriter):
         self._fields: Json = {}
         self._candidate_fields: Json = {}
         self._call_ids: set[str] = set()
-        self._has_upstream = False
+        self._has_chunks = False
 
     def _note(self, item: Json, outputs: Sequence[Output], *, has_content: bool) -> None:
-        self._has_upstream = True
+        self._has_chunks = True
         self._fields |= without(item, "candidates")
         for candidate in item.get("candidates") or ():
             self._candidate_fields |= without(candidate, "content")
@@ -69,8 +69,10 @@ class GeminiWriter(ResponseWriter):
     def _piece(self, prose: ClientBlock, text: str, item: Json, *, completes: bool) -> None:
         part = _text_part(prose, text)
         if completes:
-            part = next(theirs for theirs in _parts_of(item) if theirs.get("text")) | part
-            prose.own = part.get("thoughtSignature") or prose.own
+            theirs = next(each for each in _parts_of(item) if each.get("text"))
+            if theirs.keys().isdisjoint(WHOLE_BLOCK_KEYS):  # a call in it has yet to be judged
+                part = theirs | part
+                prose.own = part.get("thoughtSignature") or prose.own
         self._add(part)
 
     def _close(self, prose: ClientBlock, end: ProseEnd) -> None:
@@ -85,7 +87,7 @@ class GeminiWriter(ResponseWriter):
         if not call.tool.provider_executed:
             function = {"name": call.tool.name, "args": arguments}
             # The loop makes up an id for a call that has none, and Vertex AI would refuse it.
-            if call.tool.id in self._call_ids or not self._has_upstream:
+            if call.tool.id in self._call_ids or not self._has_chunks:
                 function["id"] = call.tool.id
             self._add({"functionCall": function} | _signature_of(call))
         elif key := _own(call).get("key"):  # or it is another provider's
@@ -102,7 +104,7 @@ class GeminiWriter(ResponseWriter):
         )
 
     def _finish(self, result: Result) -> None:
-        if self._has_upstream:
+        if self._has_chunks:
             fields = self._passable(self._fields, _KNOWN)
             ending = _checked(self._passable(self._candidate_fields, _KNOWN_IN_CANDIDATE))
         else:

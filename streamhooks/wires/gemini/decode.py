@@ -33,6 +33,7 @@ _FINISH_REASONS = {
 # The keys of the parts that belong to tools which Google runs itself.
 _PROVIDER_CALL_KEYS = ("executableCode", "toolCall")
 _PROVIDER_RESULT_KEYS = ("codeExecutionResult", "toolResponse")
+WHOLE_BLOCK_KEYS = ("functionCall", "inlineData", *_PROVIDER_CALL_KEYS, *_PROVIDER_RESULT_KEYS)
 
 
 class GeminiDecoder(Decoder):
@@ -76,7 +77,7 @@ class GeminiDecoder(Decoder):
         if candidate.get("index"):
             raise ProviderError("the response has several candidates; only one can be checked")
         for part in (candidate.get("content") or {}).get("parts") or ():
-            if part.get("text") != "":
+            if part.get("text") != "" or part.get("functionCall"):
                 self.complete = False  # any earlier finish reason was not the end
                 self._awaits_provider_result = False
             yield from self._part(part)
@@ -91,9 +92,13 @@ class GeminiDecoder(Decoder):
 
     def _part(self, part: Json) -> Iterator[Output]:
         signature = part.get("thoughtSignature")
-        if "text" in part or part.keys() <= {"thought", "thoughtSignature"}:
-            yield from self._text(part.get("text") or "", bool(part.get("thought")), signature)
+        text, is_thought = part.get("text") or "", bool(part.get("thought"))
+        is_text = "text" in part or part.keys() <= {"thought", "thoughtSignature"}
+        if is_text and not any(part.get(key) for key in WHOLE_BLOCK_KEYS):
+            yield from self._text(text, is_thought, signature)
         else:
+            # Google never puts text in the same part as a call, but a gateway may.
+            yield from self._text(text, is_thought, None)
             yield from self._blocks.close()
             yield self._whole_block(part, without_none({"signature": signature}))
 
