@@ -253,6 +253,40 @@ def serve(
     serving.serve(settings, host=host, port=port, workers=workers, drain=drain)
 
 
+# All that follows the agent's name is the agent's, even without `--`.
+@app.command(context_settings={"allow_interspersed_args": False})
+def wrap(
+    command: Annotated[
+        list[str], typer.Argument(metavar="-- AGENT ...", help="The program and its arguments.")
+    ],
+    rules: RulesOption = None,
+    plugin: PluginOption = None,
+    upstream: Annotated[
+        str | None, typer.Option(metavar="URL", help="The root to use in place of the vendor's.")
+    ] = None,
+    rewind: RewindOption = "none",
+    fallback: FallbackOption = None,
+    log: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Add the proxy's log to this file.")
+    ] = None,
+) -> None:
+    """Run a coding agent behind a proxy of its own, and say what fired.
+
+    Exits as the agent does, or with 2 if the agent is set up to go round the proxy.
+    """
+    from streamhooks.cli.wrap.command import wrap_program  # imports starlette and uvicorn
+
+    wrap_program(
+        command,
+        rules=rules or [],
+        plugins=plugin or [],
+        upstream=upstream,
+        rewind=rewind,
+        fallback=fallback,
+        log=log,
+    )
+
+
 @app.command()
 def plugins() -> None:
     """List the installed plugins. One that is off runs only when it is named."""
