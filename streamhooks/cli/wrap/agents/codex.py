@@ -11,6 +11,7 @@ from streamhooks.cli.wrap.providers import OPENAI, Provider, Redirect, has_versi
 from streamhooks.cli.wrap.settings_files import Settings, folder_in, merged, read_settings, table
 
 _BUILT_IN = "openai"
+_SYSTEM_FILE = Path("/etc/codex/config.toml")
 
 
 def providers(arguments: list[str]) -> list[Provider]:
@@ -54,7 +55,7 @@ def _overrides(arguments: list[str]) -> dict[str, str]:
 
 def _settings(arguments: list[str]) -> Settings:
     home = folder_in("CODEX_HOME", Path.home() / ".codex")
-    layers = [read_settings(Path("/etc/codex/config.toml"))]
+    layers = [read_settings(_SYSTEM_FILE)]
     if "--ignore-user-config" not in arguments:
         layers.append(read_settings(home / "config.toml"))
     for profile in option_values(arguments, "-p", "--profile"):

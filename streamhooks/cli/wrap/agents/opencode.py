@@ -61,7 +61,7 @@ def providers(arguments: list[str]) -> list[Provider]:
 def launch(arguments: list[str], redirects: list[Redirect]) -> Launch:
     addresses = {r.provider.name: {"options": {"baseURL": r.versioned}} for r in redirects}
     ours = {"provider": addresses, "enabled_providers": list(addresses)}
-    notice = f"only these providers are guarded, so the others are off: {', '.join(addresses)}"
+    notice = f"guarding {', '.join(addresses)}; every other provider is off for this run"
     return Launch(arguments, {_INLINE: json.dumps(merged([_inline_settings(), ours]))}, notice)
 
 
