@@ -5,6 +5,7 @@ The public API is the `__all__` of this package and of its modules `asgi`, `even
 """
 
 from streamhooks._util.files import read_text_file
+from streamhooks.calls.command import Command
 from streamhooks.calls.effects import FileEdit
 from streamhooks.calls.shapes import ToolShape
 from streamhooks.client.async_client import Client
@@ -56,6 +57,7 @@ __all__ = [
     "Aborted",
     "Channel",
     "Client",
+    "Command",
     "ConfigError",
     "Deadline",
     "Delta",

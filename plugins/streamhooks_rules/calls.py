@@ -1,84 +1,86 @@
-"""What rules need to know of one tool call: its paths, and what it writes."""
+"""Says whether a rule is about a part of a tool call."""
 
 from __future__ import annotations
 
-from functools import cached_property
+import re
+from collections.abc import Iterator
 
-from streamhooks import Delta, Passage
-from streamhooks.policy import CompactJson, JsonStrings, View
-from streamhooks_rules.paths import CallPaths, Globs, names_a_path
+from streamhooks.policy import CallPart
+from streamhooks_rules.paths import Globs
 from streamhooks_rules.rule import Rule
-from streamhooks_rules.syntax_trees import Sources
-
-# What an edit removes is not matched, or a rule against it could never be obeyed.
-_REMOVED_TEXT = frozenset(["old_string", "oldString", "oldText", "old_text", "old_str"])
+from streamhooks_rules.scope import EDITS
 
 
-def _is_removed(place: tuple[str | int, ...]) -> bool:
-    return not _REMOVED_TEXT.isdisjoint(place)
-
-
-# Rules differ from `Guard` in these views. They skip what is removed, and see the whole call too.
-# One that is not JSON cannot run, and its strings have been matched.
-NEW_STRINGS = JsonStrings(skip=_is_removed)
-_WHOLE_CALL = CompactJson(omit=_REMOVED_TEXT, only_valid=True)
-_FILE_CONTENTS = JsonStrings(skip=lambda place: _is_removed(place) or names_a_path(place))
-
-
-class PathFilter:
-    """Which rules the paths of a call have let in so far. A later path may let in more."""
+class CallFilter:
+    """The rules' scopes and globs, applied to the parts of one call of `tool`."""
 
     def __init__(self, tool: str) -> None:
-        self._tool = tool.lower()
-        self._paths = CallPaths()
-        # By globs: how many paths they have been tried on, and whether one matched.
-        self._tried: dict[Globs, tuple[int, bool]] = {}
+        self._tool = tool
 
-    @property
-    def paths(self) -> list[str]:
-        return self._paths.all
+    def may_judge(self, rule: Rule, part: CallPart) -> bool:
+        """Whether a match in the part counts, or would if a later argument named the right file."""
+        if part.is_settled:
+            return self.judges(rule, part)
+        kinds = part.kinds or (EDITS if part.role == "added" else part.kinds)
+        entries = self._entries(rule, part, kinds)
+        return any(_is_content(part) or not (globs or rule.globs) for _, globs in entries)
 
-    def feed(self, delta: Delta) -> bool:
-        """Whether there is a new path."""
-        if '"' not in delta.text and not self._paths.is_in_one:  # then nothing need be parsed
-            return False
-        return bool(self._paths.feed(delta.strings))
+    def judges(self, rule: Rule, part: CallPart) -> bool:
+        """Whether a match in the part counts. With a path, a rule is about what goes into files."""
+        entries = self._fitting(rule, part)
+        return any(_is_content(part) or not (globs or rule.globs) for _, globs in entries)
 
-    def admits(self, rule: Rule) -> bool:
-        """Whether the paths fit both the rule's scope and its `globs`."""
-        in_scope = rule.scope.required_globs(self._tool)
-        if in_scope is not None and not any(map(self._matches, in_scope)):
-            return False
-        return self._matches(rule.globs)
+    def admits(self, rule: Rule, part: CallPart) -> bool:
+        """Whether the part puts the call as a whole in the rule's scope."""
+        return any(True for _ in self._fitting(rule, part))
 
-    def names_file_of(self, rule: Rule) -> bool:
-        """Whether the paths fit a condition of the rule that is a glob."""
-        return rule.files is not None and self._matches(rule.files) and self._matches(rule.globs)
-
-    def _matches(self, globs: Globs | None) -> bool:
-        if globs is None:
+    def is_forbidden(self, rule: Rule, part: CallPart) -> bool:
+        """Whether the part breaks the rule whatever its text is: by its file, tool or commands."""
+        if (
+            rule.files
+            and self._writes(rule, part)
+            and _fits(rule.files, part)
+            and _fits(rule.globs, part)
+        ):
             return True
-        tried, matched = self._tried.get(globs, (0, False))
-        matched = matched or any(map(globs.match, self.paths[tried:]))
-        self._tried[globs] = len(self.paths), matched
-        return matched
+        if rule.matches_anything:
+            for name, globs in self._fitting(rule, part):
+                is_named = name in (self._tool.lower(), part.tool)
+                if is_named or not (globs or rule.globs) or self._writes(rule, part):
+                    return True
+        if part.script is None or not self.admits(rule, part):
+            return False
+        return any(command.fires_on(part.script) for command in rule.commands)
+
+    def _writes(self, rule: Rule, part: CallPart) -> bool:
+        if part.role == "path" and rule.guards_files_of(self._tool):
+            return True
+        return part.role in ("added", "path") and bool(part.kinds & EDITS) and not part.is_guessed
+
+    def _fitting(self, rule: Rule, part: CallPart) -> Iterator[tuple[str | None, Globs | None]]:
+        for name, globs in self._entries(rule, part, part.kinds):
+            if _fits(globs, part) and _fits(rule.globs, part):
+                yield name, globs
+
+    def _entries(
+        self, rule: Rule, part: CallPart, kinds: frozenset[str]
+    ) -> list[tuple[str | None, Globs | None]]:
+        names = (None, self._tool.lower(), part.tool, *kinds)
+        return [(name, globs) for name, globs in rule.scope.entries if name in names]
 
 
-class FinishedCall:
-    """Each reading of a call is made only if a rule asks for it."""
+def file_of(rule: Rule, part: CallPart) -> str | None:
+    """The path of a part that a rule is about, as one short line for a correction."""
+    named = [rule.files, rule.globs, *(globs for _, globs in rule.scope.entries)]
+    fitting = (part.find_path(globs.match) for globs in named if globs)
+    path = next(filter(None, fitting), None) or next(part.paths, None)
+    return path and re.sub(r"\s+", " ", path)[-200:]
 
-    def __init__(self, passage: Passage) -> None:
-        self._passage = passage
 
-    @cached_property
-    def compact_json(self) -> str:
-        """Empty if the call is not JSON."""
-        return "".join(self._read(_WHOLE_CALL))
+def _is_content(part: CallPart) -> bool:
+    """The name of a file that is being edited is not, and nor is a remark on the edit."""
+    return part.role not in ("note", "markup") and not (part.role == "path" and part.kinds)
 
-    @cached_property
-    def sources(self) -> Sources:
-        return Sources(self._read(_FILE_CONTENTS) if self.compact_json else [])
 
-    def _read(self, view: View) -> list[str]:
-        reader = view.reader()
-        return [piece.text for piece in (*reader.feed(self._passage.text), *reader.finish())]
+def _fits(globs: Globs | None, part: CallPart) -> bool:
+    return globs is None or part.find_path(globs.match) is not None

@@ -8,6 +8,7 @@ from typing import Literal
 
 from streamhooks import Retry
 from streamhooks.matching import Matcher
+from streamhooks.policy import CommandPattern
 from streamhooks_rules.front_matter import Line
 from streamhooks_rules.paths import Globs
 from streamhooks_rules.scope import Scope
@@ -37,6 +38,8 @@ class RuleDefinition:
     word_file: Path | None
     matcher: Matcher
     files: Globs | None  # the conditions that are globs
+    matches_anything: bool  # a condition such as `.*`
+    commands: tuple[CommandPattern, ...]
     ast_patterns: tuple[str, ...]
     question: Line | None
     # Where.

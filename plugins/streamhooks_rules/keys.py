@@ -7,7 +7,7 @@ from difflib import get_close_matches
 
 from streamhooks_rules.front_matter import Entry, Line, Problem, entries
 
-_TRIGGERS = ("condition", "ttsr_trigger", "words", "astCondition", "question")
+_TRIGGERS = ("condition", "ttsr_trigger", "words", "astCondition", "question", "command")
 _PLACES = ("scope", "globs")
 _EFFECTS = ("action", "interruptMode", "replacement", "context", "maxRetries", "shadow", "enabled")
 _OTHERS = ("description", "examples", "agents", "alwaysApply", "name")
@@ -58,6 +58,8 @@ def rule_entries(lines: list[Line], body: str) -> tuple[dict[str, Entry], list[E
         name = _standard_name(entry.key)
         if name is None:
             meant = _intended_key(entry.key)
+            if meant == "command" and is_rule:  # rules that are older than that key must load
+                meant = None
             if meant and (is_rule or meant in _TRIGGERS):
                 raise Problem(entry.line, f"unknown key {entry.key!r}; did you mean {meant!r}?")
             unknown.append(entry)

@@ -7,12 +7,34 @@ import unicodedata
 from collections.abc import Iterable
 from typing import TypeAlias
 
+from streamhooks import ConfigError
+
 # Other escapes and whole classes are matched too, so that nothing inside them is translated.
 _JAVASCRIPT_SYNTAX = re.compile(
     r"\\k<(?P<reference>\w+)>|\\.|(?P<anything>\[\^\])(?![^\[\]]*\])"
-    r"|\[\^?\]?(?:\\.|[^\]\\])*\]|(?P<group>\(\?<)(?=\w+>)",
+    r"|(?P<members>\[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]\\])*\])|(?P<group>\(\?<)(?=\w+>)",
     re.DOTALL,
 )
+_POSIX_CLASS = re.compile(r"\[:(\^?\w+):\]")
+_POSIX_CLASSES = {
+    "alnum": "a-zA-Z0-9",
+    "alpha": "a-zA-Z",
+    "ascii": r"\x00-\x7f",
+    "blank": r" \t",
+    "cntrl": r"\x00-\x1f\x7f",
+    "digit": "0-9",
+    "graph": "!-~",
+    "lower": "a-z",
+    "print": " -~",
+    "punct": r"!-/:-@\[-`{-~",
+    "space": r"\s",
+    "upper": "A-Z",
+    "word": r"\w",
+    "xdigit": "0-9a-fA-F",
+}
+# As in `migrations/*` and `db/*_old.sql`. Nobody means "any number of slashes" by that.
+_PATH_WITH_STAR = re.compile(r"[\w./@-]*\w/(?:\*[\w.{},/*-]*|[\w-]+\*\.\w+)")
+_ANYTHING = re.compile(r"(?:\(\?[ims]+\))?\^?(?:\(?(?:\.|\[\\s\\S\]|\[\^\])\*\??\)?\$?|(?<=\^))")
 _APOSTROPHES = "'\u2019"
 
 # Each key is a fragment of a pattern. An empty trie marks the end of a word.
@@ -20,7 +42,7 @@ _Trie: TypeAlias = dict[str, "_Trie"]
 
 
 def from_condition(condition: str) -> str:
-    """Translate JavaScript's `(?<name>...)`, `\\k<name>` and `[^]` into Python's syntax."""
+    """Translate JavaScript's `(?<name>...)`, `\\k<name>` and `[^]`, and POSIX's `[[:alnum:]]`."""
 
     def translate(token: re.Match[str]) -> str:
         if token["reference"]:
@@ -29,14 +51,32 @@ def from_condition(condition: str) -> str:
             return r"[\s\S]"
         if token["group"]:
             return "(?P<"
-        return token[0]
+        return _with_posix_classes(token[0]) if token["members"] else token[0]
 
     return _JAVASCRIPT_SYNTAX.sub(translate, condition)
 
 
 def is_glob(condition: str) -> bool:
     """Return whether a condition is a file glob, such as `*.py`, and not a regular expression."""
-    return condition.startswith("*") or bool(re.search(r"(?<!\\)\*\*|/\*\.", condition))
+    if condition.startswith("*") or _PATH_WITH_STAR.fullmatch(condition):
+        return True
+    return bool(re.search(r"(?<!\\)\*\*|/\*\.", condition))
+
+
+def matches_anything(condition: str) -> bool:
+    """Return whether a condition is a way to say "whatever the text is", such as `.*`."""
+    return bool(_ANYTHING.fullmatch(condition))
+
+
+def _with_posix_classes(members: str) -> str:
+    def translate(name: re.Match[str]) -> str:
+        if name[1] not in _POSIX_CLASSES:
+            raise ConfigError(f"{name[0]} is no POSIX class")
+        return _POSIX_CLASSES[name[1]]
+
+    if (bare := _POSIX_CLASS.fullmatch(members)) and bare[1] in _POSIX_CLASSES:
+        return f"[{translate(bare)}]"  # `[:digit:]` lacks its outer brackets, and is meant so
+    return members[0] + _POSIX_CLASS.sub(translate, members[1:])
 
 
 def from_words(words: Iterable[str]) -> str:

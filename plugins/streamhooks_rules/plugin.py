@@ -18,6 +18,7 @@ from streamhooks import (
     Hold,
     Passage,
     Retry,
+    RunInfo,
     Shadow,
     StreamhooksError,
     ToolResult,
@@ -25,11 +26,14 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks_judge import JudgeModel
+from streamhooks_rules.call_scan import CallRuleScan
+from streamhooks_rules.calls import file_of
 from streamhooks_rules.definition import CONTEXTS
 from streamhooks_rules.loading import files_and_folders, load_rules
 from streamhooks_rules.plan import Plans
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.rule_scan import RuleHit, RuleScan, sparing_shadow
+from streamhooks_rules.unused_scopes import UnusedScopes
 
 State = dict[str, Any]
 
@@ -54,6 +58,7 @@ class Rules:
             raise ConfigError("no rules were given; name a file or a folder of them")
         enabled = [rule for rule in load_rules(sources) if rule.enabled]
         self._plans = Plans(enabled)
+        self._unused_scopes = UnusedScopes(enabled)
         self._paths = [source for source in sources if not isinstance(source, Rule)]
         self._word_files = [rule.word_file for rule in enabled if rule.word_file]
         questions = [f"{rule.origin}:{rule.question.number}" for rule in enabled if rule.question]
@@ -74,15 +79,17 @@ class Rules:
     ) -> Verdict | list[Verdict] | None:
         scan = state.get("rule scan")
         if scan is None:
-            scan = state["rule scan"] = RuleScan(self._plans, delta)
+            scan = state["rule scan"] = self._open_scan(delta)
         if hits := scan.feed(delta):
             return [*_verdicts(hits, delta, run_state), Hold(scan.safe)]
         return Hold(scan.safe)
 
     @hookimpl
     async def stream_passage_end(
-        self, passage: Passage, state: State, run_state: State
+        self, passage: Passage, state: State, run: RunInfo, run_state: State
     ) -> list[Verdict]:
+        # Not in `stream_request`, for which the proxy would also read requests that it passes on.
+        self._unused_scopes.check(run)
         scan: RuleScan | None = state.get("rule scan")
         if scan is None:
             return []
@@ -114,6 +121,11 @@ class Rules:
             with suppress(ConfigError):  # a folder that cannot be read has changed, too
                 yield from files_and_folders(path)
 
+    def _open_scan(self, first: Delta) -> RuleScan:
+        if first.tool is not None:
+            return CallRuleScan(self._plans, first)
+        return RuleScan(self._plans.for_passage(first.type, None), first)
+
     async def _confirmed(self, rules: list[Rule], text: str) -> list[Rule]:
         """Those to whose question the judge does not clearly say no."""
         answers: dict[Rule, str] = {}
@@ -140,7 +152,7 @@ def _verdicts(hits: list[RuleHit], place: Delta | Passage, run_state: State) -> 
     """It also notes the rules that aborted, and those that warned of a call, for later hooks."""
     verdicts: list[Verdict] = []
     broken: list[Rule] = []
-    for rule, span in hits:
+    for rule, span, part in hits:
         # With a question, the match alone was not at fault.
         avoids_match = rule.avoids_match and rule.question is None
         verdict = rule.action_on(place.type).verdict(
@@ -159,12 +171,21 @@ def _verdicts(hits: list[RuleHit], place: Delta | Passage, run_state: State) -> 
         if isinstance(verdict, Abort):
             broken.append(rule)
             verdict = replace(verdict, fallback=rule.fallback)
+            if verdict.correction and place.tool is not None:
+                culprit = _culprit(place.tool.name, file_of(rule, part) if part else None)
+                verdict = replace(verdict, correction=f"{verdict.correction}\n\n{culprit}")
         elif place.tool is not None:
             run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
         verdicts.append(verdict)
     if broken:
         run_state["broken"] = [rule for rule in broken if rule.action != "stop"]
     return verdicts
+
+
+def _culprit(tool: str, path: str | None) -> str:
+    """The model's next request does not have the call that was aborted."""
+    on_file = f" on {path}" if path else ""
+    return f"Your call of {tool}{on_file} broke this rule, and was not carried out."
 
 
 def _one_retry(retries: Sequence[Retry]) -> Retry | None:

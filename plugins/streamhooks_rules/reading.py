@@ -9,14 +9,15 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
-from streamhooks import ConfigError, Retry, read_text_file
+from streamhooks import ConfigError, Retry, ToolCall, read_text_file
 from streamhooks.matching import Matcher
+from streamhooks.policy import CommandPattern
 from streamhooks_rules import patterns, syntax_trees
 from streamhooks_rules.definition import CONTEXTS, INTERRUPTED, ActionName, RuleDefinition
 from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
 from streamhooks_rules.keys import rule_entries
 from streamhooks_rules.paths import Globs
-from streamhooks_rules.scope import Scope, parse_scope, split_tokens
+from streamhooks_rules.scope import EDITS, Scope, parse_scope, split_tokens
 
 _ACTIONS_THAT_USE = {
     "replacement": ("redact",),
@@ -30,6 +31,7 @@ _WORD_FILE = re.compile(
 _REGEX_LITERAL = re.compile(r"/.+/(?=.)g?i?m?s?u?")
 
 
+T = TypeVar("T")
 R = TypeVar("R", bound=RuleDefinition)
 
 
@@ -60,10 +62,16 @@ def _build(
     description = setting("description", "", Entry.prose)
     written = [*setting("condition", (), _conditions), *setting("ttsr_trigger", (), _conditions)]
     files = [item for item in written if patterns.is_glob(item.text)]
+    scope = setting("scope", Scope(), _scope)
+    globs = setting("globs", None, _globs)
+    # In prose, such a condition stays the error that any pattern for the empty string is.
+    is_for_calls = globs is not None or not scope.channels
+    anything = [item for item in written if is_for_calls and patterns.matches_anything(item.text)]
+    files = [item for item in files if item not in anything]
     conditions = [
-        Line(item.number, patterns.from_condition(item.text))
+        Line(item.number, _at_line(item, patterns.from_condition))
         for item in written
-        if item not in files
+        if item not in files and item not in anything
     ]
     word_file = setting("words", None, lambda entry: _word_file(entry, folder))
     compiled = [*conditions, *setting("words", (), lambda entry: _words(entry, word_file))]
@@ -80,10 +88,12 @@ def _build(
         word_file=word_file,
         matcher=_compile(compiled),
         files=Globs(split_tokens(files)) if files else None,
+        matches_anything=bool(anything),
+        commands=tuple(_at_line(item, _command) for item in setting("command", (), _some)),
         ast_patterns=tuple(item.text for item in setting("astCondition", (), _some)),
         question=setting("question", None, _question),
-        scope=setting("scope", Scope(), _scope),
-        globs=setting("globs", None, _globs),
+        scope=scope,
+        globs=globs,
         action=action,
         interrupt_mode=setting("interruptMode", "always", _interrupt_mode),
         replacement=setting("replacement", "[redacted]", Entry.prose),
@@ -104,14 +114,29 @@ def _refuse_what_cannot_fire(rule: RuleDefinition, found: dict[str, Entry]) -> N
     for key, needs_a_call in (("globs", rule.globs), ("astCondition", rule.ast_patterns)):
         if needs_a_call and not rule.scope.tool_names and not rule.files:
             raise Problem(found[key].line, f"{key} is for tool calls, but the scope has no tool")
+    if rule.commands and (rule.globs or not rule.scope.tools - EDITS):
+        advice = "leave out scope and globs, or use scope: tool:bash"
+        raise Problem(found["command"].line, f"a command has no file and is no text; {advice}")
     if rule.ast_patterns:
         syntax_trees.check_patterns(found["astCondition"].items(), extensions_of(rule))
+
+
+def _command(text: str) -> CommandPattern:
+    _ = ToolCall(id="", name="bash", arguments={"command": "true"}).commands  # needs the extra
+    return CommandPattern(text)
+
+
+def _at_line(item: Line, read: Callable[[str], T]) -> T:
+    try:
+        return read(item.text)
+    except ConfigError as error:
+        raise Problem(item.number, str(error)) from None
 
 
 def extensions_of(rule: RuleDefinition) -> list[str]:
     """Those of the files that the rule applies to, as far as ast-grep knows them."""
     by_path = () if rule.scope.tools else rule.scope.tools_by_path
-    in_scope = [source for _, globs in by_path for source in globs.sources]
+    in_scope = [source for _, globs in by_path for source in globs.sources or ["*"]]
     for globs in (rule.globs.sources if rule.globs else [], in_scope):
         if (named := syntax_trees.extensions_in(globs)) is not None:
             return named

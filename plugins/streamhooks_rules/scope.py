@@ -11,6 +11,8 @@ from streamhooks_rules.front_matter import Line, Problem
 from streamhooks_rules.paths import Globs
 
 _CHANNELS = {"text": "text", "thinking": "reasoning", "reasoning": "reasoning"}
+EDITS = frozenset(["write", "edit"])
+KINDS = EDITS | {"bash"}  # each names the tool of that name, and every tool of that kind
 _ANY_TOOL = ("tool", "toolcall")
 # Words that people write as a scope, and that would otherwise pass for the name of a tool.
 _MISTAKEN_SCOPES = ("all", "any", "both", "prose", "output", "reply", "response", "assistant")
@@ -38,14 +40,9 @@ class Scope:
     def tool_names(self) -> set[str | None]:
         return {*self.tools, *(name for name, _ in self.tools_by_path)}
 
-    def required_globs(self, tool: str | None) -> list[Globs] | None:
-        """Return the globs of which a path in a call of `tool` must match at least one.
-
-        `None` means that every call of the tool is in scope, and an empty list that none is.
-        """
-        if None in self.tools or tool in self.tools:
-            return None
-        return [globs for name, globs in self.tools_by_path if name in (None, tool)]
+    @property
+    def entries(self) -> list[tuple[str | None, Globs | None]]:
+        return [*((name, None) for name in self.tools), *self.tools_by_path]
 
 
 def split_tokens(items: Iterable[Line]) -> Iterator[Line]:
@@ -59,7 +56,7 @@ def parse_scope(items: Iterable[Line]) -> Scope:
     """Read tokens such as `text`, `tool:bash` and `tool:edit(*.py)`. Raises `Problem`."""
     channels: set[str] = set()
     tools: set[str | None] = set()
-    by_path = []
+    by_path: dict[str | None, list[list[Line]]] = {}
     for line, token in split_tokens(items):
         if token.lower() in _CHANNELS:
             channels.add(_CHANNELS[token.lower()])
@@ -70,10 +67,20 @@ def parse_scope(items: Iterable[Line]) -> Scope:
         name = _tool_name(tool, line)
         globs = list(split_tokens([Line(line, tool["glob"] or "")]))
         if globs:
-            by_path.append((name, Globs(globs)))
+            by_path.setdefault(name, []).append(globs)
         else:
             tools.add(name)
-    return Scope(frozenset(channels), frozenset(tools), tuple(by_path))
+    # `write(*.py), write(!tests/**)` is one list, and so is `write, write(!tests/**)`.
+    joined = []
+    for name, lists in by_path.items():
+        exclusions = [globs for globs in lists if all(glob.text[0] == "!" for glob in globs)]
+        others = [globs for globs in lists if globs not in exclusions]
+        if exclusions and name in tools:
+            tools.remove(name)
+            others = []
+        excluded = [glob for globs in exclusions for glob in globs]
+        joined += [(name, Globs([*globs, *excluded])) for globs in others or [[]]]
+    return Scope(frozenset(channels), frozenset(tools), tuple(joined))
 
 
 def _tool_name(tool: re.Match[str], line: int) -> str | None:

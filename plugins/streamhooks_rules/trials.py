@@ -10,14 +10,13 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from streamhooks import Channel, Client, Provider, StreamhooksError
+from streamhooks import Channel, Client, Provider, StreamhooksError, ToolCall
 from streamhooks.matching import can_hold_without_bound
 from streamhooks.testing import ScriptedModel, check, reasoning, tool_input
 from streamhooks_rules.front_matter import Line
-from streamhooks_rules.paths import names_a_path
 from streamhooks_rules.reading import extensions_of
 from streamhooks_rules.rule import Rule
-from streamhooks_rules.scope import Scope
+from streamhooks_rules.scope import KINDS, Scope
 
 # Builds the rules plugin for some rules, with the user's settings.
 BuildPlugin = Callable[[list[Rule]], object]
@@ -38,13 +37,17 @@ class _Target(NamedTuple):
 
 def _targets_for(rule: Rule) -> list[_Target]:
     """Return one channel of prose if the rule applies there, and otherwise each of its tools."""
-    needs_tool_call = rule.ast_patterns or rule.files
+    needs_tool_call = rule.ast_patterns or rule.needs_no_match
     if not needs_tool_call:
         if rule.covers("text", None):
             return [_Target("text")]
         if rule.covers("reasoning", None):
             return [_Target("reasoning")]
-    names = sorted({name or "write" for name in rule.scope.tool_names}) or ["write"]
+    usual = ["write"]
+    if rule.commands:
+        usual = ["bash", "write"] if rule.patterns or rule.ast_patterns or rule.files else ["bash"]
+    tools = rule.scope.tool_names or {None}
+    names = sorted({name for tool in tools for name in ([tool] if tool else usual)})
     return [_Target("tool_input", name) for name in names]
 
 
@@ -66,7 +69,10 @@ def failed_examples(rule: Rule, build: BuildPlugin) -> Iterator[Line]:
     def fires_on(example: str) -> bool:
         # Each cut would be another question to a judge, so a rule with a question gets one try.
         every_cut = rule.question is None
-        for target in _targets_for(rule):
+        targets = _targets_for(rule)
+        if rule.scope.tool_names & KINDS and "command" in (_json_object(example) or ()):
+            targets.append(_Target("tool_input", "bash"))  # which can write files too
+        for target in targets:
             for globs_apply, content in _interpretations(rule, target, example):
                 plugin = with_globs if globs_apply else without_globs
                 if _fires(plugin, target, content, every_cut=every_cut):
@@ -94,24 +100,37 @@ def _without_globs(rule: Rule) -> Rule:
 def _interpretations(rule: Rule, target: _Target, text: str) -> Iterator[tuple[bool, Any]]:
     """Yield each thing that an example may stand for, after whether the rule's globs apply to it.
 
-    The globs apply only to a JSON object that names a path. Any other example has no path for them
-    to test.
+    The globs apply only to a JSON object or a patch that names a path. Any other example has no
+    path for them to test.
     """
     arguments = _json_object(text) if rule.scope.tool_names else None
-    if arguments and any(names_a_path((key,)) or names_a_path((key, 0)) for key in arguments):
+    if arguments and _names_a_file(arguments):
         yield True, arguments
         return
-    if rule.files:
-        yield False, {"path": text}
+    if rule.scope.tool_names and _names_a_file({"input": text}):
+        yield True, {"input": text}
+        return
+    if rule.forbids_files:
+        yield rule.matches_anything, {"path": text}
+        if rule.matches_anything:
+            return
+    if target.tool == "bash" or (rule.commands and target.tool != "write"):
+        yield False, {"command": text}
     if target.channel != "tool_input":
         yield False, text
     elif rule.ast_patterns:
         for extension in extensions_of(rule):
             yield False, {"path": f"example.{extension}", "content": text}
-    else:
+    elif target.tool != "bash":
         yield False, {"content": text}
     if arguments:
         yield False, arguments
+
+
+def _names_a_file(arguments: dict[str, Any]) -> bool:
+    if any(key.lower().endswith(("path", "paths")) for key in arguments):
+        return True
+    return bool(ToolCall(id="", name="", arguments=arguments).edits)
 
 
 def _json_object(text: str) -> dict[str, Any] | None:

@@ -6,8 +6,11 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from streamhooks.calls.command import Script
 from streamhooks.calls.effects import EditKind, FileEdit
+from streamhooks.calls.known_tools import Signatures
 from streamhooks.calls.patches import PatchedFile, read_patch
+from streamhooks.calls.scripts import InnerCall, inner_calls, is_argument_list, read_words
 from streamhooks.calls.shapes import (
     Place,
     Role,
@@ -15,6 +18,7 @@ from streamhooks.calls.shapes import (
     kind_of_operation,
     object_of,
     objects_around,
+    strings_in,
 )
 
 
@@ -24,7 +28,7 @@ class Arguments:
     def __init__(self, signature: Signature, arguments: Any) -> None:
         self.signature = signature
         self.strings = [
-            (place, signature.role_at(place), text) for place, text in _strings(arguments)
+            (place, signature.role_at(place), text) for place, text in strings_in(arguments)
         ]
         self._by_role: defaultdict[tuple[Place, Role], list[str]] = defaultdict(list)
         for place, role, text in self.strings:
@@ -47,10 +51,11 @@ class Arguments:
         elif role == "old" and not (self.beside(place, "new") or self.beside(place, "content")):
             yield from (FileEdit(path, "", text, "edit") for path in self.paths_around(place))
         elif role in ("patch", "input"):
+            operation = self.beside(place, "operation") if len(place) > 1 else []
             yield from edits_in_patch(
                 text,
                 paths=self.paths_around(place),
-                kind=kind_of_operation("".join(self.beside(place, "operation"))),
+                kind=kind_of_operation("".join(operation)),
                 is_certain=self.signature.is_surely_a_patch(role),
             )
         elif role == "operation" and text.lower() == "delete_file":
@@ -74,23 +79,39 @@ def edits_in_patch(
     return [edit for edit in edits if edit.added or edit.removed or edit.path not in changed]
 
 
-def _strings(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
-    if isinstance(value, str):
-        yield place, value
-    elif isinstance(value, dict):
-        for key, item in value.items():
-            yield from _strings(item, (*place, str(key)))
-    elif isinstance(value, list | tuple):
-        for index, item in enumerate(value):
-            yield from _strings(item, (*place, index))
+def edits_of(signatures: Signatures, name: str, arguments: Any) -> Iterator[FileEdit]:
+    call = Arguments(signatures.of(name), arguments)
+    for string in call.strings:
+        yield from call.edits_at(*string)
+    for done in _done_by_code(call, signatures):
+        if isinstance(done, InnerCall):
+            yield from edits_of(signatures, *done)
+            continue
+        yield from done.edits
+        for patch in done.patches:
+            yield from edits_in_patch(patch)
 
 
-def edits_of(signature: Signature, arguments: Any) -> tuple[FileEdit, ...]:
-    call = Arguments(signature, arguments)
-    return tuple(edit for string in call.strings for edit in call.edits_at(*string))
+def scripts_of(signatures: Signatures, name: str, arguments: Any) -> Iterator[Script]:
+    for done in _done_by_code(Arguments(signatures.of(name), arguments), signatures):
+        if isinstance(done, InnerCall):
+            yield from scripts_of(signatures, *done)
+        else:
+            yield done
 
 
-def only_edits(signature: Signature, arguments: Any) -> bool:
+def only_edits(signatures: Signatures, name: str, arguments: Any) -> bool:
+    signature = signatures.of(name)
     if not signature.is_declared or not signature.kinds or "bash" in signature.kinds:
         return False
-    return bool(edits_of(signature, arguments))
+    return any(edits_of(signatures, name, arguments))
+
+
+def _done_by_code(call: Arguments, signatures: Signatures) -> Iterator[InnerCall | Script]:
+    lists: defaultdict[Place, list[str]] = defaultdict(list)
+    for place, role, text in call.strings:
+        if role == "javascript":
+            yield from inner_calls(text, signatures)
+        elif role == "command":
+            lists[place[:-1] if is_argument_list(place) else place].append(text)
+    yield from map(read_words, lists.values())

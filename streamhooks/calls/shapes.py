@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, get_args
 
 from streamhooks.calls.effects import EditKind
 from streamhooks.errors import ConfigError
@@ -73,8 +73,7 @@ class ToolShape:
 
     def kinds(self) -> frozenset[str]:
         """Which of "write", "edit" and "bash" the tools are."""
-        by_role = (_KINDS_OF_ROLE.get(role, ()) for role in self.roles().values())
-        return frozenset(kind for kinds in by_role for kind in kinds)
+        return kinds_of(self.roles().values())
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +87,10 @@ class Signature:
     roles: Mapping[str, Role] = field(repr=False)
     kinds: frozenset[str] = frozenset()
     is_declared: bool = False
+
+    @property
+    def has_javascript(self) -> bool:
+        return "javascript" in self.roles.values()
 
     def role_at(self, place: Place) -> Role:
         keys = [folded(step) for step in place if isinstance(step, str)]
@@ -111,9 +114,25 @@ class Signature:
         return "write" if role == "content" and self.kinds != {"edit"} else "edit"
 
 
+def kinds_of(roles: Iterable[Role]) -> frozenset[str]:
+    return frozenset(kind for role in roles for kind in _KINDS_OF_ROLE.get(role, ()))
+
+
 def folded(key: str) -> str:
     """Make `file_path`, `filePath` and `FilePath` one key."""
     return key.replace("_", "").replace("-", "").lower()
+
+
+def strings_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
+    """Each string in JSON data, with its place."""
+    if isinstance(value, str):
+        yield place, value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            yield from strings_in(item, (*place, str(key)))
+    elif isinstance(value, list | tuple):
+        for index, item in enumerate(value):
+            yield from strings_in(item, (*place, index))
 
 
 def object_of(place: Place) -> Place:

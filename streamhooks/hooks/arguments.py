@@ -177,6 +177,9 @@ class RunInfo:
     attempt: int
     request: Request = field(repr=False)
     metadata: Mapping[str, Any] = field(repr=False)
+    #: Not for plugins: what `policy.offered_tools` needs to know.
+    signatures: Signatures = field(default=BUILT_IN, repr=False, compare=False, kw_only=True)
+    is_relayed: bool = field(default=False, repr=False, compare=False, kw_only=True)
 
 
 @dataclass(frozen=True, slots=True)

@@ -48,7 +48,16 @@ class Driver:
     ) -> None:
         self._request = request
         self._options = options
-        run = RunInfo(options.session_id, _new_message_id(), 1, 1, request, options.metadata)
+        run = RunInfo(
+            options.session_id,
+            _new_message_id(),
+            1,
+            1,
+            request,
+            options.metadata,
+            signatures=plugins.signatures,
+            is_relayed=options.relayed,
+        )
         self._caller = HookCaller(plugins, hook_timeout, run)
         self._indices = itertools.count()
         self._earlier_usage = Usage()

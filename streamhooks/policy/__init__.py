@@ -6,8 +6,12 @@ A `Policy` is a plugin made of those parts. `Guard`, `Judge`, rules and the bund
 all built from them, and so agree on what is held, what is judged and what an action means.
 """
 
+from streamhooks.calls.command import CommandPattern
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
+from streamhooks.policy.call_parts import CallPart
+from streamhooks.policy.call_scan import CallScan, CallText
+from streamhooks.policy.offered import offered_tools
 from streamhooks.policy.passages import scan_passage
 from streamhooks.policy.policy import Policy
 from streamhooks.policy.scanner import Hit, Scan, Scanner
@@ -15,6 +19,10 @@ from streamhooks.policy.views import CompactJson, JsonStrings
 
 __all__ = [
     "Action",
+    "CallPart",
+    "CallScan",
+    "CallText",
+    "CommandPattern",
     "CompactJson",
     "Hit",
     "JsonStrings",
@@ -24,5 +32,6 @@ __all__ = [
     "Scan",
     "Scanner",
     "View",
+    "offered_tools",
     "scan_passage",
 ]

@@ -14,6 +14,7 @@ from streamhooks.matching.pieces import View
 from streamhooks.matching.scans import F, Found, TextScan
 from streamhooks.matching.seam_scan import SeamScan
 from streamhooks.matching.view_scan import ViewScan
+from streamhooks.policy.call_scan import CallText, ScanOfCall
 from streamhooks.policy.detectors import Detectors
 from streamhooks.policy.scanner import CheckedScan, Scanner
 from streamhooks.policy.views import CompactJson, JsonStrings, open_reader
@@ -37,7 +38,10 @@ def scan_passage(
     JSON itself. This is for a plugin that needs more than one action; `Policy` does the rest too.
     """
     views = as_list(view)
-    if first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
+    reads_call = bool(views) and isinstance(views[0], CallText)
+    if reads_call:
+        views = views[1:]
+    elif first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
         views.insert(0, JsonStrings())
     new_scan: Callable[[], TextScan[Any]]
     if type(scanner) is Matcher or type(scanner) is Detectors:
@@ -47,6 +51,8 @@ def scan_passage(
         new_scan = partial(CheckedScan, scanner)
         lookbehind = None
     new_scan = through_views(views, new_scan)
+    if reads_call and first.tool is not None:
+        return ScanOfCall(first.tool, new_scan)
     if not first.before:
         return new_scan()
     return SeamScan(new_scan, first.before, lookbehind, partial(_may_be_unjudged, scanner, first))

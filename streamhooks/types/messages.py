@@ -13,6 +13,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
 from streamhooks.calls import reading
+from streamhooks.calls.command import Command
 from streamhooks.calls.effects import FileEdit
 from streamhooks.calls.known_tools import BUILT_IN, Signatures
 
@@ -95,8 +96,18 @@ class ToolCall(Frozen):
 
     @property
     def edits(self) -> tuple[FileEdit, ...]:
-        """What the call adds to files and takes out of them, whatever its tool calls that."""
-        return reading.edits_of(self._signatures.of(self.name), self.arguments)
+        """What the call adds to files and takes out of them, whatever its tool calls that.
+
+        For a call that has a script or JavaScript, this and `commands` need the `shell` extra, and
+        raise `ConfigError` without it.
+        """
+        return tuple(reading.edits_of(self._signatures, self.name, self.arguments))
+
+    @property
+    def commands(self) -> tuple[Command, ...]:
+        """Each simple command that the call may run, also behind `sudo`, `bash -c` and the like."""
+        scripts = reading.scripts_of(self._signatures, self.name, self.arguments)
+        return tuple(command for script in scripts for command in script.commands)
 
     @property
     def only_edits(self) -> bool:
@@ -104,7 +115,7 @@ class ToolCall(Frozen):
 
         It is false for a shell command that writes a file, and for a tool without a `ToolShape`.
         """
-        return reading.only_edits(self._signatures.of(self.name), self.arguments)
+        return reading.only_edits(self._signatures, self.name, self.arguments)
 
 
 def with_signatures(call: ToolCall, signatures: Signatures) -> ToolCall:

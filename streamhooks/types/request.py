@@ -26,6 +26,8 @@ class Request(Frozen):
         stop: The stop sequences. A single string is accepted too.
         avoid: Strings that the reply must not hold, from `Retry`. A provider that can ban them
             while it samples should. They may be blocked text, so no dump or `repr` has them.
+        hidden_tools: In a relayed request, the names of the tools that are no functions, and so are
+            not in `tools`. It is `None` if they are not known. Changing it has no effect.
         extra: Fields for the provider's own request, in the vendor's terms. Objects merge with
             ours, `tools` join ours, and `None` removes a field.
     """
@@ -42,6 +44,7 @@ class Request(Frozen):
     seed: int | None = None
     stop: tuple[str, ...] = ()
     avoid: tuple[str, ...] = Field(default=(), repr=False, exclude=True)
+    hidden_tools: tuple[str, ...] | None = Field(default=None, repr=False, exclude=True)
     extra: dict[str, Any] = {}
 
     @field_validator("stop", mode="before")

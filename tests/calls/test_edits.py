@@ -1,8 +1,10 @@
 """`call.edits`, for the tools of each agent and for patches as models write them."""
 
+import json
+
 import pytest
 
-from streamhooks import ConfigError, FileEdit, ToolCall, ToolShape, hookimpl
+from streamhooks import Command, ConfigError, FileEdit, ToolCall, ToolShape, hookimpl
 from streamhooks.calls.patches import PatchReader, read_patch
 from streamhooks.testing import ScriptedModel, tool_input
 from tests.support.runs import play
@@ -84,6 +86,22 @@ def test_an_unknown_tool_has_edits_but_may_do_more(unknown):
 )
 def test_calls_that_edit_nothing(other):
     assert (other.edits, other.only_edits) == ((), False)
+
+
+def test_what_a_script_does():
+    patch = envelope("*** Add File: b", "+2")
+    script = f"echo 1 > a; apply_patch <<'E'\n{patch}\nE"
+    code = f"await tools.exec_command({json.dumps({'cmd': script})})"
+    for shell in (
+        call("Bash", command=script),
+        call("shell", action={"commands": [script]}),
+        call("local_shell", action={"command": ["sh", "-c", script]}),
+        call("exec", input=code),
+    ):
+        assert shell.edits == (FileEdit("a", "1\n"), FileEdit("b", "2\n"))
+        assert Command(("echo", "1")) in shell.commands
+        assert not shell.only_edits
+    assert call("str_replace_editor", command="view", path="a").commands == ()
 
 
 PATCHES = {

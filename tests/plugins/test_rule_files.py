@@ -108,7 +108,7 @@ def test_files_as_people_save_them(tmp_path, encoding, line_end):
         ("condition: a\nscope: prose", 3, "unknown scope"),
         ("pattern: a\naction: stop", 2, "no condition"),
         ("words: []", 2, "empty"),
-        ("condition: a\nglobs: '!*.py'", 3, "negated"),
+        ("condition: a\nglobs: '!'", 3, "empty"),
         ("condition: a\nglobs: *.{py", 3, "unclosed brace"),
         ("condition: a\nglobs: *.py\nscope: text", 3, "scope has no tool"),
         ("condition: a\nscope: text(*.py)", 3, "only a tool"),

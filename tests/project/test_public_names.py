@@ -12,8 +12,8 @@ from tests.support.shared import ROOT
 
 EXPORTS = {
     "streamhooks": """
-        Abort Aborted Channel Client ConfigError Deadline Delta Deny Detector Event FileEdit
-        Finding Flag Guard Hold ImagePart IncompleteStreamError Judge LimitError Message
+        Abort Aborted Channel Client Command ConfigError Deadline Delta Deny Detector Event
+        FileEdit Finding Flag Guard Hold ImagePart IncompleteStreamError Judge LimitError Message
         Passage PluginError Provider ProviderError ReasoningPart Release Replace Request Result
         Retry Run RunInfo Shadow Step StreamAbortedError StreamhooksError SyncClient TextPart Tool
         ToolCall ToolError ToolFailure ToolResult ToolShape Usage Verdict collect event_from_json
@@ -30,7 +30,8 @@ EXPORTS = {
         Match Matcher PassageScan Scan StringPiece can_hold_without_bound
     """,
     "streamhooks.policy": """
-        Action CompactJson Hit JsonStrings Piece Policy Reader Scan Scanner View scan_passage
+        Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings Piece Policy
+        Reader Scan Scanner View offered_tools scan_passage
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report
