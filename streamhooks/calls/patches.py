@@ -25,7 +25,7 @@ _SEARCH = re.compile(r"(?:<{3,}|-{3,}) SEARCH>?")
 _DIVIDER = re.compile(r"={5,9}")
 _SHORT_DIVIDER = re.compile(r"={3,}")
 _REPLACE = re.compile(r"(?:>{3,}|\+{3,}) REPLACE>?")
-_OPENING = re.compile(r"\*\*\* (?:Begin Patch|\w+ File:)|diff --git |--- |\+\+\+ |@@")
+_OPENING = re.compile(r"\*\*\* (?:Begin Patch|\w+ File:)|diff --git |Index: |--- |\+\+\+ |@@")
 
 # A line that begins so is kept until it is whole. Any other is passed on as it comes.
 _MARKERS = ("***", "---", "+++", "@@", "<<<", "===", ">>>", "diff --git ", "rename ", "```")
@@ -56,7 +56,7 @@ class PatchText(NamedTuple):
 class PatchReader:
     """Feed it a patch in pieces. All text before `safe` has been given out.
 
-    With `is_certain` false, the text is a patch only if its first line says so.
+    With `is_certain` false, the text is a patch only from a first line or an envelope that says so.
     """
 
     def __init__(self, *, is_certain: bool = True) -> None:
@@ -98,14 +98,13 @@ class PatchReader:
     def _must_wait(self) -> bool:
         if self._keeps_whole_line:
             return True
-        if self._format == "plain":
-            return False
         head = "".join(self._kept)[:_LOOKED_AT]
         start = head.lstrip()
+        markers = ("*** Begin",) if self._format == "plain" else _MARKERS
         is_before_blocks = self._is_certain and self._format in ("unknown", "blocks")
-        if is_before_blocks or start.startswith(_MARKERS):
+        if is_before_blocks or start.startswith(markers):
             self._keeps_whole_line = True
-        elif any(marker.startswith(start) for marker in _MARKERS):
+        elif any(marker.startswith(start) for marker in markers):
             self._keeps_whole_line = len(head) == _LOOKED_AT
         else:
             return False
@@ -129,7 +128,7 @@ class PatchReader:
         bare = line.strip()
         if self._format == "unknown":
             self._format = self._format_of(line, bare)
-        elif self._format == "diff" and line.startswith("*** Begin Patch"):
+        elif self._format in ("diff", "plain") and line.startswith("*** Begin Patch"):
             self._format = "envelope"
         match self._format:
             case "envelope" if self._read_envelope_header(line, bare):
@@ -150,6 +149,7 @@ class PatchReader:
             return "blocks"
         if not (self._is_certain or _OPENING.match(bare)):
             return "plain"
+        self._is_certain = True
         if bare.startswith("*** Begin Patch") or _ENVELOPE_FILE.match(bare):
             return "envelope"
         is_first_context = line.startswith(" ") and not self._last_line

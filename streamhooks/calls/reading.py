@@ -56,7 +56,7 @@ class Arguments:
                 text,
                 paths=self.paths_around(place),
                 kind=kind_of_operation("".join(operation)),
-                is_certain=self.signature.is_surely_a_patch(role),
+                is_certain=role == "patch",
             )
         elif role == "operation" and text.lower() == "delete_file":
             yield from (FileEdit(path, "", "", "edit") for path in self.paths_around(place))

@@ -103,10 +103,6 @@ class Signature:
             return "path" if keys[-1].endswith(("path", "paths")) else "other"
         return role
 
-    def is_surely_a_patch(self, role: Role) -> bool:
-        """If not, the text is read as a patch only if it begins with a header."""
-        return role == "patch" and bool(self.kinds)
-
     def edit_kind(self, role: Role) -> EditKind:
         """The kind of edit that text in this role makes. A tool of one kind makes no other."""
         if self.kinds == {"write"}:

@@ -157,7 +157,7 @@ class CallReader:
         if self._code is not None and not (is_word and place[:-1] == self._code.place):
             self._end_code()
         if role in ("patch", "input"):
-            reader = PatchReader(is_certain=self.signature.is_surely_a_patch(role))
+            reader = PatchReader(is_certain=role == "patch")
             self._patch = _OpenPatch(reader, folded(str(place[-1])) in _WHOLE_PATCH_KEYS)
         elif role != "old":
             self._part = self._part_for(role)

@@ -29,6 +29,7 @@ WRITES = [
     call("apply_patch", patch="--- /dev/null\n+++ b/a.py\n@@ -0,0 +1 @@\n+new\n"),
 ]
 CHANGES = [
+    call("edit", path="a.py", edits=[{"search": "old\n", "replace": "new\n"}]),
     call("Edit", file_path="a.py", old_string="old\n", new_string="new\n"),
     call("edit", filePath="a.py", oldString="old\n", newString="new\n"),
     call("edit", edits=[{"oldText": "old\n", "newText": "new\n"}], path="a.py"),
@@ -67,6 +68,9 @@ def test_edits_that_name_no_old_text():
     [
         call("upload", path="a.py", content="new\n"),
         call("mcp__files__write_file", path="a.py", content="new\n"),
+        call("custom", path="a.py", diff=" x\n+new\n"),
+        call("custom", input="Index: a.py\n===\n--- a.py\n+++ a.py\n+new\n"),
+        call("custom", input="Here:\n" + envelope("*** Add File: a.py", "+new")),
         call("custom", input=envelope("*** Add File: a.py", "+new")),
     ],
 )
@@ -132,7 +136,9 @@ def test_sloppy_and_unusual_patches(patch):
 
 
 @pytest.mark.parametrize("is_certain", [True, False])
-@pytest.mark.parametrize("patch", [*PATCHES, CHANGES[-1].arguments["diff"], "a\n--- b\n c"])
+@pytest.mark.parametrize(
+    "patch", [*PATCHES, CHANGES[-1].arguments["diff"], "a\n--- b\n" + envelope("+c")]
+)
 def test_a_patch_reads_the_same_in_pieces(patch, is_certain):
     def by_character(texts):
         return [
