@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import logging
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from streamhooks import ConfigError, read_text_file
+from streamhooks_rules.hookify import Unenforced, read_hookify
 from streamhooks_rules.reading import parse_rule
 from streamhooks_rules.rule import Rule
 
+logger = logging.getLogger("streamhooks")
+
 _SUFFIXES = (".md", ".mdc")
+
+Found = Rule | Path | Unenforced | ConfigError
 
 
 def load_rules(sources: Iterable[object]) -> list[Rule]:
@@ -18,14 +24,16 @@ def load_rules(sources: Iterable[object]) -> list[Rule]:
     for found in survey(sources):
         if isinstance(found, ConfigError):
             raise found
+        if isinstance(found, Unenforced):
+            logger.warning("%s: %s", found.location, found.reason)
         if isinstance(found, Rule):
             rules.append(found)
     return rules
 
 
-def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
-    """Each rule, each file that holds none, and each error."""
-    by_file: dict[Path, Rule | Path | ConfigError] = {}
+def survey(sources: Iterable[object]) -> Iterator[Found]:
+    """Each rule, each file that holds none or one that cannot be enforced, and each error."""
+    by_file: dict[Path, Found] = {}
     for source in sources:
         if isinstance(source, Rule):
             yield source
@@ -38,15 +46,17 @@ def survey(sources: Iterable[object]) -> Iterator[Rule | Path | ConfigError]:
         for file in files:
             if file.resolve() not in by_file:
                 yield by_file.setdefault(file.resolve(), _read(file))
-        if all(isinstance(by_file[file.resolve()], Path) for file in files):
+        if all(isinstance(by_file[file.resolve()], Path | Unenforced) for file in files):
             yield ConfigError(
                 f"{source}: no rule here; a rule is a .md file with a condition or words"
             )
 
 
-def _read(file: Path) -> Rule | Path | ConfigError:
+def _read(file: Path) -> Found:
     try:
         text = read_text_file(file)
+        if translated := read_hookify(file, text):
+            return translated
         return parse_rule(Rule, text, name=file.stem, origin=str(file), folder=file.parent) or file
     except ConfigError as error:
         return error

@@ -23,7 +23,8 @@ from streamhooks.providers.protocol import Provider
 from streamhooks.providers.recording import Recording, is_recording
 from streamhooks.testing import ScriptedModel
 from streamhooks_rules import Rule, Rules
-from streamhooks_rules.loading import survey
+from streamhooks_rules.hookify import Unenforced
+from streamhooks_rules.loading import Found, survey
 from streamhooks_rules.trials import BuildPlugin, MatchFinder, failed_examples, unbounded_holds
 
 
@@ -72,12 +73,14 @@ def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict
     return EXIT_BLOCKED if blocked else 0
 
 
-def _diagnose(found: Rule | Path | ConfigError, build: BuildPlugin) -> Iterator[_Diagnostic]:
+def _diagnose(found: Found, build: BuildPlugin) -> Iterator[_Diagnostic]:
     """Report on one rule file: a rule, the path of a file that is no rule, or an error."""
     if isinstance(found, ConfigError):
         yield _error_diagnostic(found)
     elif isinstance(found, Path):
         yield _Diagnostic("skipped", str(found), "it has no trigger")
+    elif isinstance(found, Unenforced):
+        yield _Diagnostic("warning", found.location, found.reason)
     elif not found.enabled:
         yield _Diagnostic("skipped", found.origin, "it is not enabled")
     else:
