@@ -166,7 +166,7 @@ class _Reader:
         if node and is_simple and self._spans_lines(node):
             self._is_misread = True
 
-        targets: list[tuple[str, bool]] = []
+        targets: list[tuple[str, bool, bool]] = []
         for redirect in redirects:
             descriptor = redirect.child_by_field_name("descriptor")
             operator, *operands = [part for part in redirect.children if part != descriptor]
@@ -183,7 +183,8 @@ class _Reader:
             elif operator.type not in _WRITES:
                 self._is_misread |= redirect.type == "heredoc_redirect"
             elif operator.type != ">&" or not target.isdigit():
-                targets.append((target, descriptor is None or text_of(descriptor) == "1"))
+                is_stdout = descriptor is None or text_of(descriptor) == "1"
+                targets.append((target, is_stdout, operator.type.endswith(">>")))
 
         if words:
             self._is_misread |= words[0] in _KEYWORDS
@@ -192,9 +193,9 @@ class _Reader:
             output = self._compound(node, stdin)
         else:
             output = ""
-        for path, is_stdout in targets:
-            self._write(path, output if is_stdout else "")
-        return "" if any(is_stdout for _, is_stdout in targets) else output
+        for path, is_stdout, appends in targets:
+            self._write(path, output if is_stdout else "", appends=appends)
+        return "" if any(is_stdout for _, is_stdout, _ in targets) else output
 
     @staticmethod
     def _spans_lines(command: Node) -> bool:
@@ -223,7 +224,7 @@ class _Reader:
         operands = [word for word in arguments if not word.startswith("-")]
         if program in ("tee", "sponge"):
             for path in operands:
-                self._write(path, stdin)
+                self._write(path, stdin, appends="-a" in arguments or "--append" in arguments)
         elif program in ("apply_patch", "applypatch"):
             self._patch(stdin or "\n".join(arguments))
         elif program == "patch" or (
@@ -248,9 +249,11 @@ class _Reader:
         if text:
             self.patches.append(self._spend(text))
 
-    def _write(self, path: str, text: str) -> None:
+    def _write(self, path: str, text: str, *, appends: bool) -> None:
         if path and not re.fullmatch(r"/dev/(null|std\w+|tty|fd/.*)", path):
-            self.edits.append(FileEdit(path, self._spend(text)))
+            self.edits.append(
+                FileEdit(path, self._spend(text), kind="edit" if appends else "write")
+            )
             self._files.setdefault(path.removeprefix("./"), []).append(text)
 
     def _content(self, path: str) -> str:

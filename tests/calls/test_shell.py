@@ -275,3 +275,8 @@ def test_a_pattern_fires_on_no_real_command_that_does_not_run_it(real_scripts, p
     command = CommandPattern(pattern)
     fired = [line for line, script in real_scripts if script.is_parsed and command.fires_on(script)]
     assert [line for line in fired if not runs.search(line)] == []
+
+
+def test_appending_is_an_edit():
+    edits = read_script("echo > a; echo >> a; echo | tee a; echo | tee -a a").edits
+    assert [edit.kind for edit in edits] == ["write", "edit", "write", "edit"]
