@@ -150,8 +150,17 @@ class RequestAdapter(ABC):
             messages=tuple(self._read_messages()),
             system=self._system_prompt(),
             tools=tuple(tool for _, tool in self._tools if tool),
+            hidden_tools=self._hidden_tools(),
             **self._read_settings(),
         )
+
+    def _hidden_tools(self) -> tuple[str, ...] | None:
+        """Return `None` if tools may also be declared in the history or in a stored prompt."""
+        in_history = any(entry.get("type") == "additional_tools" for entry in self._entries)
+        if in_history or self.body.get("prompt"):
+            return None
+        hidden = (raw for raw, tool in self._tools if tool is None)
+        return tuple(str(raw.get("name") or raw.get("type")) for raw in hidden)
 
     def _read_messages(self) -> list[Message]:
         # Neighbouring parts with the same key make one message.

@@ -21,7 +21,7 @@ from dataclasses import dataclass, field
 from streamhooks import events
 from streamhooks.errors import ProviderError
 from streamhooks.events import Output
-from streamhooks.types.messages import ToolResult, compact_json
+from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.request import Request
 from streamhooks.wires.codec import Decoder, Json, without, without_none
@@ -70,6 +70,7 @@ class _ItemState:
     follows: str | None  # the reasoning item that the server will want to see before this one
     kind: str | None = None  # known once it has started
     has_deltas: bool = False
+    input: list[str] = field(default_factory=list)  # of a custom call, as it has streamed
     done: bool = False
     # For reasoning, the length of each summary and content part, to cut the text up again.
     layout: dict[tuple[str, int], int] = field(default_factory=dict)
@@ -112,7 +113,10 @@ class ResponsesDecoder(Decoder):
                 if not self._state_of(data["output_index"]).has_deltas:
                     yield from self._arguments_delta(data["output_index"], data["arguments"])
             case "response.code_interpreter_call_code.delta":
-                yield from self._code_delta(data["output_index"], data["delta"])
+                yield from self._text_input_delta(data["output_index"], "code", data["delta"])
+            case "response.custom_tool_call_input.delta" if "item_id" in data:
+                self._state_of(data["output_index"]).input.append(data["delta"])
+                yield from self._text_input_delta(data["output_index"], "input", data["delta"])
             case "response.output_item.added":
                 yield from self._start_item(data["output_index"], data["item"])
             case "response.output_item.done":
@@ -188,14 +192,14 @@ class ResponsesDecoder(Decoder):
             state.has_deltas = state.has_deltas or text != "{}"
             yield events.ToolInputDelta(index, text)
 
-    def _code_delta(self, index: int, code: str) -> Iterator[Output]:
-        """Stream the code interpreter's code as `{"code":"..."}`, since arguments must be JSON.
+    def _text_input_delta(self, index: int, key: str, text: str) -> Iterator[Output]:
+        """Stream free text, such as code, as `{"KEY":"..."}`, since arguments must be JSON.
 
-        `_finish_other_call` closes the string and the object.
+        The end of the item closes the string and the object.
         """
-        fragment = json.dumps(code, ensure_ascii=False)[1:-1]
+        fragment = json.dumps(text, ensure_ascii=False)[1:-1]
         if not self._state_of(index).has_deltas:
-            fragment = '{"code":"' + fragment
+            fragment = f'{{"{key}":"{fragment}'
         return self._arguments_delta(index, fragment)
 
     def _start_item(self, index: int, item: Json) -> Iterator[Output]:
@@ -281,10 +285,11 @@ class ResponsesDecoder(Decoder):
 
     def _finish_custom_call(self, index: int, item: Json, state: _ItemState) -> Iterator[Output]:
         """Its input is free text, which becomes `{"input":"..."}` since arguments must be JSON."""
-        arguments = compact_json({"input": item.get("input") or ""})
-        if item.get("status") == "incomplete" and not self._relayed:
-            arguments = arguments.removesuffix('"}')  # so that it is dropped like any cut call
-        yield events.ToolInputDelta(index, arguments)
+        whole, streamed = item.get("input") or "", "".join(state.input)
+        rest = whole[len(streamed) :] if whole.startswith(streamed) else ""
+        yield from self._text_input_delta(index, "input", rest)
+        if item.get("status") != "incomplete" or self._relayed:  # or it is dropped as a cut call
+            yield events.ToolInputDelta(index, '"}')
         labels = without(item, "input", "status")
         yield events.ToolInputEnd(index, provider_data=_provider_data(state, labels))
 
@@ -298,7 +303,7 @@ class ResponsesDecoder(Decoder):
             if not state.has_deltas:
                 yield from self._arguments_delta(index, item.get("arguments") or "")
         elif state.has_deltas:
-            yield events.ToolInputDelta(index, '"}')  # closes what `_code_delta` opened
+            yield events.ToolInputDelta(index, '"}')  # closes what `_text_input_delta` opened
         data = _provider_data(state, labels)
         yield events.ToolInputEnd(index, arguments=arguments, provider_data=data)
         if output:
