@@ -22,13 +22,11 @@ class CallFilter:
         if part.is_settled:
             return self.judges(rule, part)
         kinds = part.kinds or (EDITS if part.role == "added" else part.kinds)
-        entries = self._entries(rule, part, kinds)
-        return any(_is_content(part) or not (globs or rule.globs) for _, globs in entries)
+        return any(_counts(rule, part, *entry) for entry in self._entries(rule, part, kinds))
 
     def judges(self, rule: Rule, part: CallPart) -> bool:
         """Whether a match in the part counts. With a path, a rule is about what goes into files."""
-        entries = self._fitting(rule, part)
-        return any(_is_content(part) or not (globs or rule.globs) for _, globs in entries)
+        return any(_counts(rule, part, *entry) for entry in self._fitting(rule, part))
 
     def admits(self, rule: Rule, part: CallPart) -> bool:
         """Whether the part puts the call as a whole in the rule's scope."""
@@ -75,6 +73,13 @@ def file_of(rule: Rule, part: CallPart) -> str | None:
     fitting = (part.find_path(globs.match) for globs in named if globs)
     path = next(filter(None, fitting), None) or next(part.paths, None)
     return path and re.sub(r"\s+", " ", path)[-200:]
+
+
+def _counts(rule: Rule, part: CallPart, name: str | None, globs: Globs | None) -> bool:
+    """Whether the rule is about the part's text, by this entry of its scope."""
+    if rule.only_commands_and_content:
+        return part.role == "command" if name == "bash" else _is_content(part)
+    return _is_content(part) or not (globs or rule.globs)
 
 
 def _is_content(part: CallPart) -> bool:

@@ -56,3 +56,4 @@ class RuleDefinition:
     must_match: tuple[Line, ...]
     must_pass: tuple[Line, ...]
     warnings: tuple[Line, ...]
+    only_commands_and_content: bool = False  # and not a call's other strings

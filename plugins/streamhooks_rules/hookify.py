@@ -111,7 +111,8 @@ def _translate(found: dict[str, Entry], name: str, body: str) -> Rule:
     scope = ", ".join(f"tool:{kind}" for kind in sorted(kinds))
     trigger = "x" if on_text else "'.*'"
     rule = _rule(f"action: {action}\nscope: {scope}\ncondition: {trigger}", name, body)
-    if kinds <= _FILES:  # even with no condition on the path, so that only content is judged
+    rule = replace(rule, only_commands_and_content=True)
+    if kinds <= _FILES:
         rule = replace(rule, globs=_PathConditions(on_path))
     if on_text:
         pattern = Line(on_text[0].line, _all_of(on_text))

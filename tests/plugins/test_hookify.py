@@ -109,3 +109,12 @@ def test_a_broken_file_is_refused(tmp_path, front):
 def test_a_rule_that_is_off(tmp_path):
     write(tmp_path, "enabled: false\nevent: bash\npattern: ls")
     assert not actions(tmp_path, "Bash", command="ls")
+
+
+@pytest.mark.parametrize("event", ["bash", "all"])
+def test_only_the_command_of_a_call_is_judged(tmp_path, event):
+    write(tmp_path, f"event: {event}\npattern: sudo")
+    assert actions(tmp_path, "Bash", command="sudo ls", description="List")
+    assert not actions(tmp_path, "Bash", command="ls", description="List without sudo")
+    assert not actions(tmp_path, "bash", command="ls", workdir="/src/sudo")
+    assert not actions(tmp_path, "Write", file_path="sudo.md", content="x")
