@@ -339,6 +339,8 @@ class CallReader:
             places = [(*code.place, number) for number in range(len(words))]
             self.without_old_lines |= zip([code.place, *places], [words[0], *words], strict=True)
             whole.pieces += [[word] for word in words]
+        # To the shell, a line that ends in a backslash is one with the next.
+        whole.pieces += [[word.replace("\\\n", "")] for word in words if "\\\n" in word]
         if len(words) > 1:
             whole.pieces.append([scripts.as_script(words)])
         yield whole

@@ -352,3 +352,10 @@ async def test_a_scope_that_fits_no_tool_is_warned_of_once(front, tool, keys, wa
     for tools in ([], [offered], [offered]):
         await play(["Hi"], rules, tools=tools)
     assert caplog.text.count("offers none") == warns
+
+
+@pytest.mark.parametrize(("tool", "arguments"), runs("git push origin \\\n  --force"))
+async def test_a_continued_line_of_a_script_is_one_line(tool, arguments):
+    for condition in ("push.*--force", "push"):
+        front = f"condition: {condition}\nscope: tool:bash"
+        assert await findings(front, tool, arguments) == 1
