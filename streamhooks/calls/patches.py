@@ -25,7 +25,9 @@ _SEARCH = re.compile(r"(?:<{3,}|-{3,}) SEARCH>?")
 _DIVIDER = re.compile(r"={5,9}")
 _SHORT_DIVIDER = re.compile(r"={3,}")
 _REPLACE = re.compile(r"(?:>{3,}|\+{3,}) REPLACE>?")
-_OPENING = re.compile(r"\*\*\* (?:Begin Patch|\w+ File:)|diff --git |Index: |--- |\+\+\+ |@@")
+_OPENING = re.compile(
+    r"\*\*\* (?:Begin Patch|\w+ File:)|diff --git |Index: |--- (?!.*--$)|\+\+\+ |@@"
+)
 
 # A line that begins so is kept until it is whole. Any other is passed on as it comes.
 _MARKERS = ("***", "---", "+++", "@@", "<<<", "===", ">>>", "diff --git ", "rename ", "```")
@@ -67,6 +69,7 @@ class PatchReader:
         self._in_hunk = False
         self._old_path: str | None = None  # from a `---` on the line before
         self._last_line = ""  # which may name the file of a SEARCH block
+        self._has_other_text = False
         self._divider = _DIVIDER
         self._kept: list[str] = []  # the start of a line whose role is not known yet
         self._keeps_whole_line = False
@@ -140,6 +143,7 @@ class PatchReader:
             case "blocks" | "search" | "replace":
                 return self._read_block_line(bare), False
         self._last_line = self._last_line if bare.startswith("```") else bare
+        self._has_other_text |= bool(self._last_line)
         return "other", False
 
     def _format_of(self, line: str, bare: str) -> _Format:
@@ -152,7 +156,7 @@ class PatchReader:
         self._is_certain = True
         if bare.startswith("*** Begin Patch") or _ENVELOPE_FILE.match(bare):
             return "envelope"
-        is_first_context = line.startswith(" ") and not self._last_line
+        is_first_context = line.startswith(" ") and not self._has_other_text
         if is_first_context or line.startswith(("diff --git ", "@@", "+", "-")):
             return "diff"
         return "unknown"

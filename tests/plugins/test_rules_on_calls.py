@@ -359,3 +359,9 @@ async def test_a_continued_line_of_a_script_is_one_line(tool, arguments):
     for condition in ("push.*--force", "push"):
         front = f"condition: {condition}\nscope: tool:bash"
         assert await findings(front, tool, arguments) == 1
+
+
+async def test_text_that_only_resembles_a_patch_is_judged():
+    assert await findings("words: Kestrel", "post", {"input": "--- Notes ---\n- Kestrel\n"}) == 1
+    whole_file = {"path": "a.py", "op": "create", "diff": "def f():\n\n    print(1)\n"}
+    assert await findings(NO_PRINT, "edit", whole_file) == 1
