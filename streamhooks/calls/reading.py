@@ -15,6 +15,7 @@ from streamhooks.calls.shapes import (
     Place,
     Role,
     Signature,
+    decoded_edits,
     kind_of_operation,
     object_of,
     objects_around,
@@ -27,6 +28,9 @@ class Arguments:
 
     def __init__(self, signature: Signature, arguments: Any) -> None:
         self.signature = signature
+        edits = arguments.get("edits") if isinstance(arguments, dict) else None
+        if isinstance(edits, str) and signature.role_at(("edits",)) == "edits":
+            arguments = {**arguments, "edits": decoded_edits(edits)}
         self.strings = [
             (place, signature.role_at(place), text) for place, text in strings_in(arguments)
         ]

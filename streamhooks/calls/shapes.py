@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal, TypeAlias, get_args
@@ -15,7 +16,8 @@ DeclaredRole: TypeAlias = Literal[
     "path", "content", "new", "old", "patch", "command", "javascript", "note"
 ]
 # "input" is free text, which is a patch if it begins as one. "operation" may say "create".
-Role: TypeAlias = DeclaredRole | Literal["input", "operation", "other"]
+# "edits" is a list of edits that came as one string of JSON, which some agents accept.
+Role: TypeAlias = DeclaredRole | Literal["input", "operation", "edits", "other"]
 
 _KINDS_OF_ROLE = {
     "content": ("write",),
@@ -99,6 +101,8 @@ class Signature:
         if any(self.roles.get(key) == "old" for key in keys):
             return "old"
         role = self.roles.get(keys[-1])
+        if role is None and place == ("edits",) and "edit" in self.kinds:
+            return "edits"
         if role is None:
             return "path" if keys[-1].endswith(("path", "paths")) else "other"
         return role
@@ -129,6 +133,16 @@ def strings_in(value: Any, place: Place = ()) -> Iterator[tuple[Place, str]]:
     elif isinstance(value, list | tuple):
         for index, item in enumerate(value):
             yield from strings_in(item, (*place, index))
+
+
+def decoded_edits(text: str) -> list[Any]:
+    """The edits in a string of JSON. Any other string is the one item."""
+    try:
+        edits = json.loads(text, strict=False)
+        json.dumps(edits, indent=0)  # fails on nesting that is too deep to walk
+    except (ValueError, RecursionError):
+        return [text]
+    return edits if isinstance(edits, list) else [edits]
 
 
 def object_of(place: Place) -> Place:

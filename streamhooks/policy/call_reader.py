@@ -11,7 +11,14 @@ from streamhooks.calls.command import Script
 from streamhooks.calls.known_tools import Signatures
 from streamhooks.calls.patches import PatchedFile, PatchReader, PatchText
 from streamhooks.calls.scripts import InnerCall
-from streamhooks.calls.shapes import Place, Role, folded, kind_of_operation, objects_around
+from streamhooks.calls.shapes import (
+    Place,
+    Role,
+    decoded_edits,
+    folded,
+    kind_of_operation,
+    objects_around,
+)
 from streamhooks.errors import ConfigError
 from streamhooks.matching.json_reader import JsonPiece, JsonReader
 from streamhooks.matching.pieces import OffsetMap, Piece
@@ -62,7 +69,7 @@ class _OpenPatch:
 
 @dataclass(slots=True)
 class _OpenCode:
-    """A script, a list of words or JavaScript, which can be understood only when it is whole."""
+    """A script, a list of words, JavaScript or JSON, which is understood only when it is whole."""
 
     place: Place  # of the string, or of the list
     role: Role
@@ -162,10 +169,12 @@ class CallReader:
         elif role != "old":
             self._part = self._part_for(role)
             self._part.pieces.append([])
-        if self._part is not None and role in ("command", "javascript"):
+        if self._part is not None and role in ("command", "javascript", "edits"):
             if self._code is None:
                 code_place = place[:-1] if is_word else place
                 self._code = _OpenCode(code_place, role, piece.start, piece.end)
+            if role == "edits":
+                self._code.hint_at = piece.start
             self._code.words.append(self._part)
 
     def _part_for(self, role: Role) -> CallPart:
@@ -314,8 +323,8 @@ class CallReader:
         if code is None:
             return
         words = [part.texts[0] for part in code.words]
-        read = self._read_javascript if code.role == "javascript" else self._read_script
-        for part in read(code, words):
+        readers = {"javascript": self._read_javascript, "edits": self._read_edits}
+        for part in readers.get(code.role, self._read_script)(code, words):
             part.is_derived, part.span = True, (code.start, code.end)
             # The paths beside a command are its paths too, and may be still to come.
             part.is_settled = part.holders != code.words[0].holders
@@ -369,6 +378,14 @@ class CallReader:
             texts = (text for part in parts for text in part.texts)
             self.without_old_lines[code.place] = "\n".join(texts)
         yield from parts
+
+    def _read_edits(self, code: _OpenCode, words: list[str]) -> Iterator[CallPart]:
+        parts = list(self._parts_of([InnerCall(self._tool, {"edits": decoded_edits(words[0])})]))
+        self.without_old_lines[code.place] = "\n".join(text for p in parts for text in p.texts)
+        for part in parts:
+            if next(part.paths, None) is None:
+                part.holders = code.words[0].holders
+            yield part
 
     def _parts_of(self, calls: Iterable[InnerCall]) -> Iterator[CallPart]:
         for name, arguments in calls:

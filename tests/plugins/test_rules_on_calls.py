@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from streamhooks import ConfigError, Tool, ToolShape, hookimpl
+from streamhooks import ConfigError, Tool, ToolCall, ToolShape, hookimpl
 from streamhooks.calls.grammars import load_grammar
 from streamhooks.matching import Matcher
 from streamhooks.policy import CallText, Policy
@@ -365,3 +365,19 @@ async def test_text_that_only_resembles_a_patch_is_judged():
     assert await findings("words: Kestrel", "post", {"input": "--- Notes ---\n- Kestrel\n"}) == 1
     whole_file = {"path": "a.py", "op": "create", "diff": "def f():\n\n    print(1)\n"}
     assert await findings(NO_PRINT, "edit", whole_file) == 1
+
+
+@pytest.mark.parametrize("path_is_first", [True, False])
+async def test_edits_that_come_as_a_string_of_json(path_is_first):
+    def call(old, new, path="a.py"):
+        items = [("edits", json.dumps([{"oldText": old, "newText": new}])), ("path", path)]
+        return dict(items[::-1] if path_is_first else items)
+
+    bad = call("x", "x\nprint(1)")
+    assert check(Rules(rule(NO_PRINT)), bad, tool="edit", blocked="print(").error
+    assert await findings(NO_PRINT, "edit", call("print(1)", "x")) == 0
+    assert await findings("words: print", "edit", call("print(1)", "x")) == 0
+    assert await findings(NO_PRINT, "edit", call("x", "print(1)", "a.md")) == 0
+    assert await findings(NO_PRINT, "edit", {**bad, "edits": "[ print(1)"}) == 1
+    (edit,) = ToolCall(id="1", name="edit", arguments=bad).edits
+    assert (edit.path, edit.added, edit.removed) == ("a.py", "x\nprint(1)", "x")
