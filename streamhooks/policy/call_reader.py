@@ -105,6 +105,7 @@ class CallReader:
         self._holders: defaultdict[Place, Holder] = defaultdict(Holder)
         self._awaiting_kind: dict[CallPart, str] = {}  # with the kind that a path will give it
         self._awaiting_operation: set[CallPart] = set()
+        self._only_views = False
         self._place: Place = ()
         self._role: Role | None = None  # of the string that is open
         self._part: CallPart | None = None
@@ -189,7 +190,7 @@ class CallReader:
             case "note":
                 return self._new_part("note", frozenset())
             case "path":  # it gets its path when that is whole
-                return CallPart("path", self._tool, edits)
+                return CallPart("path", self._tool, frozenset() if self._only_views else edits)
             case "operation":
                 return self._new_part("note" if edits else "other", frozenset())
         return self._new_part("other", edits)
@@ -226,6 +227,8 @@ class CallReader:
                 self._set_operation(other, holder.operation)
         elif self._code is not None and self._code.place == self._place:
             self._end_code()
+        elif part is not None and self._place == ("command",):  # of Anthropic's text editor
+            self._only_views = part.texts == ["view"]
 
     def _learn_path(self, part: CallPart) -> None:
         part.holders = (Holder(part.texts),)

@@ -381,3 +381,10 @@ async def test_edits_that_come_as_a_string_of_json(path_is_first):
     assert await findings(NO_PRINT, "edit", {**bad, "edits": "[ print(1)"}) == 1
     (edit,) = ToolCall(id="1", name="edit", arguments=bad).edits
     assert (edit.path, edit.added, edit.removed) == ("a.py", "x\nprint(1)", "x")
+
+
+@pytest.mark.parametrize(("command", "found"), [("view", 0), ("undo_edit", 1), ("create", 1)])
+async def test_viewing_a_file_with_the_text_editor_is_no_edit(command, found):
+    front = "condition: .*\nscope: tool:write, tool:edit\nglobs: uv.lock"
+    call = {"command": command, "path": "uv.lock"}
+    assert await findings(front, "str_replace_based_edit_tool", call) == found
