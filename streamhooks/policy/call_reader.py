@@ -130,6 +130,9 @@ class CallReader:
         self._end_code()
         for part in list(self._awaiting_operation):
             self._set_operation(part, "")
+        for holder in self._holders.values():
+            if len(holder.paths).bit_count() > 1:
+                self.changed += holder.parts
         self.safe = self._json.safe
 
     def _safe(self) -> int:
@@ -236,7 +239,9 @@ class CallReader:
         self._announced(part)
         holder = self._holders[objects_around(self._place)[-1]]
         holder.paths += part.texts
-        self.changed += holder.parts
+        # Telling every part of every path would take quadratic time. `finish` catches up.
+        if len(holder.paths).bit_count() == 1:
+            self.changed += holder.parts
         if len(holder.paths) == 1:
             for other in holder.parts:
                 if kind := self._awaiting_kind.pop(other, None):

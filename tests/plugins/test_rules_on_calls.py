@@ -388,3 +388,13 @@ async def test_viewing_a_file_with_the_text_editor_is_no_edit(command, found):
     front = "condition: .*\nscope: tool:write, tool:edit\nglobs: uv.lock"
     call = {"command": command, "path": "uv.lock"}
     assert await findings(front, "str_replace_based_edit_tool", call) == found
+
+
+async def test_many_paths_after_many_strings():
+    paths = [f"{n}.md" for n in range(3000)]
+    call = {"lines": ["x"] * 3000, "content": "print(1)", "paths": paths}
+    rules = Rules(rule(NO_PRINT))
+    for last, fires in (("a.md", False), ("a.py", True)):
+        model = ScriptedModel(tool_input("write", {**call, "paths": [*paths, last]}))
+        seen = await play(model, rules, client={"max_retries": 0})
+        assert bool(seen.result.findings) == fires
