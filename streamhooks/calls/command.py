@@ -12,6 +12,9 @@ from streamhooks.calls.effects import FileEdit
 from streamhooks.calls.options import Options
 from streamhooks.errors import ConfigError
 
+#: Stands for a part of a string that only running the JavaScript around it would tell.
+UNKNOWN = "${...}"
+
 _GIT_OPTIONS = Options("Cc", "git-dir work-tree namespace config-env attr-source super-prefix")
 _GIT_WITH_MESSAGE = {"commit", "merge", "notes", "stash", "tag"}
 _GIT_MESSAGE = re.compile(r"(-[a-z]*?m)(.*)|(--message)", re.DOTALL)
@@ -100,10 +103,14 @@ class CommandPattern:
         words: Sequence[str] = command.argv[1:]
         if self._program == "git":
             subcommand = git_subcommand(command)
+            if subcommand and UNKNOWN in subcommand[0]:
+                return True
             if self._subcommand and subcommand[:1] != self._subcommand:
                 return False
             if subcommand and subcommand[0] in _GIT_WITH_MESSAGE:
                 words = list(_without_messages(words))
+        if any(UNKNOWN in word for word in words):  # it may stand for any words
+            return True
         flags, operands = _flags_and_operands(list(self._with_values_apart(words)))
         if "--" in words:
             flags.append("--")

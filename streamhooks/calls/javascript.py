@@ -15,12 +15,12 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from streamhooks import limits
+from streamhooks.calls.command import UNKNOWN
 from streamhooks.calls.grammars import TooComplexError, parse, text_of
 
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_UNKNOWN = "${...}"
 _ESCAPE = re.compile(
     r"\\(?:x([\da-fA-F]{2})|u([\da-fA-F]{4})|u\{([\da-fA-F]{1,6})\}|(\r\n|.))", re.DOTALL
 )
@@ -75,7 +75,7 @@ def string_literals(code: str) -> list[str]:
     for node in _descendants(root):
         if node.type in ("string", "template_string"):
             parts = _parts(node, is_raw=False)
-            literals.append("".join(part if isinstance(part, str) else _UNKNOWN for part in parts))
+            literals.append("".join(part if isinstance(part, str) else UNKNOWN for part in parts))
     return literals
 
 
@@ -125,7 +125,7 @@ def _decode_escape(escape: re.Match[str]) -> str:
 def _as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
-    return str(value) if isinstance(value, str | int) else _UNKNOWN
+    return str(value) if isinstance(value, str | int) else UNKNOWN
 
 
 class _Reader:
@@ -169,7 +169,7 @@ class _Reader:
             if isinstance(item, list | dict):
                 inner = item.values() if isinstance(item, dict) else item
                 stack += [(one, depth + 1) for one in inner]
-            elif item is None or (isinstance(item, str) and _UNKNOWN in item):
+            elif item is None or (isinstance(item, str) and UNKNOWN in item):
                 is_known = False
         return is_known
 
@@ -329,10 +329,10 @@ class _Reader:
                 else:
                     name = self.value(key) if key.type == "string" else text_of(key)
                 members[name] = self.value(child.child_by_field_name("value"))
-                self.is_lost |= _UNKNOWN in name
+                self.is_lost |= UNKNOWN in name
             elif child.type == "spread_element":
                 spread = self.value(child.named_child(0))
-                members |= spread if isinstance(spread, dict) else {_UNKNOWN: None}
+                members |= spread if isinstance(spread, dict) else {UNKNOWN: None}
             else:
                 members[text_of(child)] = self.value(child)
         return members
@@ -362,7 +362,7 @@ class _Reader:
         if owner_name != "tools":
             return self._method(receiver, method, arguments)
         first = arguments[0] if arguments else {}
-        name = method if isinstance(method, str) and _UNKNOWN not in method else ""
+        name = method if isinstance(method, str) and UNKNOWN not in method else ""
         is_resolved = self._is_known(first) and bool(name)
         self.uses.append(ToolUse(name, deepcopy(first), is_resolved))
         return None

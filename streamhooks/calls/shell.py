@@ -14,11 +14,11 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from streamhooks import limits
-from streamhooks.calls.command import Command, Script, git_subcommand
+from streamhooks.calls.command import UNKNOWN, Command, Script, git_subcommand
 from streamhooks.calls.effects import FileEdit
 from streamhooks.calls.grammars import TooComplexError, load_grammar, parse, text_of
 from streamhooks.calls.shell_output import decode_escapes, output_of
-from streamhooks.calls.shell_source import PIPE, HereDocument, Source
+from streamhooks.calls.shell_source import PIPE, UNKNOWN_VARIABLE, HereDocument, Source
 from streamhooks.calls.wrappers import commands_run_by
 
 if TYPE_CHECKING:
@@ -220,6 +220,8 @@ class _Reader:
             return ""
         self._spend(" ".join(command.argv))
         self.commands.append(command)
+        if UNKNOWN in command.argv[0]:  # it may be a wrapper, such as `sudo`
+            self.unparsed.append(" ".join(command.argv))
         program, arguments = command.program, command.argv[1:]
         operands = [word for word in arguments if not word.startswith("-")]
         if program in ("tee", "sponge"):
@@ -278,6 +280,8 @@ class _Reader:
         return found[1] or ""
 
     def _variable(self, text: str) -> str:
+        if text == UNKNOWN_VARIABLE:
+            return UNKNOWN
         name = _VARIABLE.fullmatch(text)
         return self._spend(self._variables.get(name[1] or name[2], text) if name else text)
 

@@ -20,6 +20,7 @@ import re
 from dataclasses import dataclass
 
 from streamhooks import limits
+from streamhooks.calls.command import UNKNOWN
 from streamhooks.calls.grammars import TooComplexError
 
 _SINGLE_QUOTED = r"\$'(?:[^'\\]|\\.)*+'|'[^']*+'"
@@ -34,6 +35,7 @@ _IN_CODE = re.compile(
 _IN_TEXT = re.compile(rf"""{_EXPANSION}|[^\\`$"]++|.""", re.DOTALL)
 _IN_EXPANSION = re.compile(rf"""{_EXPANSION}|[^\\`$"'(){{}}]++|.""", re.DOTALL)
 PIPE = "||"
+UNKNOWN_VARIABLE = "${__unknown__}"  # for `UNKNOWN`, which is not valid bash
 _OPERATORS = {"|": PIPE, "|&": PIPE, "||": "&&"}
 _BEGINS_EXPANSION = re.compile(r"[\w@*#?!$-]")
 
@@ -136,6 +138,10 @@ class Source:
         """Copies a token, and all that it encloses if it opens something."""
         if text == "$" and not _BEGINS_EXPANSION.match(self._text, self._at):
             self._pieces.append("\\$")
+            return
+        if text == "${" and self._text.startswith(UNKNOWN, self._at - 2):
+            self._pieces.append(UNKNOWN_VARIABLE)
+            self._at += len(UNKNOWN) - 2
             return
         is_backticks = len(text) > 1 and text[0] == "`"
         if not is_backticks and text not in ("(", "$(", "((", "$((", "${", '"', '$"'):

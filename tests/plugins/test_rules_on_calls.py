@@ -398,3 +398,23 @@ async def test_many_paths_after_many_strings():
         model = ScriptedModel(tool_input("write", {**call, "paths": [*paths, last]}))
         seen = await play(model, rules, client={"max_retries": 0})
         assert bool(seen.result.findings) == fires
+
+
+@pytest.mark.parametrize(
+    ("script", "found"),
+    [
+        ("git diff ${x} | head", 0),
+        ('git commit -m "Fix ${x}"', 0),
+        ("cd ${x} && git status", 0),
+        ("git -C ${x} push", 1),
+        ("git push ${x}", 1),
+        ("git ${x}", 1),
+        ("${x} git push --force", 1),
+        ("${x}git push --force", 1),
+        ("timeout ${x} git push --force", 1),
+        ("cd ${x} && git push --force", 1),
+    ],
+)
+async def test_a_command_with_a_part_that_javascript_fills_in(script, found):
+    code = f"const x = load('x'); await tools.exec_command({{cmd: `{script}`}})"
+    assert await findings("command: git push --force", "exec", {"input": code}) == found
