@@ -91,7 +91,7 @@ class CallRuleScan(RuleScan):
                 ready += self._first_hits([hit]) if part.is_derived else self._fire([hit])
             elif self._filter.may_judge(rule, part):
                 self._unplaced.setdefault(part, {}).setdefault(rule, []).append(hit)
-                if not part.is_derived:
+                if not (part.is_derived and part.role == "command"):  # a script may have left
                     self._hold_from(hit)
         return ready
 
