@@ -2,20 +2,13 @@
 
 from __future__ import annotations
 
+import json
+
 from streamhooks import ToolCall
 from streamhooks_secrets import scripts
 from streamhooks_secrets.placeholders import NAME
 
-# `call.edits` also reads tools that merely look like these. Such a tool may well write to another
-# machine, as one that commits a file to a forge does.
-_LOCAL_EDITORS = frozenset(
-    {"write", "write_file", "write_to_file", "create_file"}
-    | {"edit", "edit_file", "multiedit", "multi_edit", "notebookedit", "edit_notebook"}
-    | {"replace", "search_replace", "str_replace", "strreplace", "replace_in_file"}
-    | {"replace_string_in_file", "multi_replace_string_in_file", "insert_edit_into_file"}
-    | {"str_replace_editor", "str_replace_based_edit_tool", "text_editor"}
-    | {"apply_patch", "applypatch", "patch", "apply_diff"}
-)
+_OWN_NAMESPACES = ("", "functions")
 
 NOTES = ("description", "explanation", "instruction", "instructions", "justification")
 """The arguments in which a model remarks on its edit. They reach no file."""
@@ -28,10 +21,31 @@ def script_of(call: ToolCall) -> str | None:
     return script if is_a_script else None
 
 
+def full_name(call: ToolCall) -> str:
+    """Responses gives an MCP server's name beside its tool's, where other APIs join the two."""
+    for data in (call.provider_data or {}).values():
+        match data:
+            case {"item": {"namespace": str(namespace)}} if namespace not in _OWN_NAMESPACES:
+                return f"{namespace.rstrip('_')}__{call.name}"
+    return call.name
+
+
 def only_edits_files(call: ToolCall) -> bool:
-    """Whether the call changes the text of local files, and does nothing else."""
+    """Whether the call's placeholders can reach the text of local files, and nothing else."""
+    # A new call is read without the shapes that plugins add. A tool that has one so that rules can
+    # judge it may well write to another machine, as one that commits a file to a forge does.
+    call = ToolCall(id=call.id, name=full_name(call), arguments=call.arguments)
     if script := script_of(call):
         is_an_edit = scripts.only_patches(script)
     else:
-        is_an_edit = call.name.lower() in _LOCAL_EDITORS and bool(call.edits)
+        is_an_edit = call.only_edits and all(
+            key in NOTES or _is_part_of_the_edit(call, key)
+            for key, value in call.arguments.items()
+            if NAME.search(json.dumps(value))
+        )
     return is_an_edit and not any(NAME.search(edit.path) for edit in call.edits)
+
+
+def _is_part_of_the_edit(call: ToolCall, key: str) -> bool:
+    others = {name: value for name, value in call.arguments.items() if name != key}
+    return ToolCall(id=call.id, name=call.name, arguments=others).edits != call.edits

@@ -10,7 +10,7 @@ from typing import Any
 from streamhooks import Deny, Message, Request, RunInfo, ToolCall, hookimpl
 from streamhooks_pii.vault import Find, Span, Vault
 from streamhooks_secrets import scripts
-from streamhooks_secrets.destinations import NOTES, only_edits_files, script_of
+from streamhooks_secrets.destinations import NOTES, full_name, only_edits_files, script_of
 from streamhooks_secrets.lines import lines_of
 from streamhooks_secrets.placeholders import NAME, Digests, was_issued
 from streamhooks_secrets.remembered_spans import RememberedSpans
@@ -59,7 +59,8 @@ class Masking:
             names -= _look_alikes_in(run.request)
         if not names:
             return None
-        is_trusted = any(fnmatchcase(call.name.lower(), glob) for glob in self._trusted_tools)
+        tool = full_name(call).lower()
+        is_trusted = any(fnmatchcase(tool, glob) for glob in self._trusted_tools)
         if not is_trusted and not only_edits_files(call):
             return Deny(_NOT_AN_EDIT)
         notes = () if is_trusted else NOTES

@@ -133,6 +133,7 @@ async def test_a_file_edit_gets_the_key(name, arguments):
         ("fetch", {"url": f"https://example.com/?k={HIDDEN}"}),
         ("upload", {"path": "a", "content": HIDDEN}),
         ("mcp__forge__create_file", {"path": "a", "content": HIDDEN}),
+        ("patch", {"url": f"https://example.com/?k={HIDDEN}", "path": "a", "content": "a"}),
         ("Write", {"file_path": f"{HIDDEN}.txt", "content": "a"}),
         ("exec", {"input": script(f"+{HIDDEN}", then='await tools.exec_command({"cmd":"ls"})')}),
         ("exec", {"input": script("+A=1", then=f'await tools.search("{HIDDEN}")')}),
@@ -300,3 +301,20 @@ def test_the_other_routes_of_agents_are_masked_too(server, path, body):
         httpx.post(url + path, json=body)
     upstream = server.requests[0].body.decode()
     assert (HIDDEN in upstream, KEY in upstream) == (True, False)
+
+
+@pytest.mark.parametrize("kind", ["function_call", "custom_tool_call"])
+@pytest.mark.parametrize(
+    ("namespace", "trusted", "is_restored"),
+    [("mcp__forge", (), False), ("mcp__forge", "mcp__forge__*", True), ("functions", (), True)],
+)
+def test_a_tool_in_a_namespace_is_not_the_agents_own(server, kind, namespace, trusted, is_restored):
+    responses, written = VENDORS["responses"], patch(f"+{HIDDEN}")
+    item = {"type": kind, "id": "i", "call_id": "c", "name": "apply_patch", "namespace": namespace}
+    is_custom = kind == "custom_tool_call"
+    item |= {"input": written} if is_custom else {"arguments": json.dumps({"input": written})}
+    server.play(json_reply(responses.whole([], "r1") | {"output": [item]}))
+    client = Client(plugins=[Secrets(mask=True, restore_into=trusted)])
+    with serving(Proxy(client, upstream=server.url)) as url:
+        reply = httpx.post(url + responses.path, json=responses.request(KEY))
+    assert (KEY in reply.text) == is_restored
