@@ -67,6 +67,9 @@ _FORMATS = {
 }
 
 # Not in the middle of a word or of base64, but after a spelled-out escape or a terminal's colour.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-Da-d])|(?<=[\[;]\dm)|(?<=[\[;]\d\dm))"
+_START = (
+    r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[23][0-9A-Da-d])"
+    r"|(?<=[\[;]\dm)|(?<=[\[;]\d\dm)|(?<=\[[Km]))"
+)
 
 PREFIXED = {name: _START + pattern for name, pattern in _FORMATS.items()}

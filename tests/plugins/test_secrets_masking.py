@@ -318,3 +318,8 @@ def test_a_tool_in_a_namespace_is_not_the_agents_own(server, kind, namespace, tr
     with serving(Proxy(client, upstream=server.url)) as url:
         reply = httpx.post(url + responses.path, json=responses.request(KEY))
     assert (KEY in reply.text) == is_restored
+
+
+@pytest.mark.parametrize("colour", ["\x1b[01;31m\x1b[K", "\x1b[m"])
+async def test_a_key_in_the_coloured_output_of_grep_is_masked(colour):
+    assert (await sent(colour + KEY)).messages[0].text == colour + HIDDEN
