@@ -41,7 +41,7 @@ class Proxy:
 
     `upstream` is one URL for all APIs, or a mapping from "openai", "anthropic" and "gemini" to the
     URL of each. `api_key` is sent upstream in place of the caller's, and must be such a mapping
-    too if the upstreams are different servers. `token` is what callers must present.
+    too if the upstreams have different URLs. `token` is what callers must present.
     `prefill` says that the upstream continues a last message from the assistant.
     """
 

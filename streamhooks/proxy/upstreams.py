@@ -72,7 +72,8 @@ def _keys_for(
     if not api_key:
         return {}
     if isinstance(api_key, str):
-        if len({(root.scheme, root.netloc) for root in roots.values()}) > 1:
+        # A gateway has a path for each vendor, so the same host is not enough.
+        if len({str(root).rstrip("/") for root in roots.values()}) > 1:
             raise ConfigError("one key cannot go to several upstreams; say which API it is for")
         return dict.fromkeys(roots, checked_key(api_key))
     keys = _for_each_api(api_key)

@@ -171,3 +171,9 @@ def test_the_command_takes_an_upstream_and_a_key_for_each_api(server, monkeypatc
         (request.path.split("/")[1], KEY in repr(request.headers)) for request in server.requests
     ]
     assert sent == [("gemini", True), ("openai", False)]
+
+
+def test_one_key_does_not_go_to_two_paths_of_a_gateway():
+    upstream = {name: f"http://127.0.0.1:1/{name}" for name in ("openai", "anthropic")}
+    with pytest.raises(ConfigError, match="say which API"):
+        Proxy(Client(), upstream=upstream, api_key="a-key-of-one-vendor")
