@@ -18,6 +18,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from streamhooks.errors import ConfigError
 from streamhooks.relay.failures import Refusal, malformed
+from streamhooks.relay.unread_blocks import text_in, with_text_in
 from streamhooks.types.messages import PLACE, Message, Part, TextPart, ToolCall, compact_json
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
@@ -34,8 +35,8 @@ _Place: TypeAlias = tuple[int, int]
 class ReadBlock(NamedTuple):
     """A block as the client sent it, and as the plugins see it.
 
-    `part` is `None` if we cannot read the block. The plugins then see an empty text in its place.
-    An entry without content is read as one empty block, so that it has a place too.
+    `part` is `None` if we cannot read the block. The plugins then see any text that it holds in its
+    place. An entry without content is read as one empty block, so that it has a place too.
 
     A part `is_stand_in` if it only shows the text of a block that we have no part for, such as a
     document. Its changes can be written back, but no other API could be given it.
@@ -80,7 +81,7 @@ class RequestAdapter(ABC):
             self._tools = [(raw, self._read_tool(raw)) for raw in self._tool_entries()]
             self._parts: dict[_Place, Part] = {}
             self.request = self._read_request()
-        except (AttributeError, LookupError, TypeError, ValueError):
+        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
             raise malformed("the request's messages or tools are not in this API's shape") from None
 
     @abstractmethod
@@ -180,7 +181,8 @@ class RequestAdapter(ABC):
         """Mark a block's part with its place, and keep it to tell later whether it was changed."""
         if not isinstance(block.raw, dict):
             raise TypeError("a block is not an object")
-        part = block.part or TextPart(text="")
+        # What the provider wrote must go back as it came, and holds nothing that it does not know.
+        part = block.part or TextPart(text="" if block.role == "assistant" else text_in(block.raw))
         data = {**(part.provider_data or {}), PLACE: place}
         self._parts[place] = part.model_copy(update={"provider_data": data})
         return self._parts[place]
@@ -279,10 +281,12 @@ class RequestAdapter(ABC):
             read = self._blocks[number][position]
             if part == self._parts[place]:
                 return [read.raw]
-            if read.part is None:  # text was added to the stand-in for a block that we cannot read
-                blocks.append(read.raw)
-            else:
+            if read.part is not None:
                 old = read.raw
+            elif not getattr(self._parts[place], "text", ""):  # text was added to an empty stand-in
+                blocks.append(read.raw)
+            elif isinstance(part, TextPart) and (changed := with_text_in(read.raw, part.text)):
+                return [changed]
         if written := self._write_block(part, role, old):
             blocks.append(written)
         return blocks

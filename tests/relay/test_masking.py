@@ -1,5 +1,6 @@
 """What a plugin masks stays on the machine, in every block and on every route with a prompt."""
 
+import base64
 import gzip
 import json
 
@@ -12,11 +13,12 @@ from streamhooks.proxy import Proxy
 from tests.support.proxies import serving
 from tests.support.runs import plugin
 from tests.support.server import Reply, json_reply
-from tests.support.vendors import HEADERS, VENDORS, events_in
+from tests.support.vendors import GEMINI, HEADERS, VENDORS, events_in
 from tests.support.wires import text
 
 CHAT, RESPONSES, MESSAGES = VENDORS.values()
 COMPACT = "/v1/responses/compact"
+INPUT_FILE = {"type": "input_file"}
 PROMPT_ROUTES = {
     COMPACT: RESPONSES,
     "/v1/responses/input_tokens": RESPONSES,
@@ -187,3 +189,54 @@ def test_a_summary_in_a_compaction_is_checked(server, post):
     assert redacted.json() == compacted("Hi", "So far", "A [redacted].")
     blocked = post(COMPACT, RESPONSES.request(), Guard("pine"), fallback="No.")
     assert (blocked.status_code, "pine" in blocked.text, len(server.requests)) == (400, False, 2)
+
+
+def with_files(content):
+    data = base64.b64encode(content.encode()).decode()
+    file = {"filename": ".env", "file_data": f"data:text/plain;base64,{data}"}
+    blob = {"inlineData": {"mimeType": "application/x-yaml", "data": data}}
+    unknown = {"type": "agent_message", "content": [{"text": content}, {"text": content}]}
+    return [
+        (CHAT, CHAT.request([{"type": "file", "file": file}])),
+        (RESPONSES, RESPONSES.request([{"role": "user", "content": [INPUT_FILE | file]}])),
+        (RESPONSES, RESPONSES.request([unknown])),
+        (GEMINI, {"contents": [{"role": "user", "parts": [blob]}]}),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("given", "expected"), [*zip(with_files("a pine"), with_files("a ***"), strict=True)]
+)
+def test_files_of_text_and_unknown_blocks(server, post, given, expected):
+    vendor, body = given
+    server.play(vendor.says(text("Ok")))
+    post(vendor.path, body, MASK)
+    assert server.requests[0].json == expected[1]
+
+
+def test_a_call_that_shares_a_gemini_part_with_text(server, post):
+    server.play(GEMINI.says(text("Ok")))
+    call = {"functionCall": {"name": "t", "args": {"a": "pine"}}, "thoughtSignature": "s"}
+    result = {"functionResponse": {"name": "t", "response": {}}}
+    body = GEMINI.request()
+    body["contents"] += [{"role": "model", "parts": [call | {"text": "pine"}]}, {"parts": [result]}]
+    post(GEMINI.path, body, MASK)
+    assert server.requests[0].json["contents"][1]["parts"] == [{"text": "***"}, masked(call)]
+
+
+def test_a_schema_that_is_nested_too_deeply_is_refused(server, post):
+    deep = json.loads('{"a":' * 700 + "1" + "}" * 700)
+    body = GEMINI.request(tools=[{"functionDeclarations": [{"name": "t", "parameters": deep}]}])
+    assert (post(GEMINI.path, body, MASK).status_code, server.requests) == (400, [])
+
+
+def test_the_older_function_call_of_chat(server, post):
+    server.play(CHAT.says(text("Ok")))
+    call = {"name": "t", "arguments": '{"a":"pine"}'}
+    body = CHAT.request(functions=[{"name": "t"}])
+    body["messages"] += [
+        {"role": "assistant", "content": None, "function_call": call},
+        {"role": "function", "name": "t", "content": "pine"},
+    ]
+    post(CHAT.path, body, MASK)
+    assert server.requests[0].json == masked(body)

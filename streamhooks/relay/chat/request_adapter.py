@@ -26,6 +26,7 @@ from streamhooks.wires.encoding import SAMPLING
 from streamhooks.wires.openai_chat.encode import encode_tool
 
 _OUR_ROLES = {"developer": "system", "function": "tool"}
+_OLDER_CALL = "function_call"  # a message's field, and the mark of the block that stands for it
 
 
 class ChatRequestAdapter(RequestAdapter):
@@ -58,6 +59,8 @@ class ChatRequestAdapter(RequestAdapter):
         if isinstance(content, str):
             content = [{"type": "text", "text": content}]
         blocks = [*(content or ()), *(entry.get("tool_calls") or ())]
+        if entry.get(_OLDER_CALL):
+            blocks.append({"function": entry[_OLDER_CALL], _OLDER_CALL: True})
         for block in blocks or [{}]:
             yield _read_block(role, block)
 
@@ -89,12 +92,15 @@ class ChatRequestAdapter(RequestAdapter):
         if role == "tool":  # what was added beside a result can only be said by the user
             entry = {"role": "user"}
         elif role == _OUR_ROLES.get(old_role, old_role):
-            entry = without(old, "tool_calls")
+            entry = without(old, "tool_calls", _OLDER_CALL)
         else:
             entry = {"role": role}
         entry["content"] = string_or_blocks(content, old.get("content")) or None
-        if calls:
-            entry["tool_calls"] = calls
+        for call in calls:
+            if _OLDER_CALL in call:
+                entry[_OLDER_CALL] = call["function"]
+            else:
+                entry.setdefault("tool_calls", []).append(call)
         return [*results, entry]
 
     def _write_history(self, system: str | None, entries: list[Json]) -> Json:

@@ -7,9 +7,7 @@ model's thoughts and not the part, and without which Gemini refuses a call.
 
 from __future__ import annotations
 
-import base64
 from collections.abc import Iterator
-from contextlib import suppress
 from typing import Any
 
 from streamhooks.relay.failures import malformed, uncheckable
@@ -30,7 +28,6 @@ from streamhooks.wires.gemini.encode import SETTING_NAMES, encode_part, encode_t
 
 _SYSTEM = "top_level_system"  # marks the entry that stands for `systemInstruction`
 _ENVELOPE = "generateContentRequest"
-_TEXT_TYPES = ("text/", "application/json")
 
 
 class GeminiRequestAdapter(RequestAdapter):
@@ -65,18 +62,12 @@ class GeminiRequestAdapter(RequestAdapter):
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         role = _role_of(entry)
-        for block in entry.get("parts") or [{}]:
-            if (document := _text_document(block)) is not None:
-                yield ReadBlock(role, block, TextPart(text=document), is_stand_in=True)
-                continue
+        for block in _taken_apart(entry.get("parts") or [{}]):
             part = _read_part(block)
             yield ReadBlock("tool" if isinstance(part, ToolResult) else role, block, part)
 
     def _write_block(self, part: Part, role: str, old: Json) -> Json | None:
         match part, old:
-            case TextPart(), {"inlineData": blob} if _text_document(old) is not None:
-                data = base64.b64encode(part.text.encode(errors="replace")).decode()
-                return old | {"inlineData": blob | {"data": data}}
             case ToolCall(), {"functionCall": call}:
                 return old | {"functionCall": call | {"name": part.name, "args": part.arguments}}
             case ToolResult(), {"functionResponse": result}:
@@ -171,6 +162,17 @@ def _role_of(entry: Json) -> str:
     return "assistant" if entry.get("role", "").lower() in ("model", "assistant") else "user"
 
 
+def _taken_apart(blocks: list[Json]) -> Iterator[Json]:
+    """Some servers put text and a call into one part, and their clients send that back."""
+    for block in blocks:
+        if "text" in block and ("functionCall" in block or "functionResponse" in block):
+            if block["text"]:
+                yield {key: block[key] for key in ("text", "thought") if key in block}
+            yield without(block, "text", "thought")
+        else:
+            yield block
+
+
 def _read_part(block: Json) -> Part | None:
     signature = block.get("thoughtSignature")
     signed = {NAME: {"signature": signature}} if signature else None
@@ -217,17 +219,6 @@ def _only_key(response: object) -> str | None:
     """By Google's convention, a response that has only `output` or `error` just wraps its value."""
     if isinstance(response, dict) and list(response) in (["output"], ["error"]):
         return str(next(iter(response)))
-    return None
-
-
-def _text_document(block: Json) -> str | None:
-    """Return the text of a part that is a file of text."""
-    blob = block.get("inlineData", {})
-    if not blob.get("mimeType", "").startswith(_TEXT_TYPES):
-        return None
-    with suppress(ValueError):
-        # Google takes both alphabets of base64, with or without padding.
-        return base64.urlsafe_b64decode(blob["data"] + "==").decode(errors="replace")
     return None
 
 
