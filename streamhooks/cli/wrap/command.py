@@ -17,9 +17,8 @@ from streamhooks.cli.wrap.providers import Redirect
 from streamhooks.cli.wrap.server import serving
 from streamhooks.cli.wrap.summary import Summary
 from streamhooks.client.async_client import Client
-from streamhooks.client.config import config_path, read_plugin_settings
+from streamhooks.client.plugin_setup import WithDefaults
 from streamhooks.errors import ConfigError
-from streamhooks.hooks.discovery import installed_plugins
 from streamhooks.hooks.plugin_files import plugins_for
 from streamhooks.loop.options import Rewind
 
@@ -67,13 +66,8 @@ def wrap_program(
 
 def _with_masking(plugins: list[object]) -> list[object]:
     """An agent reads files that hold keys, so `secrets` masks unless its settings say otherwise."""
-    settings = read_plugin_settings(config_path()).get("secrets", {})
-    installed = {plugin.name: plugin for plugin in installed_plugins()}
-    if "secrets" not in plugins or "secrets" not in installed or "mask" in settings:
-        return plugins
-    place = plugins.index("secrets")
-    rest = [plugin for plugin in plugins[place:] if plugin != "secrets"]
-    return [*plugins[:place], installed["secrets"].build({**settings, "mask": True}), *rest]
+    masking = WithDefaults("secrets", {"mask": True})
+    return [masking if plugin == "secrets" else plugin for plugin in plugins]
 
 
 def _loopback_direct() -> dict[str, str]:
