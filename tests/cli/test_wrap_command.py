@@ -265,3 +265,14 @@ def test_a_suspended_program_gives_the_shell_back_and_goes_on(stops_itself):
         screen.wait_for("suspended")
         screen.type("hello\n")
         screen.wait_for("ended with 5")
+
+
+def test_a_signal_that_another_thread_takes_is_passed_on():
+    script = """
+import os, signal, threading
+from streamhooks.cli.wrap.child import run_child
+threading.Timer(0.5, lambda: signal.pthread_kill(threading.get_ident(), signal.SIGTERM)).start()
+print(run_child(["sleep", "20"], os.environ))
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stdout == f"{-signal.SIGTERM}\n", done.stderr

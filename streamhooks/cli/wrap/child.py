@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import NoReturn
@@ -17,6 +18,7 @@ def _signals(*names: str) -> list[int]:
 
 _FROM_KEYS = _signals("SIGINT", "SIGQUIT", "SIGTSTP")
 _FROM_PROCESSES = _signals("SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
+_POLL_SECONDS = 0.05
 
 
 def run_child(command: list[str], environment: Mapping[str, str]) -> int:
@@ -53,7 +55,12 @@ def _wait(child: subprocess.Popen[bytes]) -> int:
     if sys.platform == "win32":
         return child.wait()
     while True:
-        _, status = os.waitpid(child.pid, os.WUNTRACED)
+        # A signal that the system hands to the proxy's thread would not end a blocking wait, and
+        # Python runs our handler only once this thread is awake.
+        changed, status = os.waitpid(child.pid, os.WUNTRACED | os.WNOHANG)
+        if not changed:
+            time.sleep(_POLL_SECONDS)
+            continue
         if not os.WIFSTOPPED(status):
             return os.waitstatus_to_exitcode(status)
         # The shell watches this process, so it must stop too for the prompt to come back.
