@@ -14,9 +14,8 @@ from streamhooks.errors import LimitError
 from streamhooks.events import ToolInputEnd
 from streamhooks.gate.block import Block
 from streamhooks.types.messages import ToolCall
+from streamhooks.types.report import NATURAL_ENDS
 
-# Any other finish reason may mean a cut, and vendors keep adding words for one.
-NATURAL_ENDS = ("stop", "tool_calls", "eos", None)
 _TOO_DEEP = f"tool input is nested more than {limits.JSON_DEPTH} deep"
 
 

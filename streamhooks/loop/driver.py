@@ -30,11 +30,11 @@ from streamhooks.events import (
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.plugin_set import PluginSet
-from streamhooks.loop.calls import NATURAL_ENDS
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.step import Segment, StepState
 from streamhooks.loop.tool_round import ToolRound
 from streamhooks.types.messages import Message, ToolResult
+from streamhooks.types.report import NATURAL_ENDS
 from streamhooks.types.request import Request
 from streamhooks.types.result import Result, Usage
 from streamhooks.types.tools import Step

@@ -9,36 +9,24 @@ import base64
 from collections.abc import Callable
 from typing import Any
 
+from streamhooks.relay.nested_texts import SEPARATOR, texts_in, with_texts
 from streamhooks.wires.codec import Json
 
-_SEPARATOR = "\n\N{PARAGRAPH SEPARATOR}\n"
 _NEVER_TEXT = ("image/", "audio/", "video/", "application/pdf")
 
 
 def text_in(block: Json) -> str:
-    return _SEPARATOR.join(_texts_in(block))
+    return SEPARATOR.join(texts_in(block, _map_texts))
 
 
 def with_text_in(block: Json, text: str) -> Json | None:
     """The inverse of `text_in`, or `None` if the text no longer fits the block."""
-    count = len(_texts_in(block))
-    texts = [text] if count == 1 else text.split(_SEPARATOR)
+    count = len(texts_in(block, _map_texts))
+    texts = [text] if count == 1 else text.split(SEPARATOR)
     if len(texts) != count:
         return None
-    remaining = iter(texts)
-    written: Json = _map_texts(block, lambda _: next(remaining))
+    written: Json = with_texts(block, _map_texts, texts)
     return written
-
-
-def _texts_in(block: Json) -> list[str]:
-    texts: list[str] = []
-
-    def keep(text: str) -> str:
-        texts.append(text)
-        return text
-
-    _map_texts(block, keep)
-    return texts
 
 
 def _map_texts(value: Any, rewrite: Callable[[str], str]) -> Any:

@@ -7,6 +7,9 @@ from typing import Any
 
 from streamhooks.types.result import Usage
 
+# Any other finish reason may mean a cut, and vendors keep adding words for one.
+NATURAL_ENDS = ("stop", "tool_calls", "eos", None)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Report:

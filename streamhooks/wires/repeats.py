@@ -19,11 +19,10 @@ from dataclasses import dataclass, field
 from streamhooks._util.fast_paths import fast_path
 from streamhooks.events import Output, ToolInputDelta, ToolInputEnd, ToolInputStart
 from streamhooks.types.messages import compact_json
-from streamhooks.types.report import Report
+from streamhooks.types.report import NATURAL_ENDS, Report
 from streamhooks.wires.arguments import Arguments, values_in
 
 FILTERED = frozenset([ToolInputStart, ToolInputDelta, ToolInputEnd, Report])
-_NATURAL_ENDS = ("stop", "tool_calls", "eos", None)
 
 
 @dataclass(slots=True, eq=False)
@@ -183,7 +182,7 @@ class RepeatFilter:
 
     @property
     def _was_cut(self) -> bool:
-        return self._finish_reason not in _NATURAL_ENDS
+        return self._finish_reason not in NATURAL_ENDS
 
 
 def _adds_nothing(text: str, original: _Call) -> bool:
