@@ -16,6 +16,10 @@ from streamhooks._util.tasks import BackgroundTask
 from streamhooks.errors import ConfigError, PluginError, describe_raised
 
 
+class LifespanConfigError(PluginError, ConfigError):
+    """A lifespan raised `ConfigError`, as for a missing model. It can be caught as either."""
+
+
 class Lifespan:
     """The lifespan of one plugin object, which several clients and runs may share.
 
@@ -99,6 +103,9 @@ class _OpenLifespan:
             self._settled.set()
 
     def _failure(self, error: Exception | None) -> PluginError:
+        if isinstance(error, ConfigError):
+            message = f"plugin {self._plugin!r}: {error}"
+            return LifespanConfigError(message, plugin=self._plugin, hook="lifespan")
         what = "was closed as it began" if error is None else f"raised {describe_raised(error)}"
         return _lifespan_error(self._plugin, what)
 
@@ -113,4 +120,4 @@ def _manager_of(function: Callable[[], Any]) -> AbstractAsyncContextManager[obje
         return asynccontextmanager(lambda: value)()
     if value is None or isinstance(value, AbstractAsyncContextManager):
         return value
-    raise ConfigError(f"it returned {type(value).__name__}, not an async context manager")
+    raise ConfigError(f"lifespan returned {type(value).__name__}, not an async context manager")
