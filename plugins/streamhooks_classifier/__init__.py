@@ -1,0 +1,1 @@
+"""Runs a Hugging Face classifier on each sentence. docs/plugins/classifier.md is its page."""
