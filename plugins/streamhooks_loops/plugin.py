@@ -24,7 +24,7 @@ _CALL_CORRECTION = (
 class Loops:
     """Aborts once the same piece has come `repeats` times in a row, over at least `characters`.
 
-    A piece that is only layout, such as dashes or a table's row, gets `layout_characters`.
+    Layout and markup, such as dashes, a table's row or an HTML card, get `layout_characters`.
     It also aborts the same tool call when that comes `calls` times with no change in its result,
     unless the tool is one of `polling_tools`.
     """

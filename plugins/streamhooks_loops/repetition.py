@@ -6,16 +6,16 @@ character is bounded, and the verdict does not depend on where the deltas were c
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
+
+from streamhooks_loops.layout import Kind, kind_of
 
 LONGEST_PIECE = 4096
 
 _CHECK_INTERVAL = 64
 _PROBE_LENGTH = 32
 _MOST_CANDIDATES = 16
-_ESCAPE = re.compile(r"\\u([0-9a-fA-F]{4})|\\x[0-9a-fA-F]{2}|\\.|\b0x[0-9a-fA-F]+")
-_CELL_BORDER = re.compile("[|\u2502\u2551]")
+_MARKUP_FACTOR = 4  # a page may well have a dozen equal cards, however long each is
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +23,7 @@ class Thresholds:
     """How much repetition is a loop.
 
     A piece must come `repeats` times in a row, over at least `characters`. A piece that is only
-    layout must also fill `layout_characters`.
+    layout must also fill `layout_characters`. So must markup, which has to come more often too.
     """
 
     repeats: int = 4
@@ -42,6 +42,8 @@ class Repetition:
         self._window = ""
         self._unchecked = ""
         self._in_loop = False
+        self._last_piece = ""
+        self._last_kind: Kind = "prose"
 
     def feed(self, text: str) -> bool:
         """Take more text, and return whether a loop was just found. Each is reported once."""
@@ -74,45 +76,28 @@ class Repetition:
                 break
             period = probe_start - occurrence
             if self._is_periodic(period, max(period * thresholds.repeats, thresholds.characters)):
-                if _is_layout(window[-period:]):
-                    return self._is_periodic(period, thresholds.layout_characters)
-                return True
+                return self._has_run_away(period)
             search_end = occurrence + _PROBE_LENGTH - 1
         return False
+
+    def _has_run_away(self, period: int) -> bool:
+        """Return whether repeats that would be a loop in prose are too many for their kind."""
+        kind = self._kind_of(self._window[-period:])
+        if kind == "prose":
+            return True
+        length = self._thresholds.layout_characters
+        if kind == "markup":
+            length = max(length, period * self._thresholds.repeats * _MARKUP_FACTOR)
+            self._window_size = max(self._window_size, length)
+        return self._is_periodic(period, length)
+
+    def _kind_of(self, piece: str) -> Kind:
+        """While a piece goes on repeating, each check sees another rotation of it."""
+        if len(piece) != len(self._last_piece) or piece not in self._last_piece * 2:
+            self._last_piece, self._last_kind = piece, kind_of(piece)
+        return self._last_kind
 
     def _is_periodic(self, period: int, length: int) -> bool:
         """Return whether the last `length` characters repeat every `period` characters."""
         window = self._window
         return length <= len(window) and window.endswith(window[-length:-period])
-
-
-def _is_layout(piece: str) -> bool:
-    """Return whether a piece is layout, which repeats without being a loop.
-
-    Horizontal rules, padding, rows of numbers and the rows of a table are.
-    """
-    # The letters in escapes and in hexadecimal numbers are not words.
-    piece = _rotated_to(piece, "0x")
-    piece = _rotated_to(piece, "\\")
-    piece = _ESCAPE.sub(_unescape, piece)
-    lines = _rotated_to(piece, "\n").split("\n")
-    if len(lines) > 1 and all(_CELL_BORDER.search(line) for line in lines if line.strip()):
-        return True
-    distinct_letters = set(filter(str.isalpha, piece))
-    return len(distinct_letters) < 2
-
-
-def _rotated_to(piece: str, start: str) -> str:
-    """Rotate `piece` so that it begins with `start`, if it has that.
-
-    A loop has no beginning, so its piece may have been cut in the middle of an escape or a line.
-    """
-    place = (piece * 2).find(start)
-    return piece[place:] + piece[:place] if place > 0 else piece
-
-
-def _unescape(escape: re.Match[str]) -> str:
-    """Decode a Unicode escape or an escaped newline, and drop any other match of `_ESCAPE`."""
-    if escape[1]:
-        return chr(int(escape[1], 16))
-    return "\n" if escape[0] == "\\n" else ""

@@ -6,6 +6,7 @@ import pytest
 from streamhooks import ConfigError
 from streamhooks.testing import ScriptedModel, check, reasoning, tool_input
 from streamhooks_loops import Loops
+from streamhooks_loops.layout import kind_of
 from streamhooks_loops.repetition import Repetition, Thresholds
 from tests.support.runs import cut_at, play
 
@@ -49,6 +50,69 @@ def test_layout_passes_as_text_and_as_json_until_it_runs_away(name):
     for text in (LAYOUT[name], json.dumps(LAYOUT[name])[1:-1]):
         assert all(found_at("x" * shift + text) is None for shift in range(0, 64, 5))
     assert found_at(LAYOUT[name] * 12)
+
+
+CARD = """  <!-- A card -->
+  <div class="card">
+    <img src="/img/placeholder.png" alt="Product"><br>
+    <h3>Product name</h3>
+    <p>A short description of the product goes here.</p>
+  </div>
+"""
+MARKUP = {
+    "card": (CARD, 6),
+    "long card": (f"<section><p>{prose(3000)}</p></section>\n", 12),
+    "jsx": ("{/* Slot */}\n<Slot.Item onClick={() => pick(null)} label='Empty' />\n", 30),
+    "svg": ('<rect width="10" height="10" fill="none"/>', 64),
+    "cells": ("<td>&nbsp;</td>", 100),
+    "entities": ("&nbsp;", 200),
+    "grid of false": ("  [" + ", ".join(["false"] * 20) + "],\n", 20),
+    "flat list": ("None, ", 400),
+    "yaml": ("\t- true\n", 200),
+    "grid of names": ("[Tile.WALL, Tile.FLOOR, Tile.WALL],\n", 40),
+    "records": ('{"piece": "empty square", "seen": false, "at": [0, 0]}, ', 64),
+    "widgets": ("SizedBox(child: Text('Item')),\n", 30),
+}
+
+
+def as_text_and_json(text):
+    escaped = json.dumps(text)[1:-1]
+    return text, escaped, escaped.replace("<", "\\u003c").replace("/", "\\/")
+
+
+@pytest.mark.parametrize("name", MARKUP)
+def test_markup_and_data_pass_until_they_run_away(name):
+    piece, times = MARKUP[name]
+    for text in as_text_and_json(piece):
+        assert found_at("Here it is:\n" + text * times) is None
+        assert found_at(text * (20 + 11_000 // len(text))) < max(10_000, 16 * len(text)) + 64
+        if len(text) < 500:
+            assert len({kind_of(text[cut:] + text[:cut]) for cut in range(len(text))}) == 1
+
+
+@pytest.mark.parametrize(
+    "piece",
+    [
+        "I will try again.<br>\n",
+        "Let me <b>check</b> that again. ",
+        "<div class='row'>",
+        "</div>\n",
+        "<think>Let me see.</think>\n",
+        '<tool_call>{"name": "ls"}</tool_call>\n',
+        '{"name": "ls", "arguments": {}}\n',
+        '{"note": "I am sorry for the confusion"}, ',
+        '"python", ',
+        "very, ",
+        "That is false. ",
+        "Wait (again), ",
+        "if a < b and c > d: retry()\n",
+        "```\nprint('done')\n```\n",
+    ],
+)
+def test_a_loop_with_tags_or_brackets_in_it_is_found_as_soon_as_any(piece):
+    for text in as_text_and_json(piece):
+        assert found_at(text * 200) < 564
+        assert {kind_of(text[cut:] + text[:cut]) for cut in range(len(text))} == {"prose"}
 
 
 def test_escaped_words_are_no_layout():
