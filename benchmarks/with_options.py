@@ -1,4 +1,4 @@
-"""What `with_options` costs when the plugins stay, beside building the client anew.
+"""What `with_options` costs, with and without a tenant's additions, beside a new client.
 
 docs/performance.md has the method and the current figures.
 """
@@ -16,6 +16,7 @@ from pathlib import Path
 
 from benchmarks import texts
 from streamhooks import Client, Guard
+from streamhooks_rules import Rule
 
 _BUNDLED = ["secrets", "pii", "loops"]
 
@@ -41,10 +42,21 @@ def main() -> None:
         build = partial(Client, plugins=plugins, rules=folder, autoload=False)
         client = build()
         anew = median_milliseconds(build, 5)
+        tenant_rules = [
+            Rule.from_text(
+                f"---\nwords: [rival {number}]\n---\nLeave it out.", name=f"rival-{number}"
+            )
+            for number in range(5)
+        ]
+        tenant = client.with_options(add_rules=tenant_rules)
         cases = {
             "`max_retries=1`": partial(client.with_options, max_retries=1),
             "`plugins=` the same": partial(client.with_options, plugins=plugins),
             "`rules=` the same": partial(client.with_options, rules=folder),
+            "`shadow=` a rule": partial(client.with_options, shadow=["rule-0"]),
+            "`add_plugins=` a `Guard`": partial(client.with_options, add_plugins=[Guard("ZY")]),
+            "`add_rules=` five rules": partial(client.with_options, add_rules=tenant_rules),
+            "`max_retries=1`, on that tenant": partial(tenant.with_options, max_retries=1),
         }
         print("| Call | ms | Share of a new client |\n|---|---|---|")
         print(f"| `Client(...)` | {anew:.0f} | 1 |")

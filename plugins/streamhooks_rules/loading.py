@@ -5,6 +5,8 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from difflib import get_close_matches
 from pathlib import Path
 
 from streamhooks import ConfigError, read_text_file
@@ -29,6 +31,17 @@ def load_rules(sources: Iterable[object]) -> list[Rule]:
         if isinstance(found, Rule):
             rules.append(found)
     return rules
+
+
+def put_in_shadow(rules: list[Rule], names: str | Iterable[str]) -> list[Rule]:
+    """The rules, with those of these names as if they said `shadow: true`."""
+    wanted = {names} if isinstance(names, str) else set(names)
+    known = sorted({rule.name for rule in rules})
+    for name in sorted(wanted.difference(known)):
+        close = get_close_matches(name, known, n=1)
+        advice = f"did you mean {close[0]!r}?" if close else f"there are: {', '.join(known)}"
+        raise ConfigError(f"shadow: no rule is named {name!r}; {advice}")
+    return [replace(rule, shadow=True) if rule.name in wanted else rule for rule in rules]
 
 
 def survey(sources: Iterable[object]) -> Iterator[Found]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +31,7 @@ from streamhooks_judge import JudgeModel
 from streamhooks_rules.call_scan import CallRuleScan
 from streamhooks_rules.calls import file_of
 from streamhooks_rules.definition import CONTEXTS
-from streamhooks_rules.loading import files_and_folders, load_rules
+from streamhooks_rules.loading import files_and_folders, load_rules, put_in_shadow
 from streamhooks_rules.plan import Plans
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.rule_scan import RuleHit, RuleScan, sparing_shadow
@@ -37,10 +39,13 @@ from streamhooks_rules.unused_scopes import UnusedScopes
 
 State = dict[str, Any]
 
+_SHADOW_COPIES_KEPT = 16
+
 
 class Rules:
     """Enforces rules, given as paths or `Rule` objects. `Client(rules=...)` builds one.
 
+    The rules that `shadow` names are recorded and not enforced, as with `shadow: true`.
     The judge answers the rules that have a `question`; its settings are those of `JudgeModel`.
     """
 
@@ -48,6 +53,7 @@ class Rules:
         self,
         rules: Any = (),
         *,
+        shadow: str | Sequence[str] = (),
         judge_model: Any = None,
         judge_base_url: str | None = None,
         judge_api_key_env: str | None = None,
@@ -56,8 +62,12 @@ class Rules:
         sources = [rules] if isinstance(rules, str | os.PathLike | Rule) else list(rules)
         if not sources:
             raise ConfigError("no rules were given; name a file or a folder of them")
-        enabled = [rule for rule in load_rules(sources) if rule.enabled]
-        self._plans = Plans(enabled)
+        loaded = put_in_shadow(load_rules(sources), shadow)
+        enabled = [rule for rule in loaded if rule.enabled]
+        #: The names that a client's `shadow` may use. A rule that is not enabled has one too.
+        self.rule_names = frozenset(rule.name for rule in loaded)
+        self._use(enabled)
+        self._shadow_copies = lru_cache(_SHADOW_COPIES_KEPT)(self._copy_with_shadow)
         self._unused_scopes = UnusedScopes(enabled)
         self._paths = [source for source in sources if not isinstance(source, Rule)]
         self._word_files = [rule.word_file for rule in enabled if rule.word_file]
@@ -72,6 +82,21 @@ class Rules:
                 api_key_env=judge_api_key_env,
                 timeout=judge_timeout,
             )
+
+    def with_shadow(self, names: frozenset[str]) -> Rules:
+        """A plugin like this one, with these rules in shadow too. No file is read again."""
+        return self._shadow_copies(names)
+
+    def _copy_with_shadow(self, names: frozenset[str]) -> Rules:
+        other: Rules = copy.copy(self)
+        other._use(put_in_shadow(self._rules, names & {rule.name for rule in self._rules}))
+        other._shadow_copies = lru_cache(_SHADOW_COPIES_KEPT)(other._copy_with_shadow)
+        return other
+
+    def _use(self, rules: list[Rule]) -> None:
+        """Set up all that keeps a rule. A copy with other rules in shadow does so again."""
+        self._rules = rules
+        self._plans = Plans(rules)
 
     @hookimpl
     def stream_delta(

@@ -50,6 +50,10 @@ PluginOption = Annotated[
         "--plugin", "-p", metavar="PLUGIN", help="An installed name or a .py file. Repeatable."
     ),
 ]
+ShadowOption = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A plugin or rule to record, not enforce. Repeatable."),
+]
 WireOption = Annotated[
     str | None, typer.Option(help=f"The format of a response's body: {', '.join(WIRE_NAMES)}.")
 ]
@@ -92,6 +96,7 @@ def run(
     ] = None,
     rules: RulesOption = None,
     plugin: PluginOption = None,
+    shadow: ShadowOption = None,
     system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
     max_tokens: Annotated[int | None, typer.Option(help="The limit for each attempt.")] = None,
     record: Annotated[
@@ -112,6 +117,7 @@ def run(
         base_url=base_url,
         rules=rules,
         plugins=plugins_for(plugin or ()),
+        shadow=shadow or (),
         think_tags="closing" if closing_think_tag else True,
         rewind=rewind,
         fallback=fallback,
@@ -138,6 +144,7 @@ def replay(
     wire: WireOption = None,
     rules: RulesOption = None,
     plugin: PluginOption = None,
+    shadow: ShadowOption = None,
     rewind: RewindOption = "none",
     closing_think_tag: ClosingTagOption = False,
     json: JsonOption = False,
@@ -158,6 +165,7 @@ def replay(
         model,
         rules=rules,
         plugins=plugins_for(plugin or ()),
+        shadow=shadow or (),
         max_retries=retries,
         think_tags="closing" if closing_think_tag else True,
         rewind=rewind,
@@ -212,6 +220,7 @@ def serve(
     ] = None,
     rules: RulesOption = None,
     plugin: PluginOption = None,
+    shadow: ShadowOption = None,
     rewind: RewindOption = "none",
     fallback: FallbackOption = None,
     prefill: Annotated[
@@ -242,6 +251,7 @@ def serve(
         base_url=base_url,
         rules=rules or [],
         plugins=plugin or [],
+        shadow=shadow or [],
         api_key_env=read_option("--api-key-env", api_key_env or []),
         max_body_bytes=max_body_bytes,
         keep_alive=keep_alive,
@@ -261,6 +271,7 @@ def wrap(
     ],
     rules: RulesOption = None,
     plugin: PluginOption = None,
+    shadow: ShadowOption = None,
     upstream: Annotated[
         str | None, typer.Option(metavar="URL", help="The root to use in place of the vendor's.")
     ] = None,
@@ -280,6 +291,7 @@ def wrap(
         command,
         rules=rules or [],
         plugins=plugin or [],
+        shadow=shadow or [],
         upstream=upstream,
         rewind=rewind,
         fallback=fallback,

@@ -24,7 +24,7 @@ from streamhooks.providers.recording import Recording, is_recording
 from streamhooks.testing import ScriptedModel
 from streamhooks_rules import Rule, Rules
 from streamhooks_rules.hookify import Unenforced
-from streamhooks_rules.loading import Found, survey
+from streamhooks_rules.loading import Found, put_in_shadow, survey
 from streamhooks_rules.trials import BuildPlugin, MatchFinder, failed_examples, unbounded_holds
 
 
@@ -51,12 +51,12 @@ def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict
 
     def build(rules: list[Rule]) -> object:
         try:
-            return build_plugin(Rules, {**settings, "rules": rules})
+            return build_plugin(Rules, {**settings, "rules": rules, "shadow": ()})
         except ValidationError as error:
             raise ConfigError(f"[plugins.rules]: {describe_invalid(error)}") from None
 
     rules = []
-    for found in survey(sources):
+    for found in _with_shadow(list(survey(sources)), as_list(settings.get("shadow"))):
         for diagnostic in _diagnose(found, build):
             print(one_line(str(diagnostic)))
             tally[diagnostic.kind] += 1
@@ -71,6 +71,16 @@ def check_rules(paths: list[str], files: list[Path], wire: str | None, *, strict
     if tally["failed"] or (strict and tally["warning"]):
         return EXIT_FAILED
     return EXIT_BLOCKED if blocked else 0
+
+
+def _with_shadow(surveyed: list[Found], names: list[object]) -> list[Found]:
+    """Apply the setting `shadow` to all the rules at once, since each is then built alone."""
+    rules = [found for found in surveyed if isinstance(found, Rule)]
+    try:
+        shadowed = iter(put_in_shadow(rules, map(str, names)))
+    except ConfigError as error:
+        return [*surveyed, ConfigError(f"{config_path()}: {error}")]
+    return [next(shadowed) if isinstance(found, Rule) else found for found in surveyed]
 
 
 def _diagnose(found: Found, build: BuildPlugin) -> Iterator[_Diagnostic]:

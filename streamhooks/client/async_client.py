@@ -11,8 +11,8 @@ import anyio
 
 from streamhooks._util.closing import close_source
 from streamhooks.client.keywords import (
-    ClientOptions,
     GuardSettings,
+    OptionChanges,
     Prompt,
     RunSettings,
     build_request,
@@ -49,8 +49,8 @@ class Client:
             result = await client.run("Write a config for my app.")
 
     `model` is "PROVIDER:NAME", a `Provider`, or an async generator function. `plugins` are objects,
-    modules or installed names, and `rules` are paths or `Rule` objects. The plugins that `shadow`
-    names are recorded and not enforced. `max_retries` is a ceiling for each step, and
+    modules or installed names, and `rules` are paths or `Rule` objects. The plugins and rules that
+    `shadow` names are recorded and not enforced. `max_retries` is a ceiling for each step, and
     `hook_timeout` is the seconds that one async hook may take. `rewind` is how much text waits
     for a consumer that cannot take any back, and `fallback` ends a blocked reply in place of an
     error. docs/client.md has the rest.
@@ -96,16 +96,19 @@ class Client:
         # What this client built, and so must close.
         self._owned: list[object] = [provider, pool] if isinstance(model, str) else [pool]
 
-    def with_options(self, **changes: Unpack[ClientOptions]) -> Self:
+    def with_options(self, **changes: Unpack[OptionChanges]) -> Self:
         """A client with other options, on the same model and connections.
+
+        `plugins` and `rules` replace this client's. `add_plugins` and `add_rules` come after them,
+        and displace nothing, whatever their names.
 
         A plugin is shared unless its settings or its watched files have changed, so this is cheap
         enough to call for each request. Close the new client if it adds a plugin with a lifespan.
         """
-        check_keywords(changes, ClientOptions.__annotations__)
+        check_keywords(changes, OptionChanges.__annotations__)
         return self._derived(changes, self._setup.plugins.outdated())
 
-    def _derived(self, changes: ClientOptions, outdated: Collection[str]) -> Self:
+    def _derived(self, changes: OptionChanges, outdated: Collection[str]) -> Self:
         other = copy.copy(self)
         other._owned = []
         other._setup = self._setup.changed(changes, outdated)

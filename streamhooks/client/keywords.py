@@ -34,6 +34,13 @@ class ClientOptions(TypedDict, total=False):
     fallback: str | None
 
 
+class OptionChanges(ClientOptions, total=False):
+    """The keywords of `with_options`."""
+
+    add_plugins: Iterable[object]
+    add_rules: object
+
+
 class GuardSettings(TypedDict, total=False):
     """The keywords of `Client.guard`, which every other run takes too."""
 

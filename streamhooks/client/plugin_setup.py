@@ -1,4 +1,4 @@
-"""Turns a client's `plugins`, `rules`, `shadow` and `autoload` into its plugin set."""
+"""Turns a client's `plugins`, `rules`, `shadow`, `autoload` and additions into its plugin set."""
 
 from __future__ import annotations
 
@@ -6,14 +6,15 @@ import os
 import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamhooks._util.file_stamps import Stamps, changed_between, noting_reads
 from streamhooks._util.lists import as_list
 from streamhooks.client.config import config_path, read_plugin_settings
-from streamhooks.client.keywords import ClientOptions
+from streamhooks.client.keywords import OptionChanges
+from streamhooks.client.shadowing import apply_shadow
 from streamhooks.hooks.plugin_set import PluginSet
-from streamhooks.hooks.selection import PluginSettings, Selection
+from streamhooks.hooks.selection import Configured, PluginSettings, Selection
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,14 +25,45 @@ class WithDefaults:
     defaults: Mapping[str, Any]
 
 
+class _Addition(NamedTuple):
+    """The `add_plugins` and `add_rules` of one call."""
+
+    plugins: list[object]
+    rules: list[object]
+
+
 @dataclass(frozen=True, slots=True)
-class PluginSetup:
-    """The options as lists, which unlike iterators can be read again, and what came of them."""
+class _Options:
+    """The options as lists, which unlike iterators can be read again."""
 
     listed: list[object]
     rules: list[object]
-    shadow: list[str]
+    shadow: list[object]
     autoload: bool
+    additions: tuple[_Addition, ...] = ()
+    #: How many layers there were when `shadow` was given. The base is the first.
+    shadow_depth: int = 1
+
+    def changed(self, changes: OptionChanges) -> _Options:
+        additions = self.additions
+        added = _Addition(as_list(changes.get("add_plugins")), as_list(changes.get("add_rules")))
+        if added.plugins or added.rules:
+            additions += (added,)
+        return _Options(
+            listed=as_list(changes.get("plugins", self.listed)),
+            rules=as_list(changes.get("rules", self.rules)),
+            shadow=as_list(changes.get("shadow", self.shadow)),
+            autoload=changes.get("autoload", self.autoload),
+            additions=additions,
+            shadow_depth=1 + len(additions) if "shadow" in changes else self.shadow_depth,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class PluginSetup:
+    """The options, and what came of them."""
+
+    options: _Options
     selection: Selection
     plugins: PluginSet
     #: Those with a file that was edited while they were built, which they may have read too early.
@@ -39,30 +71,27 @@ class PluginSetup:
 
     @classmethod
     def first(cls, plugins: object, rules: object, shadow: object, autoload: bool) -> PluginSetup:
-        listed, rules, shadow = as_list(plugins), as_list(rules), as_list(shadow)
-        began = time.time_ns()
-        with noting_reads() as read:
-            selection = _select(listed, rules, autoload)
-        plugin_set = PluginSet(selection.plugins, shadow)
-        overtaken = _overtaken(plugin_set, selection.built, began, read)
-        return cls(listed, rules, shadow, autoload, selection, plugin_set, overtaken)
+        options = _Options(as_list(plugins), as_list(rules), as_list(shadow), autoload)
+        return _set_up(options, None, ())
 
-    def changed(self, changes: ClientOptions, outdated: Collection[str]) -> PluginSetup:
+    def changed(self, changes: OptionChanges, outdated: Collection[str]) -> PluginSetup:
         """With the same plugin objects, but for those that are `outdated` or have new settings."""
-        listed = as_list(changes.get("plugins", self.listed))
-        rules = as_list(changes.get("rules", self.rules))
-        shadow = as_list(changes.get("shadow", self.shadow))
-        autoload = changes.get("autoload", self.autoload)
-        outdated = {*outdated, *self.overtaken}
-        began = time.time_ns()
-        with noting_reads() as read:
-            selection = _select(listed, rules, autoload, self.selection, outdated)
-        plugins = PluginSet(selection.plugins, shadow, parent=self.plugins)
-        new = [
-            n for n, built in selection.built.items() if built is not self.selection.built.get(n)
-        ]
-        overtaken = _overtaken(plugins, new, began, read)
-        return PluginSetup(listed, rules, shadow, autoload, selection, plugins, overtaken)
+        return _set_up(self.options.changed(changes), self, {*outdated, *self.overtaken})
+
+
+def _set_up(
+    options: _Options, parent: PluginSetup | None, outdated: Collection[str]
+) -> PluginSetup:
+    earlier = parent.selection if parent else None
+    began = time.time_ns()
+    with noting_reads() as read:
+        selection = _select(options, earlier, outdated)
+    is_new_shadow = parent is None or options.shadow != parent.options.shadow
+    shadowed = apply_shadow(selection, options.shadow, options.shadow_depth, warn=is_new_shadow)
+    plugins = PluginSet(shadowed.plugins, shadowed.in_shadow, parent.plugins if parent else None)
+    reused = earlier.built if earlier else {}
+    new = [name for name, built in selection.built.items() if built is not reused.get(name)]
+    return PluginSetup(options, selection, plugins, _overtaken(plugins, new, began, read))
 
 
 def _overtaken(
@@ -78,22 +107,30 @@ def _overtaken(
     return frozenset(name for name in names if was_edited(plugins.stamps(name)))
 
 
-def _select(
-    listed: list[object],
-    rules: list[object],
-    autoload: bool,
-    earlier: Selection | None = None,
-    outdated: Collection[str] = (),
-) -> Selection:
+def _select(options: _Options, earlier: Selection | None, outdated: Collection[str]) -> Selection:
     path = config_path()
     tables = read_plugin_settings(path)
-    for entry in listed:
+    for entry in options.listed:
         if isinstance(entry, WithDefaults):
             tables[entry.name] = {**entry.defaults, **tables.get(entry.name, {})}
-    listed = [entry.name if isinstance(entry, WithDefaults) else entry for entry in listed]
-    if rules:  # which is short for the rules plugin, with these beside the configured ones
+    listed = [entry.name if isinstance(entry, WithDefaults) else entry for entry in options.listed]
+    if options.rules:  # which is short for the rules plugin, with these beside the configured ones
         table = tables.setdefault("rules", {})
-        table["rules"] = [*as_list(table.get("rules")), *rules]
-        listed = [*listed, "rules"]
-    settings = PluginSettings(tables, path)
-    return Selection(listed, settings, autoload=autoload, earlier=earlier, outdated=outdated)
+        table["rules"] = [*as_list(table.get("rules")), *options.rules]
+        listed.append("rules")
+    return Selection(
+        listed,
+        PluginSettings(tables, path),
+        autoload=options.autoload,
+        added=[_entries_of(addition, tables.get("rules", {})) for addition in options.additions],
+        earlier=earlier,
+        outdated=outdated,
+    )
+
+
+def _entries_of(addition: _Addition, rule_settings: Mapping[str, Any]) -> list[object]:
+    """Added rules get a plugin of their own with the base's judge, so the base's is not rebuilt."""
+    if not addition.rules:
+        return addition.plugins
+    settings = {**rule_settings, "rules": addition.rules, "shadow": ()}
+    return [*addition.plugins, Configured("rules", settings)]

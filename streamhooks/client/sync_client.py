@@ -14,7 +14,13 @@ import anyio.to_thread
 
 from streamhooks.client.async_client import Client, runner_of
 from streamhooks.client.bridge import Bridge, BridgedTask
-from streamhooks.client.keywords import ClientOptions, GuardSettings, Prompt, RunSettings
+from streamhooks.client.keywords import (
+    ClientOptions,
+    GuardSettings,
+    OptionChanges,
+    Prompt,
+    RunSettings,
+)
 from streamhooks.errors import ConfigError
 from streamhooks.events import Event, Output
 from streamhooks.loop.run import Run
@@ -113,7 +119,7 @@ class SyncClient:
         self._bridge = Bridge(self._client)
         self._owns_bridge = True
 
-    def with_options(self, **changes: Unpack[ClientOptions]) -> Self:
+    def with_options(self, **changes: Unpack[OptionChanges]) -> Self:
         """A client with other options, on the same model, connections and thread."""
         other = copy.copy(self)
         other._client = self._client.with_options(**changes)

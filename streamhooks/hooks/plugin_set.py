@@ -16,7 +16,7 @@ from streamhooks._util.file_stamps import Stamps, stamps_of
 from streamhooks._util.log import logger
 from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.calls.shapes import ToolShape
-from streamhooks.errors import ConfigError, PluginError, suggest
+from streamhooks.errors import ConfigError, PluginError
 from streamhooks.hooks.lifespan import Lifespan
 from streamhooks.hooks.specs import HOOK_NAMES
 from streamhooks.hooks.validation import checked_hooks
@@ -58,7 +58,6 @@ class PluginSet:
         shadow: Collection[str] = (),
         parent: PluginSet | None = None,
     ) -> None:
-        _check_shadow(shadow, plugins)
         self.names = tuple(plugins)
         self._shadow = shadow
         self._is_root = parent is None
@@ -212,14 +211,6 @@ class PluginSet:
                     failures.append(error)
         if failures:
             raise failures[0]
-
-
-def _check_shadow(shadow: Iterable[object], plugins: Collection[str]) -> None:
-    for name in shadow:
-        if not isinstance(name, str):
-            raise ConfigError(f"shadow takes names; these are on: {', '.join(plugins)}")
-        if name not in plugins:
-            raise ConfigError(f"shadow: no plugin {name!r} is on; {suggest(name, plugins)}")
 
 
 def _as_paths(answer: Any) -> Iterable[str | os.PathLike[str]]:

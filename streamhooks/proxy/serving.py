@@ -9,7 +9,7 @@ import os
 import socket
 import tempfile
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -40,6 +40,7 @@ class Settings:
     fallback: str | None = None
     prefill: bool = False
     think_tags: ThinkTagsOption = True
+    shadow: list[str] = field(default_factory=list)
 
     def build(self) -> tuple[Proxy, Client]:
         key = self._key()
@@ -55,6 +56,7 @@ class Settings:
             api_key=key if self.model and isinstance(key, str) else None,
             rules=self.rules,
             plugins=plugins_for(self.plugins),
+            shadow=self.shadow,
             think_tags=self.think_tags,
             rewind=self.rewind,
             fallback=self.fallback,
@@ -111,6 +113,8 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, drain: int)
         stack.enter_context(listener)
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
         names = ", ".join(client.plugin_names) or "none, so nothing is checked"
+        if settings.shadow:
+            names += f"; in shadow: {', '.join(settings.shadow)}"
         shown = f"[{host}]" if ":" in host else host
         logger.info(
             "listening on http://%s:%d; plugins: %s", shown, listener.getsockname()[1], names

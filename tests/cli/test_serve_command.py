@@ -123,3 +123,21 @@ def test_the_options_for_retries(server, tmp_path, workers):
     deltas = [choice["delta"] for event in events for choice in event["choices"]]
     assert "".join(delta.get("content", "") for delta in deltas) == "Yes. \n\nSorry."
     assert server.requests[1].json["messages"][-1] == {"role": "assistant", "content": "Yes."}
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_what_is_in_shadow_stays_there_after_a_reload(server, tmp_path, workers):
+    def write(name, words):
+        (tmp_path / f"{name}.md").write_text(f"---\nwords: [{words}]\naction: redact\n---")
+
+    def said():
+        server.play(CHAT.says(text("one two three")))
+        return ask(CHAT, url, stream=True).text
+
+    write("trial", "one")
+    write("firm", "two")
+    shadow = "--shadow", "trial", "--shadow", "secrets", "-p", "secrets"
+    with serve("--upstream", server.url, "--workers", workers, "-r", tmp_path, *shadow) as (_, url):
+        assert said() == "one [redacted] three"
+        write("firm", "two, three")
+        wait_until(lambda: said() == "one [redacted] [redacted]")

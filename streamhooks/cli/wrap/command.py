@@ -32,6 +32,7 @@ def wrap_program(
     *,
     rules: list[str],
     plugins: list[str],
+    shadow: list[str],
     upstream: str | None,
     rewind: Rewind,
     fallback: str | None,
@@ -45,7 +46,9 @@ def wrap_program(
     summary = Summary()
     with captured_log(log) as warnings:
         listed = [*_with_masking(plugins_for(plugins)), summary]
-        client = Client(rules=rules, plugins=listed, rewind=rewind, fallback=fallback)
+        client = Client(
+            rules=rules, plugins=listed, shadow=shadow, rewind=rewind, fallback=fallback
+        )
         if client.plugin_names == [summary.name]:
             raise ConfigError("nothing would be checked; give rules with -r, or a plugin with -p")
         with serving(client, providers) as url:
