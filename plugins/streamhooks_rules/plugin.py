@@ -87,15 +87,24 @@ class Rules:
         """A plugin like this one, with these rules in shadow too. No file is read again."""
         return self._shadow_copies(names)
 
+    def only_warning(self) -> Rules:
+        """A plugin like this one for trials: no rule hides another by aborting, or fails unseen."""
+        rules = self.enabled_rules
+        return self._copy([replace(rule, action="warn", shadow=False) for rule in rules])
+
     def _copy_with_shadow(self, names: frozenset[str]) -> Rules:
+        rules = self.enabled_rules
+        return self._copy(put_in_shadow(rules, names & {rule.name for rule in rules}))
+
+    def _copy(self, rules: list[Rule]) -> Rules:
         other: Rules = copy.copy(self)
-        other._use(put_in_shadow(self._rules, names & {rule.name for rule in self._rules}))
+        other._use(rules)
         other._shadow_copies = lru_cache(_SHADOW_COPIES_KEPT)(other._copy_with_shadow)
         return other
 
     def _use(self, rules: list[Rule]) -> None:
-        """Set up all that keeps a rule. A copy with other rules in shadow does so again."""
-        self._rules = rules
+        """Set up all that keeps a rule. A copy with changed rules does so again."""
+        self.enabled_rules = rules
         self._plans = Plans(rules)
 
     @hookimpl
