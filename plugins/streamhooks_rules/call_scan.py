@@ -68,7 +68,7 @@ class CallRuleScan(RuleScan):
         def wants(part: CallPart) -> bool:
             return any(self._filter.may_judge(rule, part) for rule in rules.rules)
 
-        return self._call.scan(rules.matcher, wants)
+        return self._call.scan(rules.matcher.without_markdown, wants)
 
     def _hits(self, rules: RuleSet, matches: Iterable[Any]) -> list[RuleHit]:
         return [RuleHit(rules.rule_of[m.pattern], (m.start, m.end), m.part) for m in matches]
@@ -137,7 +137,8 @@ class CallRuleScan(RuleScan):
     def _in_syntax(self, rules: RuleSet, whole: WholeCall) -> Iterator[RuleHit]:
         if not rules.conditions:  # words would match the keys
             return
-        for number, is_for_syntax in dict.fromkeys(whole.matching(rules.matcher, rules.conditions)):
+        matcher = rules.matcher.without_markdown
+        for number, is_for_syntax in dict.fromkeys(whole.matching(matcher, rules.conditions)):
             rule = rules.rule_of[number]
             if is_for_syntax or not rule.is_about_files:
                 yield from self._on_the_call(rule)

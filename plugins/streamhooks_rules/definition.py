@@ -8,7 +8,7 @@ from typing import Literal
 
 from streamhooks import Retry
 from streamhooks.matching import Matcher
-from streamhooks.policy import CommandPattern
+from streamhooks.policy import CommandPattern, Normalized
 from streamhooks_rules.front_matter import Line
 from streamhooks_rules.paths import Globs
 from streamhooks_rules.scope import Scope
@@ -35,6 +35,7 @@ class RuleDefinition:
     # What sets it off.
     conditions: tuple[Line, ...]
     patterns: tuple[str, ...]  # the conditions, and the words
+    views: tuple[Normalized | None, ...]  # for each pattern, how it is normalised, if it is
     word_file: Path | None
     matcher: Matcher
     files: Globs | None  # the conditions that are globs

@@ -12,7 +12,7 @@ _PLACES = ("scope", "globs")
 _EFFECTS = ("action", "interruptMode", "replacement", "context", "maxRetries", "shadow", "enabled")
 _OTHERS = ("description", "examples", "agents", "alwaysApply", "name")
 # A file with a key that only looks like these, such as `callback`, must go on loading.
-_NEVER_SUGGESTED = ("fallback", "avoidMatch")
+_NEVER_SUGGESTED = ("fallback", "avoidMatch", "normalize", "accents")
 
 _SIMILARITY = 0.8  # how close to a key a word must be to count as a misspelling of it
 
@@ -28,6 +28,7 @@ def _normalized(key: str) -> str:
 _KEYS = {_normalized(key): key for key in (*_TRIGGERS, *_PLACES, *_EFFECTS, *_OTHERS)}
 _SUGGESTED = list(_KEYS)
 _KEYS |= {_normalized(key): key for key in _NEVER_SUGGESTED}
+_KEYS["normalise"] = "normalize"
 # Far from any key in spelling, but written in the belief that they do something.
 _COMMON_MISTAKES = {
     "pattern": "condition",

@@ -37,6 +37,17 @@ _PATH_WITH_STAR = re.compile(r"[\w./@-]*\w/(?:\*[\w.{},/*-]*|[\w-]+\*\.\w+)")
 _ANYTHING = re.compile(r"(?:\(\?[ims]+\))?\^?(?:\(?(?:\.|\[\\s\\S\]|\[\^\])\*\??\)?\$?|(?<=\^))")
 _APOSTROPHES = "'\u2019"
 
+# Scripts that put no space around words: Thai, Lao, Tibetan, Myanmar, Khmer, Chinese and Japanese.
+# Korean joins its particles to a word, so it counts too.
+_UNSPACED = (
+    r"\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ua4cf\ua960-\ua97f\uac00-\ud7ff\uf900-\ufaff"
+    r"\uff66-\uffdc\U00016fe0-\U0001b2ff\U0001d360-\U0001d376\U00020000-\U0003ffff"
+)
+_WORD_CHARACTER = rf"[^\W{_UNSPACED}]"
+_NOT_WITHIN_A_WORD = rf"(?<!{_WORD_CHARACTER})|(?!{_WORD_CHARACTER})"
+# As in JSON or code that is part of a reply, where the "n" of `\n` is no part of the next word.
+_AFTER_AN_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
+
 # Each key is a fragment of a pattern. An empty trie marks the end of a word.
 _Trie: TypeAlias = dict[str, "_Trie"]
 
@@ -88,18 +99,15 @@ def from_words(words: Iterable[str]) -> str:
     for word in words:
         for spelling in _spellings(" ".join(word.split())):
             _add_word(trie, spelling)
-    return "(?i)" + _trie_pattern(trie)
+    start = f"(?:{_NOT_WITHIN_A_WORD}|{_AFTER_AN_ESCAPE})"
+    return f"{start}(?i:{_trie_pattern(trie)})(?:{_NOT_WITHIN_A_WORD})"
 
 
 def _add_word(trie: _Trie, word: str) -> None:
-    fragments = [_character_pattern(character) for character in word]
-    if _needs_word_boundary(word[0]):
-        fragments.insert(0, r"(?<!\w)")
     node = trie
-    for fragment in fragments:
-        node = node.setdefault(fragment, {})
-    ending = r"(?!\w)" if _needs_word_boundary(word[-1]) else ""
-    node[ending] = {}
+    for character in word:
+        node = node.setdefault(_character_pattern(character), {})
+    node[""] = {}
 
 
 def _spellings(word: str) -> list[str]:
@@ -114,15 +122,6 @@ def _character_pattern(character: str) -> str:
     if character == " ":
         return r"\s+"
     return f"[{_APOSTROPHES}]" if character in _APOSTROPHES else re.escape(character)
-
-
-def _needs_word_boundary(character: str) -> bool:
-    """Return whether a word that begins or ends in `character` must not touch another word.
-
-    Chinese, Japanese and Thai put no space around words, so theirs match anywhere.
-    """
-    unspaced = unicodedata.east_asian_width(character) == "W" or "\u0e00" <= character <= "\u0eff"
-    return not unspaced and (character.isalnum() or character == "_")
 
 
 def _trie_pattern(trie: _Trie) -> str:

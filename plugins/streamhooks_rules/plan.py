@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from streamhooks.matching import Matcher
+from streamhooks.policy import Normalized
 from streamhooks_rules.rule import Rule
 
 # Characters of pattern. A long list of words is compiled once, and not again for each place.
@@ -25,7 +25,8 @@ class RuleSet:
             self.conditions |= enumerate((line.text for line in rule.conditions), len(self.rule_of))
             self.rule_of += [rule] * len(rule.patterns)
         patterns = [pattern for rule in rules for pattern in rule.patterns]
-        self.matcher = rules[0].matcher if len(rules) == 1 else Matcher(patterns)
+        views = [view for rule in rules for view in rule.views]
+        self.matcher = rules[0].matcher if len(rules) == 1 else Normalized.matcher(patterns, views)
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 from streamhooks import ConfigError, Retry, ToolCall, read_text_file
 from streamhooks.matching import Matcher
-from streamhooks.policy import CommandPattern
+from streamhooks.policy import CommandPattern, Normalized
 from streamhooks_rules import patterns, syntax_trees
 from streamhooks_rules.definition import CONTEXTS, INTERRUPTED, ActionName, RuleDefinition
 from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
@@ -74,7 +74,10 @@ def _build(
         if item not in files and item not in anything
     ]
     word_file = setting("words", None, lambda entry: _word_file(entry, folder))
-    compiled = [*conditions, *setting("words", (), lambda entry: _words(entry, word_file))]
+    words = setting("words", (), lambda entry: _words(entry, word_file))
+    compiled = [*conditions, *words]
+    for_conditions, for_words = _views(found)
+    views = (*[for_conditions] * len(conditions), *[for_words] * len(words))
     examples = setting("examples", {}, _examples)
     return cls(
         name=name,
@@ -85,8 +88,9 @@ def _build(
         shadow=setting("shadow", False, _boolean),
         conditions=tuple(conditions),
         patterns=tuple(pattern.text for pattern in compiled),
+        views=views,
         word_file=word_file,
-        matcher=_compile(compiled),
+        matcher=_compile(compiled, views),
         files=Globs(split_tokens(files)) if files else None,
         matches_anything=bool(anything),
         commands=tuple(_at_line(item, _command) for item in setting("command", (), _some)),
@@ -108,6 +112,21 @@ def _build(
         must_pass=tuple(examples.get("clean", ())),
         warnings=(),
     )
+
+
+def _views(found: dict[str, Entry]) -> tuple[Normalized | None, Normalized | None]:
+    """How the rule's conditions are normalised, and how its words are."""
+    accents = _choice(found["accents"], ("keep", "ignore")) if "accents" in found else "keep"
+    ignores_accents = accents == "ignore"
+    view = Normalized(accents="ignore") if ignores_accents else Normalized()
+    if "normalize" not in found:
+        # In a rule without words, `accents` can only be meant for the conditions.
+        return (view if ignores_accents and "words" not in found else None), view
+    if _boolean(found["normalize"]):
+        return view, view
+    if ignores_accents:
+        raise Problem(found["accents"].line, "accents has no effect with normalize: false")
+    return None, None
 
 
 def _refuse_what_cannot_fire(rule: RuleDefinition, found: dict[str, Entry]) -> None:
@@ -259,7 +278,7 @@ def _words(entry: Entry, file: Path | None) -> list[Line]:
     return [Line(entry.line, patterns.from_words(words))]
 
 
-def _compile(found: list[Line]) -> Matcher:
+def _compile(found: list[Line], views: Sequence[Normalized | None]) -> Matcher:
     line = 0
 
     def noting_the_line() -> Iterator[str]:
@@ -268,6 +287,6 @@ def _compile(found: list[Line]) -> Matcher:
             yield pattern
 
     try:
-        return Matcher(noting_the_line())
+        return Normalized.matcher(noting_the_line(), views)
     except ConfigError as error:
         raise Problem(line, str(error)) from None

@@ -19,7 +19,7 @@ from streamhooks.matching.nfa import Graph, is_regular
 from streamhooks.matching.shortcuts import Shortcuts
 from streamhooks.matching.syntax import parse
 from streamhooks.matching.threads import Facts
-from streamhooks.matching.tree import Behind, walk
+from streamhooks.matching.tree import Behind, Tree, walk
 
 _TRIM_EVERY = 4096
 _LONGEST_WALK = 256
@@ -65,6 +65,8 @@ class Matcher:
                 raise ConfigError(f"pattern {_excerpt(pattern)} is nested too deeply") from None
             except ConfigError as error:
                 raise ConfigError(f"pattern {_excerpt(pattern)} {error}") from None
+        #: How far past a seam the text before it can still make a difference.
+        self.seam_width = self.lookbehind
         self._leads = Leads(leads)
         self._automaton = Automaton(graph)
         self._shortcuts = Shortcuts(self._automaton, self._leads)
@@ -72,7 +74,7 @@ class Matcher:
     def _add(
         self, graph: Graph, leads: dict[int, Lead], number: int, pattern: str | re.Pattern[str]
     ) -> None:
-        tree = parse(pattern)
+        tree = self._prepared(number, parse(pattern))
         behind = sum(node.width for node in walk(tree) if isinstance(node, Behind))
         self.lookbehind = max(self.lookbehind, behind)
         exact = is_regular(tree)
@@ -83,6 +85,15 @@ class Matcher:
         else:
             self._backtrackers[number] = Backtracker(tree, number)
         graph.add(tree, exact=exact)
+
+    def _prepared(self, number: int, tree: Tree) -> Tree:
+        """A subclass may change a pattern before it is compiled."""
+        return tree
+
+    @property
+    def without_markdown(self) -> Matcher:
+        """The matcher for tool input. It is another one only if this one normalises text."""
+        return self
 
     def scan(self) -> Scan:
         """The state for one new text."""
@@ -130,6 +141,47 @@ class Scan:
     def pending(self) -> dict[int, int]:
         """The patterns sure to have a match that is not yet reported, each with its end so far."""
         return {match.pattern: match.end for match in self.unfinished}
+
+    @property
+    def length(self) -> int:
+        """How many characters it has been fed."""
+        return self._text.length
+
+    def fork(self) -> tuple[Scan, str]:
+        """A scan that goes on from here by itself, and the end of the text that it still needs.
+
+        Its offsets count from the start of that end.
+        """
+        context = self._context()
+        base = self._text.length - len(context)
+        other = Scan(self._matcher, self._allowance)
+        other._text.append(context)
+        other.safe = self.safe - base
+        other._shortcut = self._shortcut
+        other._state = self._state
+        other._starts = tuple(start - base for start in self._starts)
+        other._position = self._position - base
+        other._credited = self._credited - base
+        other._reported_to = {pattern: end - base for pattern, end in self._reported_to.items()}
+        for pattern, spans in self._spans.items():
+            other._spans[pattern] = deque((start - base, end - base) for start, end in spans)
+        if self.unfinished:
+            other.unfinished = other._find_unfinished()
+        return other, context
+
+    def is_in_state_of(self, other: Scan) -> bool:
+        """True only if the same further text is sure to give both the same matches."""
+        if self._shortcut is None or self._shortcut is not other._shortcut:
+            return False
+        for scan in (self, other):
+            if any(end > scan.safe for end in scan._reported_to.values()):
+                return False
+        holds_as_much = self.length - self.safe == other.length - other.safe
+        return holds_as_much and self._context() == other._context()
+
+    def _context(self) -> str:
+        """The text that a match which is still to come can cover or look back at."""
+        return self._text.slice(max(self.safe - self._matcher.lookbehind, 0), self._text.length)
 
     def feed(self, text: str) -> list[Match]:
         """Take the next piece, and return the matches whose spans are now final."""

@@ -7,6 +7,7 @@ all built from them, and so agree on what is held, what is judged and what an ac
 """
 
 from streamhooks.calls.command import CommandPattern
+from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
 from streamhooks.policy.call_parts import CallPart
@@ -26,6 +27,7 @@ __all__ = [
     "CompactJson",
     "Hit",
     "JsonStrings",
+    "Normalized",
     "Piece",
     "Policy",
     "Reader",

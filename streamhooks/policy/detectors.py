@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import cached_property
 from typing import TypeAlias
 
 from streamhooks.errors import ConfigError
 from streamhooks.matching.backtracking import Allowance
-from streamhooks.matching.matcher import Match, Matcher, Scan
+from streamhooks.matching.matcher import Match, Scan
+from streamhooks.matching.normalized import Normalized, NormalizingMatcher
 from streamhooks.matching.scans import TextScan
 
 Pattern: TypeAlias = str | re.Pattern[str]
@@ -32,10 +35,16 @@ class Detector:
 
 
 class Detectors:
-    """A scanner whose hits are the matches that `locate` and then `validate` leave."""
+    """A scanner whose hits are the matches that `locate` and then `validate` leave.
+
+    With `view`, the patterns are also matched in normalised text, which the checks then get.
+    """
 
     def __init__(
-        self, detectors: Sequence[Detector], validate: Callable[[str], object] | None
+        self,
+        detectors: Sequence[Detector],
+        validate: Callable[[str], object] | None,
+        view: Normalized | None = None,
     ) -> None:
         checks = [validate, *(detector.locate for detector in detectors)]
         for check in filter(None, checks):
@@ -44,14 +53,25 @@ class Detectors:
         self._detectors = detectors
         self._validate = validate
         self._has_checks = any(checks)
-        self._matcher = Matcher([detector.pattern for detector in detectors])
-        self.lookbehind = self._matcher.lookbehind
+        patterns = [detector.pattern for detector in detectors]
+        self._matcher = Normalized.matcher(patterns, [view] * len(patterns))
+        self.seam_width = self._matcher.seam_width
+
+    @cached_property
+    def without_markdown(self) -> Detectors:
+        other = copy.copy(self)
+        other._matcher = self._matcher.without_markdown  # noqa: SLF001 (a copy of this object)
+        return other
 
     def scan(self) -> TextScan[Match]:
         return self.scan_within(Allowance())
 
     def scan_within(self, allowance: Allowance) -> TextScan[Match]:
-        scan = self._matcher.scan_within(allowance)
+        if isinstance(self._matcher, NormalizingMatcher):
+            return self._matcher.scan_within(allowance, self._confirming)
+        return self._confirming(self._matcher.scan_within(allowance))
+
+    def _confirming(self, scan: Scan) -> TextScan[Match]:
         return _ConfirmingScan(scan, self) if self._has_checks else scan
 
     def is_checked(self, match: Match) -> bool:
@@ -79,7 +99,7 @@ class Detectors:
 
 class _ConfirmingScan:
     def __init__(self, scan: Scan, detectors: Detectors) -> None:
-        self.safe = 0
+        self.safe = scan.safe
         self.unfinished: Sequence[Match] = ()
         self._scan = scan
         self._detectors = detectors

@@ -10,6 +10,7 @@ from streamhooks.errors import ConfigError
 from streamhooks.hooks.arguments import Channel, Delta, Passage
 from streamhooks.hooks.verdicts import Verdict
 from streamhooks.matching import Match
+from streamhooks.matching.normalized import Accents, Normalized
 from streamhooks.matching.pieces import View
 from streamhooks.policy.action import ActionName
 from streamhooks.policy.detectors import Detector, Detectors, Pattern
@@ -24,7 +25,11 @@ class Guard(Policy):
 
     A pattern is a regular expression or a `Detector`. `validate(text)` may reject a candidate, by
     a checksum for instance. With `avoid_match`, a retry is told to avoid the words that matched;
-    turn it off if a misspelling of them would be a leak too. The other options are those of
+    turn it off if a misspelling of them would be a leak too.
+
+    With `normalize`, the patterns also match the text as a reader sees it: after NFKC, without
+    invisible characters or Markdown emphasis, and with look-alike letters folded.
+    `accents="ignore"` does that and leaves out accents too. The other options are those of
     `streamhooks.policy.Policy`.
     """
 
@@ -40,13 +45,16 @@ class Guard(Policy):
         validate: Callable[[str], object] | None = None,
         name: str | None = None,
         avoid_match: bool = True,
+        normalize: bool = False,
+        accents: Accents = "keep",
     ) -> None:
         self._detectors = [
             item if isinstance(item, Detector) else Detector("", item) for item in as_list(patterns)
         ]
         if not self._detectors:
             raise ConfigError("a Guard needs at least one pattern")
-        scanner = Detectors(self._detectors, validate)
+        normalized = Normalized(accents=accents) if normalize or accents != "keep" else None
+        scanner = Detectors(self._detectors, validate, normalized)
         super().__init__(
             scanner,
             on=on,
@@ -63,6 +71,8 @@ class Guard(Policy):
         """What this guard would act on in a finished text, in order. Matches may overlap."""
         scan = self._new_scan()
         found = [*scan.feed(text), *scan.finish()]
+        if not self._views:  # a match in normalised text is given as it is written
+            found = [replace(match, text=text[match.start : match.end]) for match in found]
         return sorted(found, key=lambda match: (match.start, -match.end))
 
     def _verdict(self, hit: Match, place: Delta | Passage) -> Verdict | None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, overload
 
 from streamhooks._util.lists import as_list
 from streamhooks.hooks.arguments import Delta
 from streamhooks.matching.matcher import Match, Matcher
+from streamhooks.matching.normalized import Normalized, NormalizingMatcher
 from streamhooks.matching.passage_scan import allowance_for
 from streamhooks.matching.pieces import View
 from streamhooks.matching.scans import F, Found, TextScan
@@ -44,9 +46,13 @@ def scan_passage(
     elif first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
         views.insert(0, JsonStrings())
     new_scan: Callable[[], TextScan[Any]]
-    if type(scanner) is Matcher or type(scanner) is Detectors:
+    if first.tool is not None:
+        views = [_without_markdown(each) for each in views]
+    if type(scanner) is Matcher or isinstance(scanner, NormalizingMatcher | Detectors):
+        if first.tool is not None:
+            scanner = scanner.without_markdown
         new_scan = partial(scanner.scan_within, allowance_for(scanner, first))
-        lookbehind = None if views else scanner.lookbehind  # a view may leave out any amount
+        lookbehind = None if views else scanner.seam_width  # a view may leave out any amount
     else:
         new_scan = partial(CheckedScan, scanner)
         lookbehind = None
@@ -56,6 +62,11 @@ def scan_passage(
     if not first.before:
         return new_scan()
     return SeamScan(new_scan, first.before, lookbehind, partial(_may_be_unjudged, scanner, first))
+
+
+def _without_markdown(view: View) -> View:
+    """Tool input is mostly code, in which `*`, `_` and a backslash mean something else."""
+    return replace(view, markdown=False) if isinstance(view, Normalized) else view
 
 
 def _may_be_unjudged(scanner: Scanner, first: Delta, found: Any) -> bool:

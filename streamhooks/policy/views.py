@@ -10,6 +10,7 @@ from typing import Any
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
 from streamhooks.matching.json_reader import JsonReader, Path
+from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.scanner import checked_offset, require_stream_members
 from streamhooks.types.messages import compact_json
@@ -47,7 +48,8 @@ class CompactJson:
 
 def open_reader(view: View) -> Reader:
     reader = view.reader()
-    return reader if type(view) in (JsonStrings, CompactJson) else _CheckedReader(reader)
+    is_our_own = type(view) in (JsonStrings, CompactJson, Normalized)
+    return reader if is_our_own else _CheckedReader(reader)
 
 
 class _CheckedReader:

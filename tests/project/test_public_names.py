@@ -30,8 +30,8 @@ EXPORTS = {
         Match Matcher PassageScan Scan StringPiece can_hold_without_bound
     """,
     "streamhooks.policy": """
-        Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings Piece Policy
-        Reader Scan Scanner View offered_tools scan_passage
+        Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings Normalized
+        Piece Policy Reader Scan Scanner View offered_tools scan_passage
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report

@@ -1,0 +1,173 @@
+"""Reads text as a person sees it, while it streams.
+
+The text is split into tokens, and each token is kept, folded or left out. A token that reaches the
+end of what has arrived, and could still grow, waits for more. So the result is the same wherever
+the text was cut. Every such token has a greatest length, so little ever waits.
+
+Markdown is not parsed, since whether a `*` opens emphasis may depend on the end of the paragraph.
+A marker is left out wherever it could open or close some.
+"""
+
+from __future__ import annotations
+
+import html
+from functools import lru_cache
+from html.entities import html5
+from typing import NamedTuple
+
+import regex
+
+from streamhooks.matching.folding import INVISIBLE, JOINING, UNSPACED, fold
+from streamhooks.matching.pieces import Piece
+
+_LONGEST_TOKEN = 32  # a longer run of markers or of marks is a drawing, and is kept as it is
+
+MARKERS = "*_~`"
+#: The ASCII characters that always stand for themselves, as the inside of a character class.
+PLAIN = r"\t-\r -%'-)+-\[\]^a-}"
+
+_MARKDOWN_TOKENS = rf"""
+    (?P<markers>[{MARKERS}][{MARKERS}{INVISIBLE}]{{0,{_LONGEST_TOKEN - 1}}})
+  | \\(?P<escaped>[!-/:-@\[-`{{-~])
+  | (?P<entity>&(?:\#[0-9]{{1,7}}|\#[xX][0-9a-fA-F]{{1,6}}|[A-Za-z0-9]{{2,31}});)
+  | (?P<unfinished>(?:\\|&\#?[A-Za-z0-9]{{0,31}})\Z)
+  |
+"""
+_WORD_CHARACTER = regex.compile(rf"(?![{UNSPACED}])[\p{{L}}\p{{N}}\p{{M}}]")
+_NO_EMPHASIS = regex.compile(r"(?<!~)~(?!~)")
+_NO_EMPHASIS_IN_A_WORD = regex.compile(r"(?<!~)~(?!~)|_")
+
+
+class Reading(NamedTuple):
+    """One way to read a text."""
+
+    markdown: bool
+    ignores_accents: bool
+    folds_look_alikes: bool = True
+
+    def fold(self, cluster: str) -> str:
+        return fold(cluster, self.ignores_accents, self.folds_look_alikes)
+
+
+class Emphasis(NamedTuple):
+    """A run of markers that was left out."""
+
+    start: int
+    end: int
+    markers: str
+
+
+@lru_cache(maxsize=64)
+def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
+    follower = f"[{JOINING}{INVISIBLE}]"
+    return regex.compile(
+        rf"""
+        {_MARKDOWN_TOKENS if markdown else ""}
+        (?P<plain>[{PLAIN}\u4e00-\u9fff]+(?!{follower}|\Z))
+      | (?P<invisible>[{INVISIBLE}]+)
+      | (?P<cluster>
+            (?:[{accentable}{JOINING}]|(?![\x00-\x7f\p{{Han}}])\p{{L}})
+            {follower}{{0,{_LONGEST_TOKEN - 1}}}
+        )
+      | (?P<other>.)
+        """,
+        regex.VERBOSE | regex.DOTALL,
+    )
+
+
+class NormalizingReader:
+    """A `Reader`. It may begin in the middle of a text: at `start`, after the character `previous`.
+
+    The ASCII letters in `accentable` wait for a mark that may follow them. Any other is given out
+    at once, and a mark after it stays a character of its own.
+    """
+
+    def __init__(
+        self, reading: Reading, accentable: str, start: int = 0, previous: str = " "
+    ) -> None:
+        self.safe = start
+        self.previous = previous  # the last character that was given out
+        self.is_in_long_run = False
+        self.emphasis: list[Emphasis] = []  # in what the latest call has read
+        self._reading = reading
+        self._tokens = _tokens(reading.markdown, accentable)
+        self._unread = ""
+
+    def finish(self) -> list[Piece]:
+        return self.feed("", is_last=True)
+
+    def feed(self, text: str, *, is_last: bool = False) -> list[Piece]:
+        text = self._unread + text
+        self.emphasis = []
+        pieces = _Pieces()
+        read_to = 0
+        for token in self._tokens.finditer(text):
+            kind, end = token.lastgroup, token.end()
+            if end == len(text) and not is_last and kind in ("markers", "unfinished", "cluster"):
+                break
+            seen = self._as_seen(token, following=text[end : end + 1] or " ")
+            if seen:
+                pieces.add(seen, self.safe + read_to, self.safe + end)
+                self.previous = seen[-1]
+            read_to = end
+        self.safe += read_to
+        self._unread = text[read_to:]
+        return pieces.joined()
+
+    def _as_seen(self, token: regex.Match[str], following: str) -> str:
+        kind, raw = token.lastgroup, token[0]
+        was_in_long_run = self.is_in_long_run
+        self.is_in_long_run = kind in ("markers", "cluster") and len(raw) == _LONGEST_TOKEN
+        match kind:
+            case "markers":
+                visible = self._reading.fold(raw)
+                if was_in_long_run or self.is_in_long_run:
+                    return visible
+                kept = _without_emphasis(visible, self.previous, following)
+                if not kept:
+                    start, end = token.span()
+                    self.emphasis.append(Emphasis(self.safe + start, self.safe + end, visible))
+                return kept
+            case "cluster" if was_in_long_run and self.is_in_long_run:
+                return self._reading.fold(raw) or raw
+            case "cluster" | "other":
+                return self._reading.fold(raw)
+            case "escaped":
+                return token["escaped"]
+            case "entity":
+                decoded = html.unescape(raw) if raw[1] == "#" else html5.get(raw[1:])
+                return raw if decoded is None else self._reading.fold(decoded)
+            case "invisible":
+                return ""
+        return raw
+
+
+def _without_emphasis(markers: str, previous: str, following: str) -> str:
+    """What is left of a run of markers between two characters, as in `2 * 3` and `snake_case`."""
+    if previous.isspace() and following.isspace():
+        return markers
+    is_in_a_word = _WORD_CHARACTER.match(previous) and _WORD_CHARACTER.match(following)
+    return "".join((_NO_EMPHASIS_IN_A_WORD if is_in_a_word else _NO_EMPHASIS).findall(markers))
+
+
+class _Pieces:
+    """Makes one piece of neighbours that are each as long as their raw text."""
+
+    def __init__(self) -> None:
+        self._runs: list[tuple[Piece, list[str]]] = []
+        self._in_step_to = -1
+
+    def add(self, text: str, start: int, end: int) -> None:
+        is_in_step = len(text) == end - start
+        if is_in_step and start == self._in_step_to:
+            piece, texts = self._runs[-1]
+            piece.end = end
+            texts.append(text)
+        else:
+            self._runs.append((Piece("", start, end), [text]))
+        self._in_step_to = end if is_in_step else -1
+
+    def joined(self) -> list[Piece]:
+        for piece, texts in self._runs:
+            piece.text = "".join(texts)
+        return [piece for piece, _ in self._runs]

@@ -1,0 +1,176 @@
+"""Fits a pattern to normalised text, in which the characters that it names may have been folded.
+
+Each such character gets its folded form as an alternative. Nothing is taken away, and nothing is
+added where that would make the pattern match less. So one automaton serves for the text as it is
+written and as it is read, and still finds all that the pattern found before.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+
+import regex
+
+from streamhooks.matching.folding import JOINING, accented_letters
+from streamhooks.matching.normalizing_reader import Reading
+from streamhooks.matching.tree import (
+    Ahead,
+    Atomic,
+    Behind,
+    Chars,
+    Choice,
+    Conditional,
+    Group,
+    Repeat,
+    Series,
+    Tree,
+    children,
+)
+
+# The parser writes every literal character as a `\U` escape.
+_LITERAL = re.compile(r"(?:\(\?\w+\))?\\U(\w{8})")
+_MEMBER = re.compile(r"\\U(\w{8})(?:-\\U(\w{8}))?")
+_JOINING = regex.compile(f"[{JOINING}]")
+# Greek, Cyrillic and Armenian, and Cherokee: the alphabets of which many letters are folded.
+_FOLDED_ALPHABETS = ((0x370, 0x58F), (0x13A0, 0x13FF))
+
+
+def tells_alphabets_apart(tree: Tree) -> bool:
+    """Whether folding look-alikes would change what the pattern means.
+
+    A range of Cyrillic letters would have to take in Latin ones, and would then match English.
+    A pattern that rules out a Cyrillic letter would no longer see it.
+    """
+    for chars, lookaround in set(_classes(tree)):
+        is_negated = "[^" in chars.source or (lookaround is not None and lookaround)
+        for low, high in _members(chars):
+            is_folded = any(low <= last and first <= high for first, last in _FOLDED_ALPHABETS)
+            if is_folded and (is_negated or low < high):
+                return True
+    return False
+
+
+def accentable_letters(tree: Tree) -> set[str]:
+    """The ASCII letters that the pattern could match once a mark has been joined to them."""
+    return {
+        letter
+        for chars, lookaround in set(_classes(tree))
+        if lookaround is None or (not lookaround and _members(chars))  # and not for a mere `\b`
+        for letter in _accentable_in(chars.source)
+    }
+
+
+@lru_cache(maxsize=4096)
+def _accentable_in(source: str) -> list[str]:
+    search = re.compile(source).search
+    # To `re`, the dotted capital I is a case of "i", but no pattern for an "i" is meant for it.
+    forms = accented_letters().items()
+    return [letter for letter, accented in forms if search(accented.replace("\u0130", ""))]
+
+
+def _classes(tree: Tree) -> Iterator[tuple[Chars, bool | None]]:
+    """Each class, and whether a lookaround around it is negative. `None` if it is in none."""
+    stack: list[tuple[Tree, bool | None]] = [(tree, None)]
+    while stack:
+        node, lookaround = stack.pop()
+        if isinstance(node, Chars):
+            yield node, lookaround
+            continue
+        if isinstance(node, Ahead | Behind):
+            lookaround = bool(lookaround) or node.negative
+        stack += [(child, lookaround) for child in children(node)]
+
+
+@lru_cache(maxsize=4096)
+def _members(chars: Chars) -> list[tuple[int, int]]:
+    """The ranges beyond ASCII that a class names. A single character is a range of one."""
+    ranges = [(int(low, 16), int(high or low, 16)) for low, high in _MEMBER.findall(chars.source)]
+    return [(low, high) for low, high in ranges if high > 127]
+
+
+def widened(tree: Tree, reading: Reading) -> Tree:
+    """The pattern with the forms that `reading` gives to the characters in it."""
+    return _Widener(reading).widen(tree, has_begun=False)
+
+
+class _Widener:
+    def __init__(self, reading: Reading, *, keeps_width: bool = False) -> None:
+        self._reading = reading
+        self._keeps_width = keeps_width
+
+    def widen(self, tree: Tree, *, has_begun: bool) -> Tree:
+        """Until a match `has_begun`, no character may vanish, or it could be empty."""
+        match tree:
+            case Chars():
+                return self._class(tree, has_begun)
+            case Series(items):
+                return Series(tuple(self._series(items, has_begun)))
+            case Choice(options) | Conditional(options):
+                wider = tuple(self.widen(option, has_begun=has_begun) for option in options)
+                return replace(tree, options=wider)  # type: ignore[arg-type]
+            case Repeat(body) | Atomic(body) | Ahead(body, negative=False):
+                return replace(tree, body=self.widen(body, has_begun=False))
+            case Group(body):
+                return replace(tree, body=self.widen(body, has_begun=has_begun))
+            case Behind(body, negative=False):
+                widener = _Widener(self._reading, keeps_width=True)
+                return replace(tree, body=widener.widen(body, has_begun=False))
+        return tree
+
+    def _series(self, items: Iterable[Tree], has_begun: bool) -> Iterator[Tree]:
+        for cluster in _clusters(items):
+            first = cluster[0]
+            text = "".join(map(_literal, cluster))
+            if len(cluster) == 1:
+                yield self.widen(first, has_begun=has_begun)
+            else:
+                assert isinstance(first, Chars)
+                forms = set() if self._keeps_width else self._forms(text, first.ignore_case)
+                yield _either(Series(tuple(cluster)), forms if has_begun else forms - {""})
+            has_begun = has_begun or (bool(text) and bool(self._reading.fold(text)))
+
+    def _class(self, chars: Chars, has_begun: bool) -> Tree:
+        named = [chr(low) for low, high in _members(chars) if low == high]
+        if not named or "[^" in chars.source:
+            return chars
+        forms = {form for each in named for form in self._forms(each, chars.ignore_case)}
+        if not (has_begun and _literal(chars)):
+            forms.discard("")
+        if self._keeps_width:
+            forms = {form for form in forms if len(form) == 1}
+        return _either(chars, {form for form in forms if not re.fullmatch(chars.source, form)})
+
+    def _forms(self, text: str, ignore_case: bool) -> set[str]:
+        """Each case is folded by itself, since a capital may have a look-alike that is its own."""
+        cases = {text, text.lower(), text.upper()} if ignore_case else {text}
+        return {self._reading.fold(case) for case in cases if len(case) == len(text)} - {text}
+
+
+def _clusters(items: Iterable[Tree]) -> list[list[Tree]]:
+    """A literal character goes with the marks that follow it. Any other item is alone."""
+    clusters: list[list[Tree]] = []
+    for item in items:
+        character = _literal(item)
+        is_mark = not character.isascii() and _JOINING.match(character)
+        if is_mark and clusters and _literal(clusters[-1][0]):
+            clusters[-1].append(item)
+        else:
+            clusters.append([item])
+    return clusters
+
+
+def _literal(tree: Tree) -> str:
+    """The character that `tree` stands for, or nothing if it is no single character."""
+    found = _LITERAL.fullmatch(tree.source) if isinstance(tree, Chars) else None
+    return chr(int(found[1], 16)) if found else ""
+
+
+def _either(tree: Tree, forms: set[str]) -> Tree:
+    spelled = [
+        Series(tuple(Chars(f"\\U{ord(character):08x}") for character in form))
+        for form in sorted(forms, reverse=True)  # the empty one last
+    ]
+    return Choice((tree, *spelled)) if spelled else tree
