@@ -24,8 +24,9 @@ from streamhooks.policy import scan_passage
 from streamhooks_pii.numbering import PLACEHOLDER, Numbering
 from streamhooks_pii.vault import Vault
 
-Kind = Literal["email", "phone", "card", "iban", "ssn", "ip"]
+Kind = Literal["email", "phone", "card", "iban", "ssn", "ip", "national_id"]
 _KINDS = get_args(Kind)
+_DEFAULT_KINDS: tuple[Kind, ...] = ("email", "phone", "card", "iban", "ssn", "ip")
 State = dict[str, Any]
 
 _NEEDS_EXTRA = "it needs the 'pii' extra: in a clone of streamhooks, run pip install '.[pii]'"
@@ -41,7 +42,7 @@ class Pii:
     def __init__(
         self,
         *,
-        kinds: Kind | Sequence[Kind] = _KINDS,
+        kinds: Kind | Sequence[Kind] = _DEFAULT_KINDS,
         region: str = "US",
         mask: bool = False,
         allow: str | Sequence[str] = (),
