@@ -20,6 +20,9 @@ OPEN_BLOCKS: Final = 10_000
 HELD_CHARACTERS: Final = 32 * 2**20
 """What plugins hold back of one passage."""
 
+CHECKS_IN_FLIGHT: Final = 16
+"""The `Pending` checks of one attempt that run at once. Those in shadow are counted apart."""
+
 FILE_BYTES: Final = 256 * 2**20
 """A rule file, a word list, the settings, or a file for `streamhooks replay` or `check`."""
 

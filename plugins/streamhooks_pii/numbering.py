@@ -9,7 +9,9 @@ from collections.abc import Iterator
 
 from streamhooks import Request
 
-PLACEHOLDER = re.compile(r"\[(?:EMAIL|PHONE|CARD|IBAN|SSN|IP|NATIONAL_ID|NAME|ADDRESS)_[0-9]{1,9}\]")
+PLACEHOLDER = re.compile(
+    r"\[(?:EMAIL|PHONE|CARD|IBAN|SSN|IP|NATIONAL_ID|NAME|ADDRESS)_[0-9]{1,9}\]"
+)
 
 
 class Numbering:

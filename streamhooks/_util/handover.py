@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import deque
 from typing import Generic, TypeVar
 
-import anyio
+from streamhooks._util.wakeup import Wakeup
 
 T = TypeVar("T")
 
@@ -20,32 +20,23 @@ class Handover(Generic[T]):
         self._capacity = capacity
         self._items: deque[T] = deque()
         self._is_closed = False
-        self._change: anyio.Event | None = None  # only while someone waits for one
+        self._change = Wakeup()
 
     async def put(self, item: T) -> None:
         self._items.append(item)
-        self._wake()
+        self._change.notify()
         while len(self._items) >= self._capacity:
-            await self._wait()
+            await self._change.wait()
 
     async def take(self) -> T | None:
         """The next item, or `None` once the queue is closed and empty."""
         while not self._items:
             if self._is_closed:
                 return None
-            await self._wait()
-        self._wake()
+            await self._change.wait()
+        self._change.notify()
         return self._items.popleft()
 
     def close(self) -> None:
         self._is_closed = True
-        self._wake()
-
-    async def _wait(self) -> None:
-        self._change = self._change or anyio.Event()
-        await self._change.wait()
-
-    def _wake(self) -> None:
-        if self._change is not None:
-            self._change.set()
-            self._change = None
+        self._change.notify()

@@ -9,6 +9,8 @@ from contextvars import copy_context
 
 import anyio
 
+_CLEAN_UP_SECONDS = 5
+
 # asyncio keeps only weak references to its tasks.
 _running: set[asyncio.Task[None]] = set()
 
@@ -30,8 +32,9 @@ class BackgroundTask:
         self._scope = anyio.CancelScope()
         self._ended = anyio.Event()
         self._call_soon: Callable[[Callable[[], None]], object]
+        self._asyncio_task: asyncio.Task[None] | None = None
         if is_on_asyncio():
-            task = asyncio.create_task(self._run(work))
+            task = self._asyncio_task = asyncio.create_task(self._run(work))
             _running.add(task)
             task.add_done_callback(_running.discard)
             task.add_done_callback(lambda _: self._ended.set())  # it may never have begun
@@ -57,6 +60,17 @@ class BackgroundTask:
 
     def cancel(self) -> None:
         self._scope.cancel()
+
+    def interrupt(self) -> None:
+        """Cancel work that someone else wrote, in the way that it expects.
+
+        Code for asyncio counts on being cancelled once, and may then await in a `finally`. A cancel
+        scope would cut that short too, so there it only steps in if the work goes on for long.
+        """
+        if self._asyncio_task is None:
+            self.cancel()
+        elif self._asyncio_task.cancel():
+            self._scope.deadline = anyio.current_time() + _CLEAN_UP_SECONDS
 
     def cancel_from_any_thread(self) -> None:
         with suppress(RuntimeError):  # the event loop is gone, and so is the task

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
@@ -9,11 +10,21 @@ from inspect import isawaitable
 from typing import Any, TypeAlias
 
 from streamhooks._util.fast_paths import fast_path
+from streamhooks.gate.checks import Check, Checks
 from streamhooks.gate.passage import PassageState
 from streamhooks.hooks.arguments import Delta
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.plugin_set import Impl
-from streamhooks.hooks.verdicts import Abort, Flag, Hold, Release, Replace, Shadow
+from streamhooks.hooks.verdicts import (
+    Abort,
+    Flag,
+    Hold,
+    Pending,
+    Release,
+    Replace,
+    Shadow,
+    verdicts_in,
+)
 from streamhooks.types.result import Finding
 
 _State: TypeAlias = dict[str, Any]
@@ -39,6 +50,7 @@ class DeltaDispatcher:
     def __init__(self, caller: HookCaller) -> None:
         self._caller = caller
         self._hooks: dict[PassageState, _PassageHooks] = {}
+        self.checks = Checks(caller)
         self.aborts: list[tuple[Abort, Finding]] = []
         self.aborted_passage: PassageState | None = None
         #: Whether some of what a plugin has aborted for may have been released before.
@@ -74,7 +86,18 @@ class DeltaDispatcher:
             answer = await self._caller.call(impl, passage=passage.public, state=state)
             self._carry_out(impl, passage, answer)
         if not self.aborts:
-            passage.mark_passed()
+            passage.mark_ended()
+
+    def carry_out_answer(self) -> bool:
+        """Carry out the answer of one check. False if none is ready."""
+        check = self.checks.take_answered()
+        if check is None:
+            return False
+        self._carry_out_check(check)
+        check.passage.end_check(_hold_of(check.pending))
+        if not self.aborts:
+            check.passage.clear_after_check()
+        return True
 
     def abort(self, impl: Impl, abort: Abort, channel: str, tool: str | None = None) -> None:
         finding = self._caller.record(impl, abort, channel, tool=tool)
@@ -128,14 +151,21 @@ class DeltaDispatcher:
             return lambda delta, state: function(delta, state, last)
         return None
 
-    def _carry_out(self, impl: Impl, passage: PassageState, answer: object) -> None:
+    def _carry_out_check(self, check: Check) -> None:
+        self._carry_out(check.impl, check.passage, check.answer, check.pending)
+
+    def _carry_out(
+        self, impl: Impl, passage: PassageState, answer: object, source: Pending | None = None
+    ) -> None:
+        """`source` is the check that gave the answer, if it was not the hook itself."""
         caller, channel = self._caller, passage.public.type
         tool = passage.public.tool.name if passage.public.tool else None
-        verdicts = answer if isinstance(answer, list | tuple) else [answer]
-        for verdict in verdicts:
+        for verdict in verdicts_in(answer):
             match verdict:
                 case None:
                     pass
+                case Hold() | Release() if source is not None:
+                    caller.refuse(impl, f"had a check that returned {type(verdict).__name__}")
                 case Hold(start) if impl.hook == "stream_delta":
                     self._hold(impl, passage, start)
                 case Release():
@@ -146,14 +176,16 @@ class DeltaDispatcher:
                     self.abort(impl, verdict, channel, tool)
                     if not impl.shadow:
                         self.aborted_passage = passage
-                        self.aborted_too_late |= _is_released(verdict, impl, passage)
+                        self.aborted_too_late |= _is_released(verdict, impl, passage, source)
                 case Replace(int(), int(), str(), reason=str()):
                     self._replace(impl, passage, verdict)
-                case Shadow(Abort() | Replace() | Flag() as inner):
+                case Pending(int() | None):
+                    self._start_check(Check(impl, passage, verdict))
+                case Shadow(Abort() | Replace() | Flag() | Pending() as inner):
                     self._carry_out(replace(impl, shadow=True), passage, inner)
                 case Hold():
                     caller.refuse(impl, "returned Hold for a passage that has ended")
-                case Flag() | Abort() | Replace() | Shadow():
+                case Flag() | Abort() | Replace() | Pending() | Shadow():
                     name = type(verdict).__name__
                     caller.refuse(impl, f"returned {name} with a field of the wrong type")
                 case _:
@@ -171,6 +203,17 @@ class DeltaDispatcher:
         else:
             passage.holds[impl.plugin] = start
 
+    def _start_check(self, check: Check) -> None:
+        passage, start = check.passage, _hold_of(check.pending)
+        if check.impl.shadow:
+            self._caller = self._caller.pinned()
+            self.checks.start_in_shadow(check, self._carry_out_check)
+        elif start < passage.cleared:
+            self._caller.refuse(check.impl, f"held from {start}, but {_released(passage)}")
+        else:
+            passage.hold_for_check(start)
+            self.checks.start(check)
+
     def _replace(self, impl: Impl, passage: PassageState, edit: Replace) -> None:
         caller, span = self._caller, f"{edit.start} to {edit.end}"
         if passage.public.tool is not None:
@@ -185,8 +228,13 @@ class DeltaDispatcher:
                 passage.replace(edit.start, edit.end, edit.text, caller.plugins.rank(impl.plugin))
 
 
-def _is_released(abort: Abort, impl: Impl, passage: PassageState) -> bool:
-    start = abort.span[0] if abort.span else passage.holds.get(impl.plugin, 0)
+def _hold_of(pending: Pending) -> int:
+    return sys.maxsize if pending.start is None else pending.start
+
+
+def _is_released(abort: Abort, impl: Impl, passage: PassageState, source: Pending | None) -> bool:
+    held_from = passage.holds.get(impl.plugin, 0) if source is None else source.start or 0
+    start = abort.span[0] if abort.span else held_from
     return passage.public.tool is None and start < passage.cleared
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -10,8 +10,7 @@ from streamhooks import limits
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import LimitError
 from streamhooks.gate.boundaries import Boundaries
-from streamhooks.hooks.arguments import Channel, Passage, ToolInfo
-from streamhooks.matching.backtracking import Allowances
+from streamhooks.hooks.arguments import AttemptContext, Channel, Passage, ToolInfo
 
 BEFORE_LENGTH = 4096
 
@@ -34,24 +33,47 @@ class PassageState:
     never moves back.
     """
 
-    __slots__ = ("boundaries", "buffer", "cleared", "edits", "has_passed", "holds", "public")
+    __slots__ = (
+        "_check_starts",
+        "_has_ended",
+        "boundaries",
+        "buffer",
+        "cleared",
+        "edits",
+        "has_passed",
+        "holds",
+        "public",
+    )
 
     def __init__(
-        self, channel: Channel, before: str, tool: ToolInfo | None, allowances: Allowances
+        self, channel: Channel, before: str, tool: ToolInfo | None, context: AttemptContext
     ) -> None:
         self.buffer = TextBuffer()
-        self.public = Passage(channel, self.buffer, before, tool, allowances)  # what hooks get
+        self.public = Passage(channel, self.buffer, before, tool, context)  # what hooks get
         self.holds: dict[str, int] = {}  # by plugin
+        self._check_starts: list[int] = []  # sorted; where each check without an answer holds
+        self._has_ended = False
         self.cleared = 0
         self.has_passed = False
         self.edits: list[_Edit] = []  # sorted, and not overlapping
         self.boundaries: Boundaries | None = None  # if `cleared` may stop only at one of them
 
-    def mark_passed(self) -> None:
-        """The passage is complete and no plugin has aborted, so all holds are lifted."""
-        self.has_passed = True
+    def mark_ended(self) -> None:
+        """The passage is complete and no plugin has aborted, so only checks still hold it."""
+        self._has_ended = True
         self.holds.clear()
-        self.boundaries = None
+        self.clear_after_check()
+
+    def hold_for_check(self, start: int) -> None:
+        insort(self._check_starts, start)
+
+    def end_check(self, start: int) -> None:
+        del self._check_starts[bisect_left(self._check_starts, start)]
+
+    def clear_after_check(self) -> None:
+        if self._has_ended and not self._check_starts:
+            self.has_passed = True
+            self.boundaries = None
         self.clear()
 
     def replace(self, start: int, end: int, text: str, rank: int) -> None:
@@ -68,6 +90,8 @@ class PassageState:
         for start in self.holds.values():
             if start < limit:
                 limit = start
+        if self._check_starts and self._check_starts[0] < limit:
+            limit = self._check_starts[0]
         if length - limit > limits.HELD_CHARACTERS:
             raise LimitError(f"plugins hold back more than {limits.HELD_CHARACTERS:,} characters")
         if self.boundaries is not None:

@@ -7,8 +7,7 @@ from typing import cast
 
 from streamhooks.gate.boundaries import Boundaries
 from streamhooks.gate.passage import BEFORE_LENGTH, PassageState
-from streamhooks.hooks.arguments import Channel, ToolInfo
-from streamhooks.matching.backtracking import Allowances
+from streamhooks.hooks.arguments import AttemptContext, Channel, ToolInfo
 
 
 class Passages:
@@ -19,26 +18,32 @@ class Passages:
     """
 
     def __init__(
-        self, before: Mapping[str, str], *, judged: bool, defers_calls: bool, whole_sentences: bool
+        self,
+        before: Mapping[str, str],
+        context: AttemptContext,
+        *,
+        judged: bool,
+        defers_calls: bool,
+        whole_sentences: bool,
     ) -> None:
         self._before = dict(before)
         self._judged = judged
         self._defers_calls = defers_calls
         self._whole_sentences = whole_sentences
         self._current: dict[str, PassageState] = {}
-        self._allowances: Allowances = {}
+        self._context = context
 
     def for_call(self, tool: ToolInfo) -> PassageState | None:
         if not (self._judged or self._defers_calls):
             return None
-        return PassageState("tool_input", "", tool, self._allowances)
+        return PassageState("tool_input", "", tool, self._context)
 
     def for_prose(self, kind: str) -> PassageState | None:
         by_sentence = self._whole_sentences and kind == "text"
         if (self._judged or by_sentence) and kind not in self._current:
             before = self._before.get(kind, "")
             passage = PassageState(
-                cast(Channel, kind), before[-BEFORE_LENGTH:], None, self._allowances
+                cast(Channel, kind), before[-BEFORE_LENGTH:], None, self._context
             )
             if by_sentence:
                 passage.boundaries = Boundaries(passage.buffer, before)
@@ -46,7 +51,7 @@ class Passages:
         return self._current.get(kind)
 
     def end_all_but(self, kinds: Container[str]) -> Iterator[PassageState]:
-        """Each must have been judged before the next is asked for."""
+        """Each must have passed before the next is asked for."""
         for kind in [kind for kind in self._current if kind not in kinds]:
             passage = self._current.pop(kind)
             yield passage

@@ -29,13 +29,23 @@ class ToolInfo:
     signatures: Signatures = field(default=BUILT_IN, repr=False, compare=False)
 
 
+@dataclass(frozen=True, slots=True)
+class AttemptContext:
+    """Not for plugins: what the passages of one attempt have in common."""
+
+    request: Request = field(default_factory=Request, repr=False)
+    asks_for_json: bool = False
+    #: The time for backtracking that each matcher has left.
+    allowances: Allowances = field(default_factory=dict)
+
+
 class Passage:
     """What a reader takes as one string: a stretch of text or reasoning, or one call's input."""
 
     __slots__ = (
-        "_allowances",
         "_before",
         "_buffer",
+        "_context",
         "_json",
         "_last_strings",
         "_parsed",
@@ -49,9 +59,9 @@ class Passage:
         buffer: TextBuffer,
         before: str = "",
         tool: ToolInfo | None = None,
-        allowances: Allowances | None = None,
+        context: AttemptContext | None = None,
     ) -> None:
-        self._allowances = {} if allowances is None else allowances
+        self._context = context or AttemptContext()
         self._type = type
         self._buffer = buffer
         self._before = before
@@ -77,6 +87,16 @@ class Passage:
     @property
     def tool(self) -> ToolInfo | None:
         return self._tool
+
+    @property
+    def is_json(self) -> bool:
+        """Whether this is the text of a reply that was asked for as JSON."""
+        return self._type == "text" and self._context.asks_for_json
+
+    @property
+    def request(self) -> Request:
+        """Not for plugins, which have `run.request`."""
+        return self._context.request
 
     def _strings_in(self, start: int, text: str) -> tuple[StringPiece, ...]:
         """Those of the delta `text`. The parser is shared, and runs only as far as it is asked."""
@@ -152,7 +172,17 @@ class Delta:
     @property
     def allowances(self) -> Allowances:
         """Not for plugins: the time for backtracking that each matcher has left in this attempt."""
-        return self._passage._allowances
+        return self._passage._context.allowances
+
+    @property
+    def is_json(self) -> bool:
+        """Whether this is the text of a reply that was asked for as JSON."""
+        return self._passage.is_json
+
+    @property
+    def request(self) -> Request:
+        """Not for plugins, which have `run.request`."""
+        return self._passage.request
 
     def raw_offset(self, path: Path, offset: int) -> int:
         """The passage offset of character `offset` of the decoded string at `path`."""

@@ -7,6 +7,7 @@ coroutine for a verdict.
 from __future__ import annotations
 
 import asyncio
+import copy
 from collections import defaultdict
 from collections.abc import Awaitable
 from inspect import isawaitable
@@ -16,6 +17,7 @@ import anyio
 from pydantic import BaseModel
 
 from streamhooks._util.log import logger
+from streamhooks._util.task_pool import TaskPool
 from streamhooks.errors import LimitError, PluginError, describe_raised
 from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.plugin_set import Impl, PluginSet
@@ -41,9 +43,25 @@ class HookCaller:
         self.run = run
         self.findings: list[Finding] = []
         self.timeout = timeout
+        #: The checks in shadow of each attempt, which may outlast it but not the run.
+        self.shadow_checks: list[TaskPool] = []
         self._run_states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._logged: set[tuple[str, str]] = set()
         self._shadow_aborts: set[tuple[str, int, str, str]] = set()
+
+    def pinned(self) -> HookCaller:
+        """The same caller, whose findings name the present attempt however late they come."""
+        return copy.copy(self)
+
+    async def wait_for_shadow_checks(self) -> None:
+        """So that the result has their findings. Together they get the time of one hook."""
+        if not self.shadow_checks:
+            return
+        with anyio.move_on_after(self.timeout) as scope:
+            for pool in self.shadow_checks:
+                await pool.join()
+        if scope.cancelled_caught:
+            logger.warning("shadow checks were dropped, %s s after the reply's end", self.timeout)
 
     def arguments(self, impl: Impl, **own: object) -> list[object]:
         """The values for the arguments that `impl` names."""

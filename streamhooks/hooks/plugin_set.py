@@ -72,6 +72,10 @@ class PluginSet:
         self.impls = {hook: self._in_calling_order(hook) for hook in HOOK_NAMES}
         self.signatures = self._read_tool_shapes()
         self._lifespans = {n: m.lifespan for n, m in self._members.items() if m.lifespan}
+        self.returns_pending = any(
+            getattr(member.plugin, "returns_pending", False) is True and name not in shadow
+            for name, member in self._members.items()
+        )
         self._passage_judges = {impl.plugin for impl in self.impls["stream_passage_end"]}
         for name, member in self._members.items():
             if member.first_stamps is None:

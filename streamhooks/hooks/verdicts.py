@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias, get_args
 
@@ -109,10 +109,28 @@ def _check_details(rule: object, span: object, score: object) -> None:
 
 
 @dataclass(frozen=True, slots=True)
+class Pending:
+    """Keep the passage back from `start`, while `await check()` runs beside the stream.
+
+    `check` answers as a hook would, but for `Hold` and `Release`, and its offsets are the
+    passage's. If it fails, or takes longer than a hook may, the run ends in an error. With a
+    `start` of `None` no text waits, though the attempt does not pass before the answer.
+    """
+
+    start: int | None
+    check: Callable[[], Awaitable[Verdict | Sequence[Verdict] | None]]
+
+    def __post_init__(self) -> None:
+        if not callable(self.check):
+            getattr(self.check, "close", lambda: None)()  # a coroutine would warn as well
+            raise ConfigError("Pending takes the function to call, not the result of a call")
+
+
+@dataclass(frozen=True, slots=True)
 class Shadow:
     """Record `verdict` as a finding that is not enforced, as if this plugin were in shadow."""
 
-    verdict: Abort | Replace | Flag
+    verdict: Abort | Replace | Flag | Pending
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,4 +201,9 @@ def check_max_retries(count: object) -> None:
         raise ConfigError(f"max_retries must be a whole number from 0, not {count!r}")
 
 
-Verdict: TypeAlias = Abort | Hold | Release | Replace | Flag | Shadow
+def verdicts_in(answer: object) -> Sequence[object]:
+    """A hook answers with one verdict or a list of them. They are still to be checked."""
+    return answer if isinstance(answer, list | tuple) else [answer]
+
+
+Verdict: TypeAlias = Abort | Hold | Release | Replace | Flag | Pending | Shadow

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 
 from streamhooks import limits
-from streamhooks._util.closing import close_source
 from streamhooks.errors import LimitError, ProviderError, StreamhooksError, describe_raised
 from streamhooks.events import Event, Output
 from streamhooks.gate.assembler import BlockAssembler
 from streamhooks.gate.dispatcher import DeltaDispatcher
 from streamhooks.gate.gate import Gate
+from streamhooks.gate.passage import PassageState
 from streamhooks.gate.passages import Passages
+from streamhooks.hooks.arguments import AttemptContext
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort
 from streamhooks.loop.calls import FinishedCall, finished_calls
 from streamhooks.loop.deadlines import Deadlines, TimeIsUp
 from streamhooks.loop.intake import Intake
+from streamhooks.loop.model_reader import ModelReader
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.rewriters import Rewriters
 from streamhooks.loop.tool_hooks import review_call
@@ -57,12 +60,16 @@ class Attempt:
         self.gate = Gate(choose_deferral(options, rewind), self._voids_signatures)
         passages = Passages(
             before,
+            AttemptContext(caller.run.request, capabilities.json_reply),
             judged=bool(judges),
             defers_calls=options.append_only,
             whole_sentences=rewind == "sentence",
         )
         self.blocks = BlockAssembler(self.gate, passages, indices, caller.plugins.signatures)
         self._intake = Intake(self.blocks, rewriters)
+        self._reader = ModelReader(dispatcher.checks.changed)
+        dispatcher.checks.on_fatal_answer = self._reader.stop
+        self._failure: Exception | None = None  # of the model
         self.calls: list[FinishedCall] = []
 
     @property
@@ -78,26 +85,31 @@ class Attempt:
         """
         gate = self.gate
         dispatcher = self.dispatcher
+        checks = dispatcher.checks
         intake = self._intake
+        reader = self._reader
         room = limits.REPLY_CHARACTERS
-        source = None
+        has_passed = False
         try:
-            with _provider_errors():
-                source = open_source()
-                pull = self._deadlines.enforced_on(aiter(source).__anext__)
+            self._open(open_source)
             ended = False
             while not ended:
+                while checks.open and (events := await self._await_checks(self._has_output)):
+                    for event in events:
+                        yield event
+                if dispatcher.aborts:
+                    return
                 try:
-                    output = await pull()
+                    output = await reader.pull()
                     works = intake.take_usual(output) or intake.take(output)
                 except TimeIsUp:
                     return
                 except StopAsyncIteration:
                     works = intake.finish()
                     ended = True
-                except Exception:
-                    with _provider_errors():  # entered only here, since it is not free
-                        raise
+                except Exception as error:
+                    self._failure = error  # what came before it is still judged and released
+                    break
                 for work in works:
                     if type(work) is tuple:
                         block, text = work
@@ -114,17 +126,60 @@ class Attempt:
                     else:
                         assert not isinstance(work, tuple)
                         await dispatcher.passage_end(work)
-                        if not dispatcher.aborts:
-                            for event in gate.release():
+                        is_done = partial(_can_be_left, work)
+                        while events := await self._await_checks(is_done):
+                            for event in events:
                                 yield event
                     if dispatcher.aborts:
                         return
                 for event in gate.release():
                     yield event
+            await reader.aclose()
+            while events := await self._await_checks(lambda: not checks.open):
+                for event in events:
+                    yield event
+            if dispatcher.aborts:
+                return
+            events = await self._conclude()
+            has_passed = not dispatcher.aborts
         finally:
-            await close_source(source)
-        for event in await self._conclude():
+            if not has_passed:
+                await self._close()
+        for event in events:
             yield event
+
+    def _open(self, open_source: Callable[[], AsyncIterable[Output]]) -> None:
+        with _provider_errors():
+            self._reader.open(open_source, self._deadlines)
+        if self._caller.plugins.returns_pending:
+            self._reader.move_to_task()
+
+    async def _close(self) -> None:
+        """The connection first, and then the checks."""
+        try:
+            await self._reader.aclose()
+        finally:
+            await self.dispatcher.checks.aclose()
+
+    def _has_output(self) -> bool:
+        """While too many checks are open, nothing is read."""
+        checks = self.dispatcher.checks
+        return not checks.open or (not checks.is_full and self._reader.begin_read())
+
+    async def _await_checks(self, is_done: Callable[[], bool]) -> list[Event]:
+        """Carry out answers as they come, until there are events to give out.
+
+        An empty list means that `is_done()`, or that the attempt is aborted.
+        """
+        dispatcher = self.dispatcher
+        while not dispatcher.aborts:
+            if events := self.gate.release():
+                return events
+            if not dispatcher.carry_out_answer():
+                if is_done():
+                    break
+                await dispatcher.checks.changed.wait()
+        return []
 
     def _voids_signatures(self) -> bool:
         """Whether reasoning is bound to what came before it, and the history will differ there."""
@@ -133,7 +188,10 @@ class Attempt:
         return is_bound and (self._is_corrected or self.gate.replaced_any)
 
     async def _conclude(self) -> list[Event]:
-        """The reply is complete. Unless a call is refused now, release all that was deferred."""
+        """Unless the stream has failed or a call is refused now, release all that was deferred."""
+        if self._failure is not None:
+            with _provider_errors():
+                raise self._failure
         self.calls = list(finished_calls([*self.blocks.all.values()], self.report.finish_reason))
         if self._vets_calls:
             await self._vet_calls()
@@ -161,6 +219,11 @@ class Attempt:
             elif call.arguments != finished.end.arguments:
                 self.blocks.all[finished.end.index].rewritten = compact_json(call.arguments)
                 self.gate.replaced_any = True
+
+
+def _can_be_left(passage: PassageState) -> bool:
+    """Later prose is judged together with what this passage releases, so it waits for that."""
+    return passage.has_passed or passage.public.tool is not None
 
 
 def _too_long() -> str:

@@ -85,6 +85,7 @@ class Driver:
                                 await caller.notify("stream_event", event=event)
                             self.step.reply.add(event)
                             yield event
+            await caller.wait_for_shadow_checks()
         except StreamhooksError as error:
             failure = error
         result = await self._end(failure, announce=True)
@@ -162,6 +163,8 @@ class Driver:
         self.result = self._result(error)
         with anyio.CancelScope(shield=True):
             await close_source(self._options.source)
+            for pool in self._caller.shadow_checks:
+                await pool.aclose()
             try:
                 if announce:
                     await self._notify("stream_event", event=_last_event(self.result))

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Generic
+from typing import Generic, cast
 
 from streamhooks._util.fast_paths import fast_path
+from streamhooks.matching.excerpts import Excerpt
 from streamhooks.matching.json_reader import JsonReader
 from streamhooks.matching.pieces import OffsetMap, Piece, Reader
 from streamhooks.matching.scans import F, TextScan, moved
@@ -85,5 +86,10 @@ class ViewScan(Generic[F]):
         return self._placed(scan.finish()) if scan else []
 
     def _placed(self, found: Iterable[F]) -> list[F]:
-        offsets = self._offsets
-        return [moved(one, offsets.raw_start(one.start), offsets.raw_end(one.end)) for one in found]
+        return [_in_raw_text(one, self._offsets) for one in found]
+
+
+def _in_raw_text(found: F, offsets: OffsetMap) -> F:
+    if isinstance(found, Excerpt):
+        return cast(F, found.through(offsets))
+    return moved(found, offsets.raw_start(found.start), offsets.raw_end(found.end))

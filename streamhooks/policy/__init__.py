@@ -12,6 +12,7 @@ from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
 from streamhooks.policy.call_parts import CallPart
 from streamhooks.policy.call_scan import CallScan, CallText
+from streamhooks.policy.model_scanner import ModelScanner
 from streamhooks.policy.offered import offered_tools
 from streamhooks.policy.passages import scan_passage
 from streamhooks.policy.policy import Policy
@@ -27,6 +28,7 @@ __all__ = [
     "CompactJson",
     "Hit",
     "JsonStrings",
+    "ModelScanner",
     "Normalized",
     "Piece",
     "Policy",

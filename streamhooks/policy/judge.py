@@ -2,20 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
-from streamhooks._util.callbacks import call_without_blocking
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.arguments import Channel, Delta, Passage
-from streamhooks.hooks.verdicts import Abort, Flag, Hold, Replace, Verdict
+from streamhooks.hooks.specs import hookimpl
+from streamhooks.hooks.verdicts import Abort, Flag, Replace, Verdict
+from streamhooks.matching.excerpts import Excerpt
 from streamhooks.matching.scans import TextScan
-from streamhooks.matching.view_scan import ViewScan
+from streamhooks.policy.model_scanner import ModelScanner
+from streamhooks.policy.passages import scan_units
 from streamhooks.policy.policy import Policy
-from streamhooks.policy.units import Unit, UnitName, Units
+from streamhooks.policy.units import UnitName, Units
 from streamhooks.policy.views import CompactJson
 
 _WHOLE = Units("passage")
@@ -24,14 +25,15 @@ _WHOLE = Units("passage")
 class Judge(Policy):
     """Holds each sentence, line or passage until `check(text)` has given its verdict.
 
-    `check` is sync or async, and returns `None`, `Abort`, `Flag`, a `Replace` whose offsets are
-    into the text that it was given, or a list of those. Tool input is always checked whole, as
-    compact JSON.
+    Checks run beside the stream, several at a time. `check` is sync or async, and returns `None`,
+    `Abort`, `Flag`, a `Replace` whose offsets are into the text that it was given, or a list of
+    those. If it has a parameter `before` or `request` without a default, it is given the preceding
+    text or the request. Tool input is always checked whole, as compact JSON.
     """
 
     def __init__(
         self,
-        check: Callable[[str], Any],
+        check: Callable[..., Any],
         *,
         every: UnitName = "sentence",
         on: Channel | Iterable[Channel] = ("text",),
@@ -39,29 +41,25 @@ class Judge(Policy):
     ) -> None:
         if not callable(check):
             raise ConfigError("check must be a function of the text")
-        self._check = check
-        self._units = Units(every)
-        super().__init__(self._units, on=on, name=name)
+        self._sentences = ModelScanner(check, every=every)
+        super().__init__(self._sentences, on=on, name=name)
 
-    def _open_scan(self, first: Delta) -> TextScan[Unit]:
-        """A check is costly, so a sentence across a seam is checked once, joined, and not twice."""
-        if first.tool is None:
-            return self._units.scan(first.before)
-        return ViewScan(CompactJson().reader(), _WHOLE.scan)
+    @hookimpl
+    async def stream_passage_end(self, passage: Passage, state: dict[str, Any]) -> Any:
+        """It is async because plugins that have a judge inside await it."""
+        return super().stream_passage_end(passage, state)
 
-    async def _answer(
-        self, hits: Sequence[Unit], place: Delta | Passage, hold: Hold | None
-    ) -> list[Verdict]:
-        verdicts: list[Verdict | None] = []
-        for unit in hits:
-            answers = as_list(await call_without_blocking(partial(self._check, unit.text)))
-            verdicts += [_placed(answer, unit, place.type) for answer in answers]
-            if any(isinstance(answer, Abort) for answer in answers):
-                break
-        return [verdict for verdict in (*verdicts, hold) if verdict is not None]
+    def _open_scan(self, first: Delta) -> TextScan[Excerpt]:
+        if first.tool is not None:
+            return scan_units(_WHOLE, first, [CompactJson()])
+        return super()._open_scan(first)
+
+    async def _check(self, unit: Excerpt, place: Delta | Passage) -> list[Verdict]:
+        answers = as_list(await self._sentences.ask(unit, place.request))
+        return [verdict for answer in answers if (verdict := _placed(answer, unit, place.type))]
 
 
-def _placed(answer: object, unit: Unit, channel: Channel) -> Verdict | None:
+def _placed(answer: object, unit: Excerpt, channel: Channel) -> Verdict | None:
     """The answer of a check, with offsets into the passage."""
     if answer is None:
         return None
@@ -75,8 +73,8 @@ def _placed(answer: object, unit: Unit, channel: Channel) -> Verdict | None:
     return replace(answer, span=_in_passage(answer.span, unit))
 
 
-def _in_passage(span: tuple[int, int], unit: Unit) -> tuple[int, int]:
+def _in_passage(span: tuple[int, int], unit: Excerpt) -> tuple[int, int]:
     start, end = span
     if not 0 <= start < end <= len(unit.text):
         raise ConfigError("check gave a span that is empty or outside its text")
-    return max(unit.origin + start, 0), max(unit.origin + end, 0)
+    return unit.place(start, end)

@@ -9,6 +9,7 @@ from typing import Any, overload
 
 from streamhooks._util.lists import as_list
 from streamhooks.hooks.arguments import Delta
+from streamhooks.matching.excerpts import Excerpt
 from streamhooks.matching.matcher import Match, Matcher
 from streamhooks.matching.normalized import Normalized, NormalizingMatcher
 from streamhooks.matching.passage_scan import allowance_for
@@ -19,6 +20,7 @@ from streamhooks.matching.view_scan import ViewScan
 from streamhooks.policy.call_scan import CallText, ScanOfCall
 from streamhooks.policy.detectors import Detectors
 from streamhooks.policy.scanner import CheckedScan, Scanner
+from streamhooks.policy.units import Units
 from streamhooks.policy.views import CompactJson, JsonStrings, open_reader
 
 
@@ -67,6 +69,17 @@ def scan_passage(
 def _without_markdown(view: View) -> View:
     """Tool input is mostly code, in which `*`, `_` and a backslash mean something else."""
     return replace(view, markdown=False) if isinstance(view, Normalized) else view
+
+
+def scan_units(units: Units, first: Delta, views: Sequence[View]) -> TextScan[Excerpt]:
+    """Like `scan_passage`, for the sentences of a slow check.
+
+    A check is costly, so a sentence across a seam is checked once, joined, and not twice.
+    """
+    if first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
+        views = [JsonStrings(), *views]
+    before = iter([first.before])  # only the first text of a view follows it
+    return through_views(views, lambda: units.scan(next(before, "")))()
 
 
 def _may_be_unjudged(scanner: Scanner, first: Delta, found: Any) -> bool:

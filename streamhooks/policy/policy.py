@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, get_args
 
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, require_known
 from streamhooks.hooks.arguments import Channel, Delta, Passage
 from streamhooks.hooks.specs import hookimpl
-from streamhooks.hooks.verdicts import Hold, Verdict
+from streamhooks.hooks.verdicts import Hold, Pending, Verdict
+from streamhooks.matching.excerpts import Excerpt
 from streamhooks.matching.pieces import View
 from streamhooks.matching.scans import TextScan
 from streamhooks.policy.action import Action, ActionName
-from streamhooks.policy.passages import scan_passage
+from streamhooks.policy.model_scanner import ModelScanner
+from streamhooks.policy.passages import scan_passage, scan_units
 from streamhooks.policy.scanner import Scanner
 
 
@@ -31,7 +34,7 @@ class Policy:
 
     def __init__(
         self,
-        scanner: Scanner,
+        scanner: Scanner | ModelScanner,
         *,
         on: Channel | Iterable[Channel] = ("text", "tool_input"),
         view: View | Iterable[View] | None = None,
@@ -43,7 +46,9 @@ class Policy:
         self._channels = _checked_channels(on)
         self._views: list[View] = as_list(view)
         self._scanner = scanner
-        _require_method(scanner, "a scanner", "scan")
+        self.returns_pending = isinstance(scanner, ModelScanner)
+        if not self.returns_pending:
+            _require_method(scanner, "a scanner", "scan")
         for each in self._views:
             _require_method(each, "a view", "reader")
         self._action = Action(action, correction=correction or None, replacement=replacement)
@@ -74,16 +79,31 @@ class Policy:
         """An abort need not wait for the end of a hit that is certain."""
         return scan.unfinished if self._action.aborts(channel) else ()
 
+    def _answer(self, found: Sequence[Any], place: Delta | Passage, hold: Hold | None) -> Any:
+        if isinstance(self._scanner, ModelScanner):
+            verdicts: list[Verdict] = [
+                Pending(unit.start if self._holds else None, partial(self._check, unit, place))
+                for unit in found
+            ]
+        else:
+            verdicts = self._verdicts(found, place)
+        return verdicts if hold is None else [*verdicts, hold]
+
+    def _verdicts(self, hits: Sequence[Any], place: Delta | Passage) -> list[Verdict]:
+        if self._action.aborts(place.type):
+            hits = hits[:1]
+        return [verdict for hit in hits if (verdict := self._verdict(hit, place)) is not None]
+
     # `Guard` and `Judge` each change one or two of these.
 
     def _open_scan(self, first: Delta) -> TextScan[Any]:
+        if isinstance(self._scanner, ModelScanner):
+            return scan_units(self._scanner.units, first, self._views)
         return scan_passage(self._scanner, first, view=self._views)
 
-    def _answer(self, hits: Sequence[Any], place: Delta | Passage, hold: Hold | None) -> Any:
-        if self._action.aborts(place.type):
-            hits = hits[:1]
-        verdicts = [*(self._verdict(hit, place) for hit in hits), hold]
-        return [verdict for verdict in verdicts if verdict is not None]
+    async def _check(self, unit: Excerpt, place: Delta | Passage) -> list[Verdict]:
+        assert isinstance(self._scanner, ModelScanner)
+        return self._verdicts(await self._scanner.hits_in(unit, place.request), place)
 
     def _verdict(self, hit: Any, place: Delta | Passage) -> Verdict | None:
         return self._action.verdict(

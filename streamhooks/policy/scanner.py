@@ -73,32 +73,38 @@ class CheckedScan:
     def _checked(self, answer: Any) -> list[Hit]:
         if iscoroutine(answer):
             answer.close()
-            raise ConfigError("a scan's feed and finish cannot be async; for that, use Judge")
+            raise ConfigError("a scan's feed and finish cannot be async; use Judge or ModelScanner")
         if not isinstance(answer, Iterable | None):
             raise ConfigError(f"a scan returned {type(answer).__name__}, not a list of hits")
         return [self._checked_hit(hit) for hit in answer or ()]
 
-    def _checked_hit(self, hit: object) -> Hit:
-        if not isinstance(hit, Hit | Match):
-            raise ConfigError(f"a scan gave {type(hit).__name__}, not a Hit")
-        if not isinstance(hit.label, str):
-            raise ConfigError("a hit's label is a string, and comes first: Hit(label, start, end)")
-        if hit.score is not None and not isinstance(hit.score, SupportsFloat):
-            raise ConfigError(f"a hit's score is a number, not {type(hit.score).__name__}")
-        start = checked_offset(hit.start, "a hit's start")
-        end = checked_offset(hit.end, "a hit's end")
-        if not 0 <= start < end <= self._length:
+    def _checked_hit(self, answer: object) -> Hit:
+        hit = checked_hit(answer, self._length)
+        if hit.start < self.safe:
             raise ConfigError(
-                f"a scan gave a hit from {start} to {end}, which is empty or outside the "
-                f"{self._length} characters that it was fed"
-            )
-        if start < self.safe:
-            raise ConfigError(
-                f"a scan gave a hit at {start} after it had called the text before {self.safe} "
+                f"a scan gave a hit at {hit.start} after it had called the text before {self.safe} "
                 "safe; count offsets from the start of all that the scan was fed, and keep `safe` "
                 "at the start of anything that may still become a hit"
             )
-        return Hit(hit.label, start, end, None if hit.score is None else float(hit.score))
+        return hit
+
+
+def checked_hit(hit: object, length: int) -> Hit:
+    """A hit in a text of that length."""
+    if not isinstance(hit, Hit | Match):
+        raise ConfigError(f"a scan gave {type(hit).__name__}, not a Hit")
+    if not isinstance(hit.label, str):
+        raise ConfigError("a hit's label is a string, and comes first: Hit(label, start, end)")
+    if hit.score is not None and not isinstance(hit.score, SupportsFloat):
+        raise ConfigError(f"a hit's score is a number, not {type(hit.score).__name__}")
+    start = checked_offset(hit.start, "a hit's start")
+    end = checked_offset(hit.end, "a hit's end")
+    if not 0 <= start < end <= length:
+        raise ConfigError(
+            f"a scan gave a hit from {start} to {end}, which is empty or outside the "
+            f"{length} characters that it was fed"
+        )
+    return Hit(hit.label, start, end, None if hit.score is None else float(hit.score))
 
 
 def require_stream_members(target: object, what: str) -> None:

@@ -26,6 +26,7 @@ class Capabilities:
     `prefill`: a last message from the assistant is continued, not answered.
     `resume`: a reply that was cut can be carried on, by prefill or by asking for the rest.
     `bound_reasoning`: signed reasoning is taken back only after the very history that it followed.
+    `json_reply`: the request asks for structured output, so the reply's text is read as JSON.
     """
 
     prefill: bool = False
@@ -34,6 +35,7 @@ class Capabilities:
     structured_output_with_tools: bool = False
     resume: bool = True
     bound_reasoning: bool = False
+    json_reply: bool = False
 
 
 def narrowed(usual: Capabilities, wire: Wire, body: Json, target: Target) -> Capabilities:
@@ -43,6 +45,7 @@ def narrowed(usual: Capabilities, wire: Wire, body: Json, target: Target) -> Cap
         prefill=wire.history.takes_prefill(body, target, usually=usual.prefill),
         resume=usual.resume and wire.history.can_resume(body),
         bound_reasoning=usual.bound_reasoning or may_bind_thinking(target.model),
+        json_reply=usual.json_reply or asks_for_json(body),
     )
 
 
@@ -66,7 +69,7 @@ class Provider(ABC):
     def capabilities_for(self, request: Request) -> Capabilities:
         """The capabilities as they hold for this request, and for its retries."""
         if asks_for_json(request.extra):  # a second attempt would begin a second value
-            return replace(self.capabilities, resume=False)
+            return replace(self.capabilities, resume=False, json_reply=True)
         return self.capabilities
 
     def complete(self, request: Request) -> AsyncIterable[Output]:

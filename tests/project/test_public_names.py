@@ -14,24 +14,23 @@ EXPORTS = {
     "streamhooks": """
         Abort Aborted Channel Client Command ConfigError Deadline Delta Deny Detector Event
         FileEdit Finding Flag Guard Hold ImagePart IncompleteStreamError Judge LimitError Message
-        Passage PluginError Provider ProviderError ReasoningPart Release Replace Request Result
-        Retry Run RunInfo Shadow Step StreamAbortedError StreamhooksError SyncClient TextPart Tool
-        ToolCall ToolError ToolFailure ToolResult ToolShape Usage Verdict collect event_from_json
-        hookimpl read_text_file step_count_is
+        Passage Pending PluginError Provider ProviderError ReasoningPart Release Replace Request
+        Result Retry Run RunInfo Shadow Step StreamAbortedError StreamhooksError SyncClient
+        TextPart Tool ToolCall ToolError ToolFailure ToolResult ToolShape Usage Verdict collect
+        event_from_json hookimpl read_text_file step_count_is
     """,
     "streamhooks.asgi": "SSEResponse",
     "streamhooks.events": """
         AbortedEvent DoneEvent ErrorEvent Event ImageDelta ImageEnd ImageStart ReasoningDelta
-        ReasoningEnd ReasoningStart RetryEvent StartEvent StepEndEvent TextDelta TextEnd
-        TextStart ToolErrorEvent ToolInputDelta ToolInputEnd ToolInputStart ToolResultEvent
-        event_from_json
+        ReasoningEnd ReasoningStart RetryEvent StartEvent StepEndEvent TextDelta TextEnd TextStart
+        ToolErrorEvent ToolInputDelta ToolInputEnd ToolInputStart ToolResultEvent event_from_json
     """,
     "streamhooks.matching": """
         Match Matcher PassageScan Scan StringPiece can_hold_without_bound
     """,
     "streamhooks.policy": """
-        Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings Normalized
-        Piece Policy Reader Scan Scanner View offered_tools scan_passage
+        Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings ModelScanner
+        Normalized Piece Policy Reader Scan Scanner View offered_tools scan_passage
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report
