@@ -58,6 +58,7 @@ class Model:
         self.tokenizer = tokenizer
         self.lock = threading.RLock()
         self._network = network
+        self._running = threading.Lock()  # one pass at a time: torch uses every core for each
         config = network.config
         #: The names of the network's outputs, in order.
         self.labels: list[str] = [config.id2label[i] for i in range(config.num_labels)]
@@ -78,7 +79,7 @@ class Model:
         results: list[Any] = [None] * len(rows)
         lengths = [len(row["input_ids"]) for row in rows]
         for group in self._passes(lengths):
-            with self.lock, torch.inference_mode():
+            with self._running, torch.inference_mode():
                 output = self._network(**self._tensors([rows[i] for i in group])).logits
             for index, logits in zip(group, output, strict=True):
                 results[index] = logits[: lengths[index]] if logits.dim() == 2 else logits

@@ -1,0 +1,70 @@
+"""Finds the labels that apply to a text, with a model that all runs share."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+import anyio
+
+from streamhooks import LimitError
+from streamhooks.policy import Hit
+from streamhooks_classifier.batching import Batcher, BatchFunction
+from streamhooks_classifier.models import Row, load_model
+from streamhooks_classifier.scoring import Scorer, scorer_for
+
+EXTRA = "classifier"
+LONGEST_TEXT = 100_000
+
+
+class LabelFinder:
+    """`find` serves a `ModelScanner` for as long as `lifespan()` is open."""
+
+    _scorer: Scorer
+
+    def __init__(
+        self,
+        model: str,
+        thresholds: Mapping[str, float],
+        *,
+        hypothesis: str | None = None,
+        multi_label: bool | None = None,
+        batch_size: int = 16,
+    ) -> None:
+        self._model_name = model
+        self._thresholds = thresholds
+        self._hypothesis = hypothesis
+        self._multi_label = multi_label
+        self._batcher = Batcher(self._load, batch_size=batch_size)
+        self.lifespan = self._batcher.lifespan
+
+    def _load(self) -> BatchFunction[Row, Any]:
+        model = load_model(self._model_name, "text-classification", extra=EXTRA)
+        self._scorer = scorer_for(
+            model, [*self._thresholds], hypothesis=self._hypothesis, multi_label=self._multi_label
+        )
+        return model.logits
+
+    async def find(self, text: str) -> list[Hit]:
+        """A hit on the whole text for each label that reaches its threshold, the highest first."""
+        start, end = len(text) - len(text.lstrip()), len(text.rstrip())
+        if start >= end:
+            return []
+        scores = await self.scores(text[start:end])
+        return [
+            Hit(label, start, end, scores[label])
+            for label in sorted(scores, key=scores.__getitem__, reverse=True)
+            if scores[label] >= self._thresholds[label]
+        ]
+
+    async def scores(self, text: str) -> dict[str, float]:
+        """Each label's highest score in any window of the text."""
+        if len(text) > LONGEST_TEXT:
+            raise LimitError(f"the classifier takes at most {LONGEST_TEXT:,} characters at a time")
+        inputs = await anyio.to_thread.run_sync(self._scorer.inputs, text, abandon_on_cancel=True)
+        outputs = await self._batcher.run_all([each.row for each in inputs])
+        scores = dict.fromkeys(self._thresholds, 0.0)
+        for each, logits in zip(inputs, outputs, strict=True):
+            for label in each.labels:
+                scores[label] = max(scores[label], self._scorer.score(logits, label))
+        return scores
