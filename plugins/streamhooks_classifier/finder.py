@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from typing import Any
 
 import anyio
 
-from streamhooks import LimitError
+from streamhooks import ConfigError, LimitError
 from streamhooks.policy import Hit
 from streamhooks_classifier.batching import Batcher, BatchFunction
 from streamhooks_classifier.models import Row, load_model
 from streamhooks_classifier.scoring import Scorer, scorer_for
+from streamhooks_classifier.settings import Check
 
 EXTRA = "classifier"
 LONGEST_TEXT = 100_000
@@ -20,29 +20,16 @@ LONGEST_TEXT = 100_000
 class LabelFinder:
     """`find` serves a `ModelScanner` for as long as `lifespan()` is open."""
 
-    _scorer: Scorer
-
-    def __init__(
-        self,
-        model: str,
-        thresholds: Mapping[str, float],
-        *,
-        hypothesis: str | None = None,
-        multi_label: bool | None = None,
-        batch_size: int = 16,
-    ) -> None:
-        self._model_name = model
-        self._thresholds = thresholds
-        self._hypothesis = hypothesis
-        self._multi_label = multi_label
-        self._batcher = Batcher(self._load, batch_size=batch_size)
+    def __init__(self, check: Check) -> None:
+        self._check = check
+        self._thresholds = check.thresholds
+        self._scorer: Scorer | None = None
+        self._batcher = Batcher(self._load, batch_size=check.batch_size)
         self.lifespan = self._batcher.lifespan
 
     def _load(self) -> BatchFunction[Row, Any]:
-        model = load_model(self._model_name, "text-classification", extra=EXTRA)
-        self._scorer = scorer_for(
-            model, [*self._thresholds], hypothesis=self._hypothesis, multi_label=self._multi_label
-        )
+        model = load_model(self._check.model, "text-classification", extra=EXTRA)
+        self._scorer = scorer_for(model, self._check)
         return model.logits
 
     async def find(self, text: str) -> list[Hit]:
@@ -61,6 +48,8 @@ class LabelFinder:
         """Each label's highest score in any window of the text."""
         if len(text) > LONGEST_TEXT:
             raise LimitError(f"the classifier takes at most {LONGEST_TEXT:,} characters at a time")
+        if self._scorer is None:  # in shadow, a run goes on without it
+            raise ConfigError(f"the model {self._check.model} has not been loaded")
         inputs = await anyio.to_thread.run_sync(self._scorer.inputs, text, abandon_on_cancel=True)
         outputs = await self._batcher.run_all([each.row for each in inputs])
         scores = dict.fromkeys(self._thresholds, 0.0)

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from streamhooks import ConfigError
 from streamhooks_classifier.models import Model, Row
+from streamhooks_classifier.settings import Check
 
 DEFAULT_HYPOTHESIS = "This text is about {}."
 
@@ -73,19 +74,17 @@ class ZeroShotLabels:
 Scorer = TrainedLabels | ZeroShotLabels
 
 
-def scorer_for(
-    model: Model, labels: Sequence[str], *, hypothesis: str | None, multi_label: bool | None
-) -> Scorer:
+def scorer_for(model: Model, check: Check) -> Scorer:
     """A model with an entailment label is a zero-shot model."""
     if not model.tokenizer.is_fast:
-        raise ConfigError("the model needs a tokenizer.json, without which long text would be cut")
+        raise ConfigError(f"{check.model} needs a tokenizer.json, or long text would be cut short")
     if any(map(_is_entailment, model.labels)):
-        if multi_label is not None:
-            raise ConfigError("multi_label is not for a zero-shot model, which scores each label")
-        return ZeroShotLabels(model, labels, hypothesis or DEFAULT_HYPOTHESIS)
-    if hypothesis is not None:
-        raise ConfigError("hypothesis is for a zero-shot model, and this has no entailment label")
-    return TrainedLabels(model, labels, multi_label)
+        if check.multi_label is not None:
+            raise ConfigError(f"{check.model} is a zero-shot model, so it takes no multi_label")
+        return ZeroShotLabels(model, [*check.labels], check.hypothesis or DEFAULT_HYPOTHESIS)
+    if check.hypothesis is not None:
+        raise ConfigError(f"{check.model} is not a zero-shot model, so it takes no hypothesis")
+    return TrainedLabels(model, [*check.labels], check.multi_label)
 
 
 def windows(model: Model, text: str, hypothesis: str | None = None) -> list[Row]:
