@@ -16,6 +16,8 @@ from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 
+from stdnum.cn import ric
+
 from streamhooks import Detector
 from streamhooks_pii.candidates import (
     DASH,
@@ -28,6 +30,10 @@ from streamhooks_pii.candidates import (
     valid_spans,
     whole_words,
 )
+
+_SHORTEST = 8  # some modules pad a shorter number with zeros
+_CHINESE_FORM = r"[1-8]\d{5}(?:19|20)\d\d(?:0[1-9]|1[0-2])[0-3]\d{4}[\dXx]"  # with a date of birth
+_VARIANTS = {" ": f"[{SPACE}]", "-": f"[{DASH}]"}
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,15 @@ class Scheme:
         return bool(number.is_valid(text) or number.is_valid(compact))
 
 
-_SHORTEST = 8  # some modules pad a shorter number with zeros
+class ChineseScheme(Scheme):
+    """stdnum would refuse the number of anyone who is older than their county's code."""
+
+    def is_valid(self, text: str) -> bool:
+        compact = re.sub("[ -]", "", text).upper()
+        if not re.fullmatch(_CHINESE_FORM, compact):
+            return False
+        return compact[-1] == ric.calc_check_digit(compact)
+
 
 SCHEMES = (
     Scheme("ar.cuit", "cui[lt]", r"2[0347]-\d{8}-\d"),
@@ -69,8 +83,7 @@ SCHEMES = (
     Scheme("ca.sin", "(?-i:SIN|NAS)|social insurance", r"\d{3}(?: \d{3} |-\d{3}-)\d{3}"),
     Scheme("ch.ssn", "ahv|avs", r"756\.\d{4}\.\d{4}\.\d\d", is_distinctive=True),
     Scheme("cl.rut", "rut|(?-i:RUN)", r"\d\d?\.\d{3}\.\d{3}-[\dkK]", is_distinctive=True),
-    # It has a place and a date of birth as well as a check digit.
-    Scheme("cn.ric", "身份证|resident identity", r"\d{17}[\dX]", is_distinctive=True),
+    ChineseScheme("cn.ric", "身份证|resident identity", _CHINESE_FORM, is_distinctive=True),
     Scheme("cz.rc", "rodn[eé] [cč][ií]slo", r"\d{6}/\d{4}"),
     Scheme("de.idnr", "steuer.?id|(?:steuer)?identifikationsnummer|idnr", r"\d\d(?: \d{3}){3}"),
     Scheme("dk.cpr", "cpr", r"\d{6}-\d{4}"),
@@ -157,9 +170,6 @@ def _form_pattern(form: str) -> str:
     """Return a pattern for a form that is not a part of a longer series of groups."""
     form = re.sub(r"\[[^]]*\]|[ -]", lambda part: _VARIANTS.get(part[0], part[0]), form)
     return rf"{START}(?<![0-9]-)(?a:{form}){END}"
-
-
-_VARIANTS = {" ": f"[{SPACE}]", "-": f"[{DASH}]"}
 
 
 def _locate(

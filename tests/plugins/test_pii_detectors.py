@@ -153,6 +153,7 @@ def test_ip_addresses(marked):
         ("US", "«390.533.447-05», 390.533.447-06"),
         ("US", "«RCCMNL83S18D969H»"),
         ("US", "«2\u00a095 10 99 126 111 93»"),
+        ("US", "«110118195001010014»"),  # born before the county had this code
         ("US", "«912-90-3456»"),
         ("US", "Her PESEL is «44051401359»."),
         ("US", "PESEL 44051401358"),
