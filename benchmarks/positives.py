@@ -73,6 +73,18 @@ def credentials(count: int) -> Iterator[tuple[str, str, str]]:
             yield "real private keys", chance.choice([text, json.dumps(text)[1:-1]]), "```\n{}\n```"
 
 
+def labelled_credentials(count: int) -> Iterator[tuple[str, str, str]]:
+    """As `credentials`, for secrets in commands and files, which no sample of a pattern is like."""
+    fake = Faker()
+    Faker.seed(1)
+    manifest = "kind: Secret\nmetadata:\n  name: db\ntype: Opaque\ndata:\n  password: {}\n"
+    for _ in range(count):
+        password = fake.password()
+        yield "passwords for curl", password, "curl -s https://example.com -u 'app:{}'"
+        yield "passwords for NuGet", password, '<add key="ClearTextPassword" value="{}" />'
+        yield "Kubernetes secrets", base64.b64encode(password.encode()).decode(), manifest
+
+
 def personal_data(count: int) -> Iterator[tuple[str, str]]:
     """Kinds and values, from Faker and from libphonenumber's examples."""
     fake, chance = Faker(["en_US"]), random.Random(1)
@@ -84,11 +96,11 @@ def personal_data(count: int) -> Iterator[tuple[str, str]]:
 
     makers: dict[str, Callable[[], str]] = {
         "email": lambda: abroad.email(safe=False),
-        "card": lambda: grouped(fake.credit_card_number(), ["", " ", "-"]),
+        "card": lambda: grouped(fake.credit_card_number(), ["", " ", "-", "."]),
         "iban": lambda: grouped(abroad.iban(), ["", " "]),
         "ssn": fake.ssn,
         "ip": lambda: chance.choice([fake.ipv4_public, fake.ipv4_private])(),
-        "ipv6": lambda: f"2{fake.hexify('^^^')}:{fake.ipv6().partition(':')[2]}",
+        "ipv6": fake.ipv6,
         "phone, US, any digits": lambda: fake.phone_number().partition("x")[0],
     }
     for kind, make in makers.items():
@@ -98,6 +110,14 @@ def personal_data(count: int) -> Iterator[tuple[str, str]]:
         if number := phonenumbers.example_number(region):
             for style in (styles.E164, styles.INTERNATIONAL):
                 yield "phone, with a country code", phonenumbers.format_number(number, style)
+
+
+def national_ids(count: int) -> Iterator[tuple[str, str]]:
+    """Regions and numbers, from those of Faker's locales whose `ssn` has a real check digit."""
+    for locale in ("pt_BR", "zh_CN", "it_IT", "fi_FI", "nl_NL", "pl_PL", "sv_SE", "en_CA"):
+        fake = Faker(locale)
+        Faker.seed(1)
+        yield from ((locale[-2:], fake.ssn()) for _ in range(count))
 
 
 def loops(prose: str, count: int) -> Iterator[tuple[str, str]]:

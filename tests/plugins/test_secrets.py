@@ -7,7 +7,7 @@ import pytest
 from streamhooks import Client, ConfigError
 from streamhooks.testing import ScriptedModel, check, reasoning, tool_input
 from streamhooks_secrets import Secrets
-from streamhooks_secrets.formats import PREFIXED
+from streamhooks_secrets.detectors import DETECTORS
 from tests.support.runs import play
 from tests.support.shared import ROOT
 
@@ -105,4 +105,4 @@ def test_bad_settings(settings, cause, monkeypatch):
 
 def test_the_docs_name_every_format():
     page = (ROOT / "docs/plugins/secrets.md").read_text()
-    assert [name for name in PREFIXED if f"`{name}`" not in page] == []
+    assert [kind.name for kind in DETECTORS if f"`{kind.name}`" not in page] == []
