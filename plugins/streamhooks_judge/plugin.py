@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from streamhooks import Channel, ConfigError, Judge, Verdict
-from streamhooks.policy import Action
+from streamhooks import ConfigError, Judge, Verdict
+from streamhooks.policy import Action, Place
 from streamhooks_judge.model import JudgeModel
 
 ActionName = Literal["retry", "stop", "redact", "warn"]
@@ -24,7 +24,7 @@ class Question(Judge):
         api_key_env: str | None = None,
         timeout: float = 20,
         every: Literal["sentence", "line", "passage"] = "sentence",
-        on: Channel | Sequence[Channel] = ("text",),
+        on: Place | Sequence[Place] = ("text",),
         action: ActionName = "retry",
         correction: str | None = None,
         replacement: str = "[redacted]",
@@ -39,10 +39,14 @@ class Question(Judge):
         super().__init__(self._ask, every=every, on=on, name=name)
         self._model = JudgeModel(model, base_url=base_url, api_key_env=api_key_env, timeout=timeout)
         self._question = question
+        if not correction and "tool_result" in self.screens:  # which it may stand in for
+            correction = f"This was blocked, since the answer to this must be no: {question}"
         correction = correction or f"Write so that the answer to this is no: {question}"
         self._on_yes = Action(action, correction=correction, replacement=replacement)
 
     async def _ask(self, text: str) -> Verdict | None:
+        if not text:
+            return None
         answer = await self._model.ask(self._question, text)
         if answer == "no":
             return None

@@ -17,9 +17,9 @@ ActionName = Literal["retry", "stop", "redact", "warn"]
 CONTEXTS = ("discard", "keep", "resume")  # where rules disagree, the earliest wins
 # For each `interruptMode`, the channels on which a rule may abort.
 INTERRUPTED = {
-    "always": ("text", "reasoning", "tool_input"),
-    "prose-only": ("text", "reasoning"),
-    "tool-only": ("tool_input",),
+    "always": ("text", "reasoning", "tool_input", "input", "tool_result"),
+    "prose-only": ("text", "reasoning", "input"),
+    "tool-only": ("tool_input", "tool_result"),
     "never": (),
 }
 

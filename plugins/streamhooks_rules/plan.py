@@ -9,6 +9,7 @@ from functools import cache
 
 from streamhooks.policy import Normalized
 from streamhooks_rules.rule import Rule
+from streamhooks_rules.scope import SCREENED
 
 # Characters of pattern. A long list of words is compiled once, and not again for each place.
 _LARGE = 10_000
@@ -42,12 +43,13 @@ class Plan:
 
 
 class Plans:
-    """A plan for text, for reasoning, for each tool that a rule names, and for all other tools."""
+    """A plan for each kind of prose, for each tool that a rule names, and for all other tools."""
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rule_set = cache(RuleSet)
         tools = {None, *(tool for rule in rules for tool in rule.scope.tool_names)}
-        places = [("text", None), ("reasoning", None), *(("tool_input", tool) for tool in tools)]
+        places = [("tool_input", tool) for tool in tools]
+        places += [(channel, None) for channel in ("text", "reasoning", *SCREENED)]
         self._plans = {
             (channel, tool): self._plan([r for r in rules if r.covers(channel, tool)], channel)
             for channel, tool in places

@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,7 @@ from streamhooks import (
     Delta,
     Hold,
     Passage,
+    Pending,
     Retry,
     RunInfo,
     Shadow,
@@ -35,6 +36,7 @@ from streamhooks_rules.loading import files_and_folders, load_rules, put_in_shad
 from streamhooks_rules.plan import Plans
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.rule_scan import RuleHit, RuleScan, sparing_shadow
+from streamhooks_rules.scope import SCREENED
 from streamhooks_rules.unused_scopes import UnusedScopes
 
 State = dict[str, Any]
@@ -106,6 +108,8 @@ class Rules:
         """Set up all that keeps a rule. A copy with changed rules does so again."""
         self.enabled_rules = rules
         self._plans = Plans(rules)
+        self.screens = {place for place in SCREENED if self._plans.for_passage(place, None).rules}
+        self.returns_pending = any(rule.question and not rule.shadow for rule in rules)
 
     @hookimpl
     def stream_delta(
@@ -127,13 +131,16 @@ class Rules:
         scan: RuleScan | None = state.get("rule scan")
         if scan is None:
             return []
-        hits = scan.finish(passage)
+        verdicts = _verdicts(scan.finish(passage), passage, run_state)
         suspects = scan.suspects(passage)
         if suspects and (text := scan.text_for_the_judge(passage)).strip():
             called = f"A call of the tool {passage.tool.name}: " if passage.tool else ""
-            confirmed = await self._confirmed([hit.rule for hit in suspects], called + text)
-            hits += [hit for hit in suspects if hit.rule in confirmed]
-        return _verdicts(hits, passage, run_state)
+            ask = partial(self._ask, called + text, passage, run_state)
+            if enforced := [hit for hit in suspects if not hit.rule.shadow]:
+                verdicts.append(Pending(scan.safe, partial(ask, enforced)))
+            if in_shadow := [hit for hit in suspects if hit.rule.shadow]:
+                verdicts.append(Shadow(Pending(None, partial(ask, in_shadow))))
+        return verdicts
 
     @hookimpl
     def stream_aborted(self, run_state: State) -> Retry | None:
@@ -159,6 +166,13 @@ class Rules:
         if first.tool is not None:
             return CallRuleScan(self._plans, first)
         return RuleScan(self._plans.for_passage(first.type, None), first)
+
+    async def _ask(
+        self, text: str, passage: Passage, run_state: State, suspects: list[RuleHit]
+    ) -> list[Verdict]:
+        """The questions are answered together, so that one retry has every rule's correction."""
+        confirmed = await self._confirmed([hit.rule for hit in suspects], text)
+        return _verdicts([hit for hit in suspects if hit.rule in confirmed], passage, run_state)
 
     async def _confirmed(self, rules: list[Rule], text: str) -> list[Rule]:
         """Those to whose question the judge does not clearly say no."""
@@ -211,7 +225,7 @@ def _verdicts(hits: list[RuleHit], place: Delta | Passage, run_state: State) -> 
         elif place.tool is not None:
             run_state.setdefault("warned", {}).setdefault(place.tool.id, {})[rule] = None
         verdicts.append(verdict)
-    if broken:
+    if broken and place.type not in SCREENED:  # where there is nothing to retry
         run_state["broken"] = [rule for rule in broken if rule.action != "stop"]
     return verdicts
 

@@ -43,7 +43,10 @@ class Rule(RuleDefinition):
 
     def action_on(self, channel: str) -> Action:
         """Its action, unless that would abort where `interruptMode` does not let it."""
-        action = Action(self.action, correction=self.retry.message, replacement=self.replacement)
+        # What a rule says by default is about a reply, so it cannot stand in for a result.
+        has_correction = channel != "tool_result" or self.body or self.description
+        correction = self.retry.message if has_correction else None
+        action = Action(self.action, correction=correction, replacement=self.replacement)
         if action.aborts(channel) and channel not in INTERRUPTED[self.interrupt_mode]:
             return Action("warn")
         return action

@@ -11,6 +11,7 @@ from streamhooks_rules.front_matter import Line, Problem
 from streamhooks_rules.paths import Globs
 
 _CHANNELS = {"text": "text", "thinking": "reasoning", "reasoning": "reasoning"}
+SCREENED = frozenset(["input", "tool_result"])  # each names the tool of that name too
 EDITS = frozenset(["write", "edit"])
 KINDS = EDITS | {"bash"}  # each names the tool of that name, and every tool of that kind
 _ANY_TOOL = ("tool", "toolcall")
@@ -27,7 +28,7 @@ class Scope:
     """Where a rule applies. Tool names are in lower case, and `None` stands for every tool.
 
     Attributes:
-        channels: The channels of prose: "text", "reasoning", both or neither.
+        channels: Any of "text", "reasoning", "input" and "tool_result".
         tools: The tools whose every call is in scope.
         tools_by_path: The tools whose calls are in scope only if a path matches the globs.
     """
@@ -61,6 +62,8 @@ def parse_scope(items: Iterable[Line]) -> Scope:
         if token.lower() in _CHANNELS:
             channels.add(_CHANNELS[token.lower()])
             continue
+        if token.lower() in SCREENED:
+            channels.add(token.lower())
         tool = _TOOL.fullmatch(token)
         if tool is None:
             raise Problem(line, f"{token!r} is no scope; use text, thinking, tool or tool:NAME")

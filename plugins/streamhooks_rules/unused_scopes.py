@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from streamhooks import RunInfo
 from streamhooks.policy import offered_tools
 from streamhooks_rules.rule import Rule
+from streamhooks_rules.scope import SCREENED
 
 logger = logging.getLogger("streamhooks")
 
@@ -34,6 +35,8 @@ class UnusedScopes:
 
 def _needed_tools(rule: Rule) -> set[str]:
     """The tools of which the rule needs one, if its scope names any."""
+    if rule.scope.channels & SCREENED:  # which it applies to, whatever the tools
+        return set()
     names = {name for name in rule.scope.tool_names if name is not None}
     if None not in rule.scope.tool_names:
         return set() if rule.files else names

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from streamhooks import Channel, ConfigError, Delta, Detector, Guard, Hold, Passage, hookimpl
+from streamhooks import ConfigError, Delta, Detector, Guard, Hold, Passage, hookimpl
 from streamhooks.matching import Match
-from streamhooks.policy import Policy
+from streamhooks.policy import Place, Policy
 from streamhooks_pii.vault import Span
 from streamhooks_secrets.detectors import DETECTORS
 from streamhooks_secrets.gitleaks.config import Config
@@ -44,7 +44,7 @@ class Secrets(Guard):
         gitleaks: Path | str | None = None,
         mask: bool = False,
         restore_into: str | Sequence[str] = (),
-        on: Channel | Sequence[Channel] = ("text", "reasoning", "tool_input"),
+        on: Place | Sequence[Place] = ("text", "reasoning", "tool_input"),
         action: Literal["redact", "retry", "stop", "warn"] = "redact",
         replacement: str = "[redacted]",
         correction: str = "Leave out keys and passwords. Refer to an environment variable instead.",

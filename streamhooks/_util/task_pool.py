@@ -40,16 +40,18 @@ class TaskPool:
             self._workers -= 1
             self._finished.notify()
 
+    @property
+    def is_idle(self) -> bool:
+        return not self._workers
+
     async def join(self) -> None:
         while self._workers:
             await self._finished.wait()
 
-    def cancel(self) -> None:
+    async def aclose(self) -> None:
+        """Cancel every job, and wait until they have ended."""
         self._queue.clear()
         for task in self._tasks:
             task.cancel()
-
-    async def aclose(self) -> None:
-        self.cancel()
         for task in self._tasks:
             await task.wait()

@@ -15,7 +15,7 @@ from streamhooks.cli.terminal import PrintableStream, one_line
 from streamhooks.events import Event
 from streamhooks.loop.run import Run
 from streamhooks.types.messages import compact_json
-from streamhooks.types.result import Result
+from streamhooks.types.result import Result, ends_attempt
 
 
 async def show_json(run: Run[Event]) -> None:
@@ -114,7 +114,7 @@ def _closing_notes(result: Result) -> Iterable[tuple[str, str]]:
     """Yield a label and a text for each distinct finding, and for a reply that was cut short."""
     counts: Counter[tuple[str, str, str]] = Counter()
     for finding in result.findings:
-        if finding.enforced and finding.action == "abort":
+        if ends_attempt(finding):
             continue  # it was shown when it happened
         label = finding.action if finding.enforced else f"shadow {finding.action}"
         counts[label, finding.plugin, finding.reason] += 1

@@ -16,7 +16,7 @@ from streamhooks.gate.gate import Gate
 from streamhooks.gate.passage import PassageState
 from streamhooks.gate.passages import Passages
 from streamhooks.gate.waiting import WaitingBlocks
-from streamhooks.hooks.arguments import ToolInfo
+from streamhooks.hooks.arguments import NO_BLOCK, ToolInfo
 from streamhooks.types.messages import compact_json
 
 Key: TypeAlias = tuple[type, int]  # the class of a block's deltas, and the provider's index
@@ -89,7 +89,14 @@ class BlockAssembler:
             for key in list(self.open):
                 if key in self.open:  # or a block that had waited has ended it meanwhile
                     yield from self._close(key, None)
+        if all(block.kind == "reasoning" for block in self.all.values()):
+            yield from self._take_empty_reply()
         yield from self._passages.end_all()
+
+    def _take_empty_reply(self) -> Iterator[Work]:
+        """Plugins are shown an empty text, since one may require something of every reply."""
+        if not self.result_indices and (passage := self._passages.for_prose("text")):
+            yield Block(NO_BLOCK, NO_BLOCK, "text", events.TextDelta, passage), ""
 
     def _must_wait(self, key: Key, kind: str) -> bool:
         """Whether another block of this kind is open, and only the provider may end it."""

@@ -39,7 +39,7 @@ class Checks:
     def __init__(self, caller: HookCaller) -> None:
         self._caller = caller
         self._enforced = TaskPool(limits.CHECKS_IN_FLIGHT)
-        self._in_shadow: TaskPool | None = None
+        self._in_shadow: set[anyio.CancelScope] = set()
         self._answered: deque[Check] = deque()
         self.changed = Wakeup()
         #: The enforced checks that have not been carried out.
@@ -56,14 +56,17 @@ class Checks:
         self._enforced.add(partial(self._run, check))
 
     def start_in_shadow(self, check: Check, record: Callable[[Check], None]) -> None:
-        async def run() -> None:
-            check.answer = await self._ask(check)
-            record(check)
+        scope = anyio.CancelScope()
 
-        if self._in_shadow is None:
-            self._in_shadow = TaskPool(limits.CHECKS_IN_FLIGHT)
-            self._caller.shadow_checks.append(self._in_shadow)
-        self._in_shadow.add(run)
+        async def run() -> None:
+            if not scope.cancel_called:
+                with scope:
+                    check.answer = await self._ask(check)
+                    record(check)
+            self._in_shadow.discard(scope)
+
+        self._in_shadow.add(scope)
+        self._caller.shadow_checks.add(run)
 
     def take_answered(self) -> Check | None:
         """The next check that has answered. Raises the failure of one that could not."""
@@ -77,11 +80,9 @@ class Checks:
 
     async def aclose(self) -> None:
         """Cancel all that are still running."""
-        pools = [self._enforced, *filter(None, [self._in_shadow])]
-        for pool in pools:
-            pool.cancel()
-        for pool in pools:
-            await pool.aclose()
+        for scope in self._in_shadow:
+            scope.cancel()
+        await self._enforced.aclose()
 
     async def _run(self, check: Check) -> None:
         try:

@@ -225,7 +225,9 @@ class DeltaDispatcher:
         else:
             caller.record(impl, edit, passage.public.type)
             if not impl.shadow:
-                passage.replace(edit.start, edit.end, edit.text, caller.plugins.rank(impl.plugin))
+                in_json = edit.is_plain_text and passage.public.is_json
+                apply = passage.replace_in_json if in_json else passage.replace
+                apply(edit.start, edit.end, edit.text, caller.plugins.rank(impl.plugin))
 
 
 def _hold_of(pending: Pending) -> int:

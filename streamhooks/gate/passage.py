@@ -10,7 +10,8 @@ from streamhooks import limits
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.errors import LimitError
 from streamhooks.gate.boundaries import Boundaries
-from streamhooks.hooks.arguments import AttemptContext, Channel, Passage, ToolInfo
+from streamhooks.hooks.arguments import AttemptContext, Passage, Place, ToolInfo
+from streamhooks.matching.json_layout import JsonLayout
 
 BEFORE_LENGTH = 4096
 
@@ -36,6 +37,7 @@ class PassageState:
     __slots__ = (
         "_check_starts",
         "_has_ended",
+        "_layout",
         "boundaries",
         "buffer",
         "cleared",
@@ -46,13 +48,14 @@ class PassageState:
     )
 
     def __init__(
-        self, channel: Channel, before: str, tool: ToolInfo | None, context: AttemptContext
+        self, channel: Place, before: str, tool: ToolInfo | None, context: AttemptContext
     ) -> None:
         self.buffer = TextBuffer()
         self.public = Passage(channel, self.buffer, before, tool, context)  # what hooks get
         self.holds: dict[str, int] = {}  # by plugin
         self._check_starts: list[int] = []  # sorted; where each check without an answer holds
         self._has_ended = False
+        self._layout: JsonLayout | None = None
         self.cleared = 0
         self.has_passed = False
         self.edits: list[_Edit] = []  # sorted, and not overlapping
@@ -83,6 +86,13 @@ class PassageState:
         winner = min(merged, key=attrgetter("precedence"))
         start, end = min(map(_START, merged)), max(map(_END, merged))
         self.edits[first:last] = [_Edit(start, end, winner.text, winner.precedence)]
+
+    def replace_in_json(self, start: int, end: int, text: str, rank: int) -> None:
+        """Like `replace`, with as many edits as it takes for the passage to stay valid JSON."""
+        layout = self._layout = self._layout or JsonLayout()
+        layout.feed(self.buffer.slice(layout.length, self.buffer.length))
+        for first, last, spelling in layout.edits(start, end, text):
+            self.replace(max(first, self.cleared), last, spelling, rank)
 
     def clear(self) -> None:
         """Move `cleared` up to the earliest hold, or to the last boundary before that."""

@@ -16,6 +16,11 @@ from streamhooks.types.request import Request
 from streamhooks.types.result import Finding
 
 Channel: TypeAlias = Literal["text", "reasoning", "tool_input"]
+#: What goes in to the model. Only a plugin that names these in its `screens` is shown them.
+Screened: TypeAlias = Literal["input", "tool_result"]
+Place: TypeAlias = Literal[Channel, Screened]
+
+NO_BLOCK = -1  # the `index` of a delta that no event stands for
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +39,7 @@ class AttemptContext:
     """Not for plugins: what the passages of one attempt have in common."""
 
     request: Request = field(default_factory=Request, repr=False)
-    asks_for_json: bool = False
+    is_json: bool = False
     #: The time for backtracking that each matcher has left.
     allowances: Allowances = field(default_factory=dict)
 
@@ -55,7 +60,7 @@ class Passage:
 
     def __init__(
         self,
-        type: Channel,
+        type: Place,
         buffer: TextBuffer,
         before: str = "",
         tool: ToolInfo | None = None,
@@ -71,7 +76,7 @@ class Passage:
         self._last_strings: tuple[StringPiece, ...] = ()
 
     @property
-    def type(self) -> Channel:
+    def type(self) -> Place:
         return self._type
 
     @property
@@ -90,8 +95,8 @@ class Passage:
 
     @property
     def is_json(self) -> bool:
-        """Whether this is the text of a reply that was asked for as JSON."""
-        return self._type == "text" and self._context.asks_for_json
+        """Whether this is a reply that was asked for as JSON, or a tool's result in JSON."""
+        return self._type in ("text", "tool_result") and self._context.is_json
 
     @property
     def request(self) -> Request:
@@ -129,8 +134,8 @@ class Delta:
         self._index = index
 
     @property
-    def type(self) -> Channel:
-        """The channel: "text", "reasoning" or "tool_input"."""
+    def type(self) -> Place:
+        """The channel: "text", "reasoning" or "tool_input". Or what the plugin `screens`."""
         return self._passage._type
 
     @property
@@ -176,7 +181,7 @@ class Delta:
 
     @property
     def is_json(self) -> bool:
-        """Whether this is the text of a reply that was asked for as JSON."""
+        """Whether this is a reply that was asked for as JSON, or a tool's result in JSON."""
         return self._passage.is_json
 
     @property

@@ -9,13 +9,14 @@ from __future__ import annotations
 import asyncio
 import copy
 from collections import defaultdict
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Container
 from inspect import isawaitable
 from typing import Any, TypeVar
 
 import anyio
 from pydantic import BaseModel
 
+from streamhooks import limits
 from streamhooks._util.log import logger
 from streamhooks._util.task_pool import TaskPool
 from streamhooks.errors import LimitError, PluginError, describe_raised
@@ -43,8 +44,8 @@ class HookCaller:
         self.run = run
         self.findings: list[Finding] = []
         self.timeout = timeout
-        #: The checks in shadow of each attempt, which may outlast it but not the run.
-        self.shadow_checks: list[TaskPool] = []
+        #: They may outlast their attempt, but not the run.
+        self.shadow_checks = TaskPool(limits.CHECKS_IN_FLIGHT)
         self._run_states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._logged: set[tuple[str, str]] = set()
         self._shadow_aborts: set[tuple[str, int, str, str]] = set()
@@ -53,13 +54,21 @@ class HookCaller:
         """The same caller, whose findings name the present attempt however late they come."""
         return copy.copy(self)
 
+    def only(self, plugins: Container[str]) -> HookCaller:
+        """The same caller for the hooks of some plugins."""
+        other = self.pinned()
+        other.impls = {
+            hook: tuple(impl for impl in impls if impl.plugin in plugins)
+            for hook, impls in self.impls.items()
+        }
+        return other
+
     async def wait_for_shadow_checks(self) -> None:
         """So that the result has their findings. Together they get the time of one hook."""
-        if not self.shadow_checks:
+        if self.shadow_checks.is_idle:
             return
         with anyio.move_on_after(self.timeout) as scope:
-            for pool in self.shadow_checks:
-                await pool.join()
+            await self.shadow_checks.join()
         if scope.cancelled_caught:
             logger.warning("shadow checks were dropped, %s s after the reply's end", self.timeout)
 

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, get_args
 from weakref import WeakValueDictionary
 
 import anyio
@@ -17,9 +17,10 @@ from streamhooks._util.log import logger
 from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.calls.shapes import ToolShape
 from streamhooks.errors import ConfigError, PluginError
+from streamhooks.hooks.arguments import Screened
 from streamhooks.hooks.lifespan import Lifespan
 from streamhooks.hooks.specs import HOOK_NAMES
-from streamhooks.hooks.validation import checked_hooks
+from streamhooks.hooks.validation import checked_hooks, checked_screens
 from streamhooks.providers import ProviderFactory
 
 
@@ -40,6 +41,7 @@ class _Member:
     def __init__(self, name: str, plugin: object) -> None:
         self.plugin = plugin  # kept alive, since its `id` is the key to this member
         self.hooks = checked_hooks(name, plugin)
+        self.screens = checked_screens(name, plugin)
         functions = [impl.function for impl in self.hooks["lifespan"]]
         self.lifespan = Lifespan(name, functions) if functions else None
         self.first_stamps: Stamps | None = None
@@ -76,6 +78,12 @@ class PluginSet:
             getattr(member.plugin, "returns_pending", False) is True and name not in shadow
             for name, member in self._members.items()
         )
+        #: For "input" and "tool_result", the plugins that are to be shown it, if there are any.
+        self.screeners = {
+            place: names
+            for place in get_args(Screened)
+            if (names := {name for name, each in self._members.items() if place in each.screens})
+        }
         self._passage_judges = {impl.plugin for impl in self.impls["stream_passage_end"]}
         for name, member in self._members.items():
             if member.first_stamps is None:

@@ -20,7 +20,7 @@ import pluggy
 from streamhooks.calls.shapes import ToolShape
 from streamhooks.events import Event
 from streamhooks.hooks.arguments import Aborted, Delta, Passage, RunInfo
-from streamhooks.hooks.verdicts import Abort, Deadline, Deny, Retry, Verdict
+from streamhooks.hooks.verdicts import Abort, Deadline, Deny, Flag, Retry, Verdict
 from streamhooks.providers import ProviderFactory
 from streamhooks.types.messages import ToolCall, ToolResult
 from streamhooks.types.request import Request
@@ -36,11 +36,11 @@ State = dict[str, Any]
 @hookspec
 def stream_request(
     request: Request, run: RunInfo, run_state: State
-) -> Request | Abort | Deadline | None:
+) -> Request | Abort | Flag | Deadline | None:
     """Called before each attempt, with the complete request, corrections included.
 
     Return a changed `Request` to send that instead, an `Abort` to end the run before anything is
-    sent, or a `Deadline` for the attempt.
+    sent, a `Flag`, or a `Deadline` for the attempt.
     """
 
 
@@ -59,7 +59,10 @@ def stream_delta(
 def stream_passage_end(
     passage: Passage, state: State, run: RunInfo, run_state: State
 ) -> Verdict | list[Verdict] | None:
-    """Called when a passage is complete. Unless a plugin aborts, all that is held then goes out."""
+    """Called when a passage is complete. Unless a plugin aborts, all that is held then goes out.
+
+    A reply that has no text, call or image is one empty delta and passage of text.
+    """
 
 
 @hookspec
@@ -76,8 +79,13 @@ def tool_call(call: ToolCall, run: RunInfo, run_state: State) -> ToolCall | Deny
 
 
 @hookspec
-def tool_result(result: ToolResult, run: RunInfo, run_state: State) -> ToolResult | None:
-    """Called before the model or the consumer sees a result. Return another to replace it."""
+def tool_result(
+    result: ToolResult, run: RunInfo, run_state: State
+) -> ToolResult | Abort | Flag | None:
+    """Called before the model or the consumer sees a result. Return another to replace it.
+
+    An `Abort` puts its correction in the result's place, and the run goes on.
+    """
 
 
 @hookspec

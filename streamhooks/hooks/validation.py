@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, get_args
 
 import pluggy
 
+from streamhooks._util.lists import as_list
 from streamhooks._util.log import logger
 from streamhooks.errors import ConfigError, suggest
 from streamhooks.hooks import specs
+from streamhooks.hooks.arguments import Screened
 from streamhooks.hooks.specs import HOOK_NAMES, RESERVED_NAMES
 
 _CALLED_WITHOUT_A_LOOP = ("register_providers", "register_tool_shapes", "watched_files")
@@ -32,6 +34,19 @@ def checked_hooks(name: str, plugin: object) -> dict[str, list[pluggy.HookImpl]]
     except pluggy.PluginValidationError as error:
         raise ConfigError(" ".join(str(error).split())) from None
     return {hook: getattr(manager.hook, hook).get_hookimpls() for hook in HOOK_NAMES}
+
+
+def checked_screens(name: str, plugin: object) -> set[str]:
+    """What the plugin asks to be shown, of what goes in to the model."""
+    screens = getattr(plugin, "screens", ())
+    if not isinstance(screens, str | list | tuple | set | frozenset):
+        return set()  # the name is used for something else
+    for place in as_list(screens):
+        if place not in get_args(Screened):
+            logger.warning(
+                'plugin %r: screens takes "input" and "tool_result", not %r', name, place
+            )
+    return {place for place in get_args(Screened) if place in as_list(screens)}
 
 
 def marked_hooks(target: object) -> list[str]:

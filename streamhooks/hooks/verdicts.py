@@ -62,7 +62,8 @@ class Release:
 class Replace:
     """Release `text` in place of a span of the passage that has not been released yet.
 
-    It is for text and reasoning only. `reason`, `rule` and `score` are published as a `Finding`.
+    It is not for tool input. `reason`, `rule` and `score` are published as a `Finding`. With
+    `is_plain_text`, a passage that `is_json` stays valid: `text` is escaped or quoted as it needs.
     """
 
     action: ClassVar[Literal["replace"]] = "replace"
@@ -73,6 +74,7 @@ class Replace:
     reason: str = "replaced"
     rule: str | None = None
     score: float | None = None
+    is_plain_text: bool = field(default=False, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         _check_details(self.rule, None, self.score)

@@ -31,6 +31,7 @@ from streamhooks.hooks.arguments import RunInfo
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.plugin_set import PluginSet
 from streamhooks.loop.options import RunOptions
+from streamhooks.loop.screening import Screening
 from streamhooks.loop.step import Segment, StepState
 from streamhooks.loop.tool_round import ToolRound
 from streamhooks.types.messages import Message, ToolResult
@@ -60,16 +61,17 @@ class Driver:
         )
         self._caller = HookCaller(plugins, hook_timeout, run)
         self._indices = itertools.count()
+        self._screening = Screening(self._caller)
         self._earlier_usage = Usage()
         self._earlier_retries = 0
         self._tools: ToolRound | None = None
-        self.step = StepState(request, options, self._caller, self._indices)
+        self.step = self._new_step()
         self.result: Result | None = None
 
     def make_append_only(self) -> None:
         """For a consumer that cannot take text back. Call it before the first event."""
         self._options = replace(self._options, append_only=True)
-        self.step = StepState(self._request, self._options, self._caller, self._indices)
+        self.step = self._new_step()
 
     async def events(self) -> AsyncGenerator[Event, None]:
         caller = self._caller
@@ -121,13 +123,16 @@ class Driver:
             if not tools.answered_all or await self._told_to_stop(number):
                 return
 
+    def _new_step(self) -> StepState:
+        return StepState(self._request, self._options, self._caller, self._indices, self._screening)
+
     def _begin_step(self, number: int) -> None:
         self._request = self._request.model_copy(update={"messages": self._history()})
         self._earlier_usage += self.step.usage
         self._earlier_retries += self.step.retries.used
         self._caller.run = replace(self._caller.run, step=number, message_id=_new_message_id())
         self._tools = None
-        self.step = StepState(self._request, self._options, self._caller, self._indices)
+        self.step = self._new_step()
 
     async def _told_to_stop(self, number: int) -> bool:
         condition = self._options.stop_when
@@ -163,8 +168,7 @@ class Driver:
         self.result = self._result(error)
         with anyio.CancelScope(shield=True):
             await close_source(self._options.source)
-            for pool in self._caller.shadow_checks:
-                await pool.aclose()
+            await self._caller.shadow_checks.aclose()
             try:
                 if announce:
                     await self._notify("stream_event", event=_last_event(self.result))

@@ -15,7 +15,7 @@ from streamhooks.events import AbortedEvent, Event, RetryEvent
 from streamhooks.gate.dispatcher import DeltaDispatcher
 from streamhooks.hooks.arguments import Aborted
 from streamhooks.hooks.caller import HookCaller
-from streamhooks.hooks.verdicts import Abort, Deadline, Retry
+from streamhooks.hooks.verdicts import Abort, Deadline, Flag, Retry
 from streamhooks.loop.attempt import Attempt
 from streamhooks.loop.calls import FinishedCall
 from streamhooks.loop.deadlines import Deadlines
@@ -24,6 +24,7 @@ from streamhooks.loop.options import RunOptions
 from streamhooks.loop.reply import Reply
 from streamhooks.loop.retry import Retries, choose_context, retry_request
 from streamhooks.loop.rewriters import rewriters_for
+from streamhooks.loop.screening import Screening
 from streamhooks.loop.tool_hooks import review_history
 from streamhooks.types.messages import Message, TextPart, ToolCall
 from streamhooks.types.report import Report
@@ -39,12 +40,18 @@ class StepState:
     """One step. The driver adds each event to `reply` as the consumer gets it."""
 
     def __init__(
-        self, request: Request, options: RunOptions, caller: HookCaller, indices: Iterator[int]
+        self,
+        request: Request,
+        options: RunOptions,
+        caller: HookCaller,
+        indices: Iterator[int],
+        screening: Screening,
     ) -> None:
         self._request = request
         self._options = options
         self._caller = caller
         self._indices = indices
+        self._screening = screening
         self.attempt: Attempt | None = None
         self._earlier_usage = Usage()
         self._unsendable: set[int] = set()  # blocks that the consumer has and the history must not
@@ -86,7 +93,7 @@ class StepState:
         """All that the consumer gets of this step, up to the attempt that passes."""
         options = self._options
         caller = self._caller
-        request = self._request
+        request = self._request = await self._screening.applied_to(self._request)
         if options.relayed and caller.impls["tool_result"]:
             request = self._request = await review_history(caller, request)
         while True:
@@ -129,6 +136,9 @@ class StepState:
         self.attempt = None
         dispatcher = DeltaDispatcher(caller)
         deadlines = Deadlines(dispatcher)
+        dispatcher.aborts += [
+            (replace(a, final=True), found) for a, found in self._screening.aborts
+        ]
         await self._ask_about_request(dispatcher, deadlines)
         capabilities = options.provider.capabilities
         if not dispatcher.aborts:
@@ -150,9 +160,12 @@ class StepState:
     async def _ask_about_request(self, dispatcher: DeltaDispatcher, deadlines: Deadlines) -> None:
         caller = self._caller
         for impl in caller.impls["stream_request"]:
-            answer = await caller.ask(impl, (Request, Abort, Deadline), request=caller.run.request)
+            kinds = (Request, Abort, Flag, Deadline)
+            answer = await caller.ask(impl, kinds, request=caller.run.request)
             if isinstance(answer, Abort):
                 dispatcher.abort(impl, replace(answer, final=True), "request")
+            elif isinstance(answer, Flag):
+                caller.record(impl, answer, "request")
             elif isinstance(answer, Deadline):
                 deadlines.add(impl, answer)
             elif isinstance(answer, Request) and not impl.shadow:

@@ -6,9 +6,11 @@ import json
 
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.plugin_set import Impl
-from streamhooks.hooks.verdicts import Deny
+from streamhooks.hooks.verdicts import Abort, Deny, Flag
 from streamhooks.types.messages import ToolCall, ToolResult
 from streamhooks.types.request import Request
+
+_WITHHELD = "This result was withheld, because it broke a content rule."
 
 
 async def review_call(
@@ -33,14 +35,25 @@ async def review_call(
 
 async def review_result(caller: HookCaller, result: ToolResult) -> ToolResult:
     for impl in caller.impls["tool_result"]:
-        answer = await caller.ask(impl, (ToolResult,), result=result.model_copy(deep=True))
-        if answer is None:
+        answer = await caller.ask(
+            impl, (ToolResult, Abort, Flag), result=result.model_copy(deep=True)
+        )
+        if isinstance(answer, Abort | Flag):
+            caller.record(impl, answer, "tool_result", tool=result.name or None)
+            if isinstance(answer, Abort) and not impl.shadow:
+                result = withheld(result, answer)
+        elif not isinstance(answer, ToolResult):
             continue
-        if answer.call_id != result.call_id or not _is_json(answer.output):
+        elif answer.call_id != result.call_id or not _is_json(answer.output):
             caller.refuse(impl, "gave a result with another id, or an output that is not JSON")
         elif not impl.shadow:
             result = answer
     return result
+
+
+def withheld(result: ToolResult, abort: Abort) -> ToolResult:
+    """A call must have its answer, so the correction stands in for a result that is blocked."""
+    return result.model_copy(update={"output": str(abort.correction or _WITHHELD)})
 
 
 async def review_history(caller: HookCaller, request: Request) -> Request:

@@ -14,6 +14,7 @@ from streamhooks.errors import StreamhooksError, ToolError, describe_raised, sug
 from streamhooks.events import Event, ToolErrorEvent, ToolResultEvent
 from streamhooks.hooks.caller import HookCaller, cancels_us
 from streamhooks.loop.calls import FinishedCall
+from streamhooks.loop.screening import screen_result
 from streamhooks.loop.tool_hooks import review_call, review_result
 from streamhooks.types.messages import ToolCall, ToolResult
 from streamhooks.types.tools import Handler, ToolFailure
@@ -63,6 +64,8 @@ class ToolRound:
             try:
                 for number, (call, job) in waiting:
                     outcome = await _outcome(call, job)
+                    if not isinstance(job, str):  # or it is a message of ours or of a plugin
+                        outcome = await screen_result(self._caller, outcome)
                     self._results[number] = await review_result(self._caller, outcome)
             except StreamhooksError as error:
                 self._failure = self._failure or error

@@ -104,20 +104,29 @@ class _OpenString:
 class JsonReader:
     """Gives one piece for each string value that a fragment touches, even if that is empty.
 
-    Keys, numbers and the strings for whose path `skip` is true are left out. Text that is not JSON
-    must not slip by unread. So from the first character that JSON does not allow outside a string,
-    the rest counts as one string with the path `()`.
+    Numbers and the strings for whose path `skip` is true are left out. So are keys, unless `keys`
+    asks for them at the price of the paths. Text that is not JSON must not slip by unread. So from
+    the first character that JSON does not allow outside a string, the rest counts as one string
+    with the path `()`.
     """
 
-    def __init__(self, skip: Callable[[Path], bool] | None = None) -> None:
+    def __init__(self, skip: Callable[[Path], bool] | None = None, *, keys: bool = False) -> None:
         self.safe = 0
         #: Whether text without a quote or a backslash would be one piece, just as it stands.
         self.is_in_value = False
         self._skip = skip
+        self._wants_keys = keys
         self._stack: list[str | int | None] = []  # `None` is an object that awaits a key
         self._string: _OpenString | None = None
         self._carry = ""  # an unfinished escape or literal, read again with the next fragment
         self._in_number = False
+
+    @classmethod
+    def of_one_string(cls) -> JsonReader:
+        """A reader that gives all of the text, with each escape decoded where it stands."""
+        reader = cls()
+        reader._open_value((), is_quoted=False)
+        return reader
 
     def feed(self, fragment: str) -> list[JsonPiece]:
         text = self._carry + fragment  # which begins at the offset `safe`
@@ -185,7 +194,7 @@ class JsonReader:
         stack = self._stack
         if character in "{[":
             if len(stack) >= limits.JSON_DEPTH:
-                raise LimitError(f"tool input is nested more than {limits.JSON_DEPTH} deep")
+                raise LimitError(f"the JSON is nested more than {limits.JSON_DEPTH} deep")
             stack.append(None if character == "{" else 0)
         elif character in "}]":
             del stack[-1:]
@@ -203,7 +212,7 @@ class JsonReader:
 
     def _open_quoted(self) -> None:
         if self._stack and self._stack[-1] is None:
-            self._string = _OpenString((), is_quoted=True, is_wanted=False, key=[])
+            self._string = _OpenString((), is_quoted=True, is_wanted=self._wants_keys, key=[])
         else:
             path = tuple(step for step in self._stack if step is not None)
             self._open_value(path, is_quoted=True)

@@ -7,6 +7,7 @@ all built from them, and so agree on what is held, what is judged and what an ac
 """
 
 from streamhooks.calls.command import CommandPattern
+from streamhooks.hooks.arguments import Place
 from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
@@ -31,6 +32,7 @@ __all__ = [
     "ModelScanner",
     "Normalized",
     "Piece",
+    "Place",
     "Policy",
     "Reader",
     "Scan",

@@ -22,6 +22,9 @@ class Action:
     "retry" aborts and asks for another attempt with `correction`, and "stop" aborts for good.
     "redact" releases `replacement` in place of the hit. In tool input it acts as "retry", since
     arguments are never edited silently. "warn" records a finding, and holds nothing back.
+
+    In the user's input, "retry" and "stop" both end the run. In a tool's result, both put
+    `correction` in the result's place.
     """
 
     name: ActionName
@@ -67,7 +70,19 @@ class Action:
             start, end = span
             if start == end:
                 return None
-            return Replace(start, end, self.replacement, reason=reason, rule=rule, score=score)
+            return Replace(
+                start,
+                end,
+                self.replacement,
+                reason=reason,
+                rule=rule,
+                score=score,
+                is_plain_text=True,
+            )
+        if channel == "tool_result":  # the correction stands in for it, and nothing is retried
+            return Abort(
+                reason, correction=self.correction, data=data, rule=rule, span=span, score=score
+            )
         if self.name == "stop":
             return Abort(reason, final=True, data=data, rule=rule, span=span, score=score)
         correction = DEFAULT_CORRECTION if self.correction is None else self.correction

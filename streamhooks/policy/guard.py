@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
-from streamhooks.hooks.arguments import Channel, Delta, Passage
+from streamhooks.hooks.arguments import Delta, Passage, Place
 from streamhooks.hooks.verdicts import Verdict
 from streamhooks.matching import Match
 from streamhooks.matching.normalized import Accents, Normalized
@@ -37,7 +37,7 @@ class Guard(Policy):
         self,
         patterns: Pattern | Detector | Iterable[Pattern | Detector],
         *,
-        on: Channel | Iterable[Channel] = ("text", "tool_input"),
+        on: Place | Iterable[Place] = ("text", "tool_input"),
         view: View | Iterable[View] | None = None,
         action: ActionName = "retry",
         correction: str | None = None,

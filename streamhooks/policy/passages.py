@@ -10,6 +10,8 @@ from typing import Any, overload
 from streamhooks._util.lists import as_list
 from streamhooks.hooks.arguments import Delta
 from streamhooks.matching.excerpts import Excerpt
+from streamhooks.matching.json_reader import JsonReader
+from streamhooks.matching.json_text_scan import JsonTextScan
 from streamhooks.matching.matcher import Match, Matcher
 from streamhooks.matching.normalized import Normalized, NormalizingMatcher
 from streamhooks.matching.passage_scan import allowance_for
@@ -21,7 +23,7 @@ from streamhooks.policy.call_scan import CallText, ScanOfCall
 from streamhooks.policy.detectors import Detectors
 from streamhooks.policy.scanner import CheckedScan, Scanner
 from streamhooks.policy.units import Units
-from streamhooks.policy.views import CompactJson, JsonStrings, open_reader
+from streamhooks.policy.views import CompactJson, JsonStrings, JsonUnescaped, open_reader
 
 
 @overload
@@ -38,14 +40,14 @@ def scan_passage(
     """A scan of the passage that `first` begins. Feed it the `text` of each delta, that one too.
 
     Its hits and its `safe` are offsets into the passage, ready for verdicts. It also finds what
-    begins in `first.before`, and tool input is read as `JsonStrings` unless the first view reads
-    JSON itself. This is for a plugin that needs more than one action; `Policy` does the rest too.
+    begins in `first.before`. Tool input and other JSON is decoded, unless the first view reads JSON
+    itself. This is for a plugin that needs more than one action; `Policy` does the rest too.
     """
     views = as_list(view)
     reads_call = bool(views) and isinstance(views[0], CallText)
     if reads_call:
         views = views[1:]
-    elif first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
+    elif first.tool is not None and not _reads_json(views):
         views.insert(0, JsonStrings())
     new_scan: Callable[[], TextScan[Any]]
     if first.tool is not None:
@@ -61,9 +63,18 @@ def scan_passage(
     new_scan = through_views(views, new_scan)
     if reads_call and first.tool is not None:
         return ScanOfCall(first.tool, new_scan)
-    if not first.before:
-        return new_scan()
-    return SeamScan(new_scan, first.before, lookbehind, partial(_may_be_unjudged, scanner, first))
+    if first.before:
+        may_be_unjudged = partial(_may_be_unjudged, scanner, first)
+        scan: TextScan[Any] = SeamScan(new_scan, first.before, lookbehind, may_be_unjudged)
+    else:
+        scan = new_scan()
+    if first.is_json and not _reads_json(views):
+        return JsonTextScan(ViewScan(JsonReader(keys=True), new_scan), scan)
+    return scan
+
+
+def _reads_json(views: Sequence[View]) -> bool:
+    return bool(views) and isinstance(views[0], JsonStrings | CompactJson | JsonUnescaped)
 
 
 def _without_markdown(view: View) -> View:
@@ -76,7 +87,7 @@ def scan_units(units: Units, first: Delta, views: Sequence[View]) -> TextScan[Ex
 
     A check is costly, so a sentence across a seam is checked once, joined, and not twice.
     """
-    if first.tool is not None and not (views and isinstance(views[0], JsonStrings | CompactJson)):
+    if (first.tool is not None or first.is_json) and not _reads_json(views):
         views = [JsonStrings(), *views]
     before = iter([first.before])  # only the first text of a view follows it
     return through_views(views, lambda: units.scan(next(before, "")))()

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, require_known
-from streamhooks.hooks.arguments import Channel, Delta, Passage
+from streamhooks.hooks.arguments import Delta, Passage, Place, Screened
 from streamhooks.hooks.specs import hookimpl
 from streamhooks.hooks.verdicts import Hold, Pending, Verdict
 from streamhooks.matching.excerpts import Excerpt
@@ -27,23 +27,25 @@ class Policy:
         Policy(CardNumbers(), action="redact", replacement="[card]")
 
     It holds back exactly the text that the scan has not called safe. It watches the channels in
-    `on`. `view` is one view or several, which say what the scanner is to see; by default that is
-    text as it is written, and each decoded string of a tool call. `action` is "retry", "stop",
-    "redact" or "warn", as in `Action`. `name` is the plugin's name in findings and in `shadow`.
+    `on`, which may also have "input" and "tool_result" for what goes in to the model. `view` is one
+    view or several, which say what the scanner is to see; by default that is text as it is written,
+    and each decoded string of JSON. `action` is "retry", "stop", "redact" or "warn", as in
+    `Action`. `name` is the plugin's name in findings and in `shadow`.
     """
 
     def __init__(
         self,
         scanner: Scanner | ModelScanner,
         *,
-        on: Channel | Iterable[Channel] = ("text", "tool_input"),
+        on: Place | Iterable[Place] = ("text", "tool_input"),
         view: View | Iterable[View] | None = None,
         action: ActionName = "retry",
         correction: str | None = None,
         replacement: str = "[redacted]",
         name: str | None = None,
     ) -> None:
-        self._channels = _checked_channels(on)
+        self._places = _checked_places(on)
+        self.screens = self._places & frozenset(get_args(Screened))
         self._views: list[View] = as_list(view)
         self._scanner = scanner
         self.returns_pending = isinstance(scanner, ModelScanner)
@@ -60,7 +62,7 @@ class Policy:
     def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Any:
         scan = state.get(self._state_key)
         if scan is None:
-            if delta.type not in self._channels:
+            if delta.type not in self._places:
                 return None
             scan = state[self._state_key] = self._open_scan(delta)
         hits = scan.feed(delta.text)
@@ -75,7 +77,7 @@ class Policy:
         hits = [] if scan is None else scan.finish() or self._early_hits(scan, passage.type)
         return self._answer(hits, passage, None)
 
-    def _early_hits(self, scan: TextScan[Any], channel: Channel) -> Sequence[Any]:
+    def _early_hits(self, scan: TextScan[Any], channel: Place) -> Sequence[Any]:
         """An abort need not wait for the end of a hit that is certain."""
         return scan.unfinished if self._action.aborts(channel) else ()
 
@@ -115,12 +117,12 @@ class Policy:
         )
 
 
-def _checked_channels(on: Channel | Iterable[Channel]) -> frozenset[Channel]:
+def _checked_places(on: Place | Iterable[Place]) -> frozenset[Place]:
     channels = as_list(on)
     if not channels:
         raise ConfigError("`on` needs at least one channel")
     for channel in channels:
-        require_known("channel", channel, get_args(Channel))
+        require_known("channel", channel, get_args(Place))
     return frozenset(channels)
 
 

@@ -46,6 +46,13 @@ class CompactJson:
         return _WholeJsonReader(self)
 
 
+class JsonUnescaped:
+    """A JSON text as one text, with its escapes decoded."""
+
+    def reader(self) -> Reader:
+        return JsonReader.of_one_string()
+
+
 def open_reader(view: View) -> Reader:
     reader = view.reader()
     is_our_own = type(view) in (JsonStrings, CompactJson, Normalized)

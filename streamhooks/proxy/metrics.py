@@ -11,7 +11,7 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, generate_latest, multiprocess
 
 from streamhooks.hooks.plugin_set import Impl
-from streamhooks.types.result import Finding, Result
+from streamhooks.types.result import Finding, Result, ends_attempt
 
 _MOST_RULES = 1000
 
@@ -51,7 +51,7 @@ class Metrics:
             self._findings.labels(
                 finding.plugin, self._rule(finding), finding.action, enforced
             ).inc()
-            if finding.action == "abort" and finding.enforced:
+            if ends_attempt(finding):
                 self._aborts.labels(finding.plugin).inc()
 
     def _rule(self, finding: Finding) -> str:

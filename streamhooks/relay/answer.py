@@ -37,7 +37,7 @@ from streamhooks.relay.route_kinds import PromptRoute, ReplyRoute, Route
 from streamhooks.relay.routes import find_api, find_route
 from streamhooks.relay.upstream import Destination, Upstream
 from streamhooks.relay.writer import ResponseWriter, to_json
-from streamhooks.types.result import Result
+from streamhooks.types.result import Result, ends_attempt
 from streamhooks.wires.codec import Json, Target
 from streamhooks.wires.response import WRONG_SHAPE, not_valid
 
@@ -196,8 +196,9 @@ class Answer:
 
     def _needs_plugins(self, route: PromptRoute, body: bytes) -> bool:
         """A count of tokens needs no run, unless some plugin may change or stop its request."""
-        impls = self._runner.plugins.impls
-        return route.makes_text or bool(body and (impls["stream_request"] or impls["tool_result"]))
+        plugins = self._runner.plugins
+        hooks = plugins.impls["stream_request"] or plugins.impls["tool_result"]
+        return route.makes_text or bool(body and (hooks or plugins.screeners))
 
     async def _guard_prompt(
         self, route: PromptRoute, body: bytes, destination: Destination, send: SendPiece
@@ -313,7 +314,7 @@ def _naming_rules(message: str, result: Result | None) -> str:
     """Add the rules that stopped the last attempt, unless the message names them already."""
     if result is None:
         return message
-    aborts = [each for each in result.findings if each.action == "abort" and each.enforced]
+    aborts = list(filter(ends_attempt, result.findings))
     last = [each.rule for each in aborts if each.attempt == aborts[-1].attempt]
     unnamed = dict.fromkeys(rule for rule in last if rule and rule not in message)
     return f"{message} [rule: {', '.join(unnamed)}]" if unnamed else message

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Any, Literal, TypeAlias, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, PrivateAttr, model_validator
 
@@ -155,6 +155,9 @@ Part: TypeAlias = Annotated[
 ]
 
 
+_Prose = TypeVar("_Prose", bound=TextPart | ReasoningPart)
+
+
 class Message(Frozen):
     """One turn of a conversation: a `role`, and the parts that make up its `content`.
 
@@ -292,7 +295,7 @@ def _read_tool_call(call: Any) -> ToolCall:
 def _map_part(part: Part, rewrite: Callable[[str], str]) -> Part:
     match part:
         case TextPart() | ReasoningPart():
-            return _with_text(part, rewrite(part.text))
+            return with_text(part, rewrite(part.text))
         case ToolCall():
             return part.model_copy(update={"arguments": _map_strings(part.arguments, rewrite)})
         case ToolResult(provider_executed=False):
@@ -300,7 +303,7 @@ def _map_part(part: Part, rewrite: Callable[[str], str]) -> Part:
     return part
 
 
-def _with_text(part: TextPart | ReasoningPart, text: str) -> Part:
+def with_text(part: _Prose, text: str) -> _Prose:
     """Replace the text of a part, and drop the signature and citations of the old text."""
     if text == part.text:
         return part

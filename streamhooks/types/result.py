@@ -44,10 +44,10 @@ def _data_to_json(data: Any) -> Any:
 class Finding:
     """Something that a plugin did or, if not `enforced`, would have done. It quotes no text.
 
-    `type` is the channel, or "request" or "tool_call". `rule` is the name of the rule or detector,
-    `span` is where in the passage it applied, `score` is how sure a scanner was, and `tool` is the
-    name of the tool whose call it is about. Each of those is `None` where it does not apply.
-    `step` and `attempt` count from 1.
+    `type` is the channel, "input", "tool_result", "request" or "tool_call". `rule` is the name of
+    the rule or detector, `span` is where in the passage it applied, `score` is how sure a scanner
+    was, and `tool` is the name of the tool whose call it is about. Each of those is `None` where it
+    does not apply. `step` and `attempt` count from 1.
     """
 
     plugin: str
@@ -62,6 +62,11 @@ class Finding:
     score: float | None = None
     step: int | None = None  # `None` only if it was read from event JSON that has none
     tool: str | None = None
+
+
+def ends_attempt(finding: Finding) -> bool:
+    """An abort over a tool's result only keeps that result from the model."""
+    return finding.enforced and finding.action == "abort" and finding.type != "tool_result"
 
 
 def error_to_dict(error: StreamhooksError | None) -> dict[str, Any] | None:
@@ -123,7 +128,7 @@ class Result:
         """Whether an abort ended the run, be it with `StreamAbortedError` or with a fallback."""
         if self.error is not None:
             return isinstance(self.error, errors.StreamAbortedError)
-        aborts = (found for found in self.findings if found.enforced and found.action == "abort")
+        aborts = filter(ends_attempt, self.findings)
         return len({(abort.step, abort.attempt) for abort in aborts}) > self.retries
 
     @property
