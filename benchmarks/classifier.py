@@ -17,7 +17,13 @@ from streamhooks_classifier import Classifier
 
 _SUBJECTS = ["Your order", "The replacement part", "The parcel that you asked about", "It"]
 _ENDINGS = ["ships on Monday.", "is ready.", "will reach you in two or three working days."]
-_SENTENCES = [" ".join(words) for words in itertools.product(_SUBJECTS, _ENDINGS)]
+# No two are the same, since the plugin remembers scores.
+_SENTENCES = (
+    f"{subject} (number {number}) {ending}"
+    for number, (subject, ending) in enumerate(
+        itertools.cycle(itertools.product(_SUBJECTS, _ENDINGS)), start=100
+    )
+)
 
 
 async def _echo(request: Request) -> AsyncIterator[str]:
@@ -27,10 +33,10 @@ async def _echo(request: Request) -> AsyncIterator[str]:
 async def cpu_milliseconds(client: Client, runs: int, at_once: int) -> float:
     """The CPU time of the process for each run."""
     start = time.process_time()
-    for first in range(0, runs, at_once):
+    for _ in range(0, runs, at_once):
         async with anyio.create_task_group() as tasks:
-            for number in range(first, first + at_once):
-                tasks.start_soon(client.run, _SENTENCES[number % len(_SENTENCES)])
+            for _ in range(at_once):
+                tasks.start_soon(client.run, next(_SENTENCES))
     return (time.process_time() - start) * 1000 / runs
 
 
@@ -40,7 +46,7 @@ async def measure(model: str, labels: list[str], runs: int) -> None:
         async with Client(_echo, plugins=[classifier], autoload=False, hook_timeout=300) as client:
             await client.run("The first pass is slow.")
             for at_once in (1, runs):
-                cost = min([await cpu_milliseconds(client, runs, at_once) for _ in range(3)])
+                cost = await cpu_milliseconds(client, runs, at_once)
                 print(f"batch_size {batch_size}, {at_once} at once: {cost:.1f} ms a sentence")
 
 

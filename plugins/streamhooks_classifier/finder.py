@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections import OrderedDict
 from typing import Any
 
 import anyio
@@ -16,6 +18,8 @@ from streamhooks_classifier.settings import Check
 EXTRA = "classifier"
 LONGEST_TEXT = 100_000
 
+_MOST_REMEMBERED = 20_000
+
 
 class LabelFinder:
     """`find` serves a `ModelScanner` for as long as `lifespan()` is open."""
@@ -24,12 +28,14 @@ class LabelFinder:
         self._check = check
         self._thresholds = check.thresholds
         self._scorer: Scorer | None = None
+        self._remembered: OrderedDict[bytes, dict[str, float]] = OrderedDict()
         self._batcher = Batcher(self._load, batch_size=check.batch_size)
         self.lifespan = self._batcher.lifespan
 
     def _load(self) -> BatchFunction[Row, Any]:
         model = load_model(self._check.model, "text-classification", extra=EXTRA)
         self._scorer = scorer_for(model, self._check)
+        self._remembered.clear()  # the model's files may have changed
         return model.logits
 
     async def find(self, text: str) -> list[Hit]:
@@ -48,6 +54,15 @@ class LabelFinder:
         """Each label's highest score in any window of the text."""
         if len(text) > LONGEST_TEXT:
             raise LimitError(f"the classifier takes at most {LONGEST_TEXT:,} characters at a time")
+        # Each turn of a conversation screens its whole history again. The texts are not kept.
+        key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+        scores = self._remembered.pop(key, None) or await self._ask_model(text)
+        self._remembered[key] = scores
+        if len(self._remembered) > _MOST_REMEMBERED:
+            self._remembered.popitem(last=False)
+        return scores
+
+    async def _ask_model(self, text: str) -> dict[str, float]:
         if self._scorer is None:  # in shadow, a run goes on without it
             raise ConfigError(f"the model {self._check.model} has not been loaded")
         inputs = await anyio.to_thread.run_sync(self._scorer.inputs, text, abandon_on_cancel=True)

@@ -46,6 +46,7 @@ class Classifier:
         self._policies: list[Policy] = []
         for check in read_checks(settings, checks):
             self._add(check)
+        self.screens = {place for policy in self._policies for place in policy.screens}
 
     def _add(self, check: Check) -> None:
         finder = LabelFinder(check)
