@@ -4,12 +4,16 @@ In every API the history is a list of *entries*, such as messages, and an entry 
 as a text or a call. Each block is read into one of our parts, which remembers its *place*: the
 number of its entry, and its position there. So whatever the plugins leave alone goes upstream as it
 came, fields that we do not know included, wherever they move it.
+
+The system prompt is `Request.system` in every API. It is made of the field beside the history, if
+there is one, and of the system messages that open the history. Later ones stay messages.
 """
 
 from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -18,6 +22,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from streamhooks.errors import ConfigError
 from streamhooks.relay.failures import Refusal, malformed
+from streamhooks.relay.system_prompt import joined, taken_apart
 from streamhooks.relay.unread_blocks import text_in, with_text_in
 from streamhooks.types.messages import PLACE, Message, Part, TextPart, ToolCall, compact_json
 from streamhooks.types.request import Request
@@ -46,6 +51,14 @@ class ReadBlock(NamedTuple):
     raw: Json
     part: Part | None
     is_stand_in: bool = False
+
+
+class _SystemText(NamedTuple):
+    """A piece of the system prompt. `place` is `None` for the string beside the history."""
+
+    place: _Place | None
+    text: str
+    raw: Json
 
 
 @dataclass(slots=True)
@@ -78,6 +91,8 @@ class RequestAdapter(ABC):
             self._entries = self._without_unsigned(given)
             self.is_as_sent = self._entries == given
             self._blocks = [list(self._read_entry(entry)) for entry in self._entries]
+            self._system_entries = list(self._find_system_entries())
+            self._system_texts = list(self._read_system_texts())
             self._tools = [(raw, self._read_tool(raw)) for raw in self._tool_entries()]
             self._parts: dict[_Place, Part] = {}
             self.request = self._read_request()
@@ -149,15 +164,33 @@ class RequestAdapter(ABC):
     def _read_request(self) -> Request:
         return Request.model_construct(
             messages=tuple(self._read_messages()),
-            system=self._system_prompt(),
+            system=joined([each.text for each in self._system_texts]) or self._system_prompt(),
             tools=tuple(tool for _, tool in self._tools if tool),
             hidden_tools=self._hidden_tools(),
             **self._read_settings(),
         )
 
+    def _find_system_entries(self) -> Iterator[int]:
+        """Yield the numbers of the system messages before the conversation that hold only text."""
+        for number, blocks in enumerate(self._blocks):
+            if _declares_tools(self._entries[number]):
+                continue
+            if blocks[0].role != "system":
+                return
+            if all(isinstance(block.part, TextPart) and not block.is_stand_in for block in blocks):
+                yield number
+
+    def _read_system_texts(self) -> Iterator[_SystemText]:
+        if text := self._system_prompt():
+            yield _SystemText(None, text, {})
+        for number in self._system_entries:
+            for position, block in enumerate(self._blocks[number]):
+                if isinstance(block.part, TextPart) and block.part.text:
+                    yield _SystemText((number, position), block.part.text, block.raw)
+
     def _hidden_tools(self) -> tuple[str, ...] | None:
         """Return `None` if tools may also be declared in the history or in a stored prompt."""
-        in_history = any(entry.get("type") == "additional_tools" for entry in self._entries)
+        in_history = any(map(_declares_tools, self._entries))
         if in_history or self.body.get("prompt"):
             return None
         hidden = (raw for raw, tool in self._tools if tool is None)
@@ -166,7 +199,10 @@ class RequestAdapter(ABC):
     def _read_messages(self) -> list[Message]:
         # Neighbouring parts with the same key make one message.
         keyed_parts = []
+        system_entries = set(self._system_entries)
         for number, blocks in enumerate(self._blocks):
+            if number in system_entries:
+                continue
             for position, block in enumerate(blocks):
                 part = self._placed_part(block, (number, position))
                 # One turn of the assistant may be several entries.
@@ -201,8 +237,9 @@ class RequestAdapter(ABC):
 
     def body_for(self, request: Request) -> Json:
         """Return the client's body, changed where `request` differs from the one that was read."""
-        entries = self._write_messages(request.messages)
-        body = self.body | self._write_history(request.system, entries)
+        system, system_drafts = self._draft_system(request.system)
+        drafts = _with_system(system_drafts, self._draft_entries(request.messages))
+        body = self.body | self._write_history(system, self._write_drafts(drafts))
         body |= self._setting_fields(self._changed_settings(request))
         if request.tools != self.request.tools:
             body |= self._tool_fields(self._write_tools(request.tools))
@@ -232,9 +269,26 @@ class RequestAdapter(ABC):
             written.append(raw if tool == old_tool else self._write_tool(tool, raw))
         return written
 
-    def _write_messages(self, messages: Sequence[Message]) -> list[Json]:
+    def _draft_system(self, system: str | None) -> tuple[str | None, list[_EntryDraft]]:
+        """Return the string that goes beside the history, and the entries that open it."""
+        drafts = {number: _EntryDraft(number, "system") for number in self._system_entries}
+        if system == self.request.system:
+            for number, draft in drafts.items():
+                draft.blocks = [block.raw for block in self._blocks[number]]
+            return self._system_prompt(), list(drafts.values())
+        if not self._system_texts:
+            return system, []
+        beside = None
+        for place, text, raw in _changed_system(system or "", self._system_texts):
+            if place is None:
+                beside = text
+            elif block := self._write_block(TextPart(text=text), "system", raw):
+                drafts[place[0]].blocks.append(block)
+        return beside, list(drafts.values())
+
+    def _write_drafts(self, drafts: list[_EntryDraft]) -> list[Json]:
         entries = []
-        for draft in self._draft_entries(messages):
+        for draft in drafts:
             old = {} if draft.number is None else self._entries[draft.number]
             if self._is_unchanged(draft):
                 entries.append(old)
@@ -322,6 +376,33 @@ class RequestAdapter(ABC):
         if asks_for_json(self.body):
             features.append("structured output")
         return features
+
+
+def _declares_tools(entry: Json) -> bool:
+    return entry.get("type") == "additional_tools"
+
+
+def _changed_system(system: str, old: Sequence[_SystemText]) -> Iterator[_SystemText]:
+    """Give each piece of a changed system prompt the place and the fields of those it replaces."""
+    for text, numbers in taken_apart(system, [each.text for each in old]):
+        replaced = [old[number] for number in numbers]
+        if same := next((each for each in replaced if each.text == text), None):
+            yield same
+        elif text.strip():  # a provider may refuse a block without text
+            fields = {key: value for each in replaced for key, value in each.raw.items()}
+            yield _SystemText(replaced[0].place, text, fields)
+
+
+def _with_system(system: list[_EntryDraft], others: list[_EntryDraft]) -> list[_EntryDraft]:
+    """Put the system prompt first, but after any entry that the client had before it."""
+    waiting = deque(others)
+    drafts = []
+    for draft in system:
+        assert draft.number is not None
+        while waiting and waiting[0].number is not None and waiting[0].number < draft.number:
+            drafts.append(waiting.popleft())
+        drafts.append(draft)
+    return [*drafts, *waiting]
 
 
 def arguments_of(text: object) -> Json | None:
