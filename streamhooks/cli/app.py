@@ -16,9 +16,21 @@ import typer
 
 from streamhooks import limits
 from streamhooks._util.files import read_bytes
+from streamhooks.cli.check_command import check
 from streamhooks.cli.display import show_json, show_text
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
 from streamhooks.cli.listing import list_plugins
+from streamhooks.cli.options import (
+    ClosingTagOption,
+    FallbackOption,
+    JsonOption,
+    PluginOption,
+    RewindOption,
+    RulesOption,
+    ShadowOption,
+    SystemOption,
+    WireOption,
+)
 from streamhooks.cli.scaffold import write_project
 from streamhooks.cli.terminal import one_line
 from streamhooks.client.async_client import Client, with_provider
@@ -26,12 +38,10 @@ from streamhooks.client.keywords import RunSettings
 from streamhooks.errors import ConfigError, StreamAbortedError, StreamhooksError
 from streamhooks.events import Event
 from streamhooks.hooks.plugin_files import plugins_for
-from streamhooks.loop.options import Rewind
 from streamhooks.loop.run import Run
 from streamhooks.providers.captured import CapturedResponse, as_capture
 from streamhooks.providers.local import DEFAULT_MODEL, LocalProvider
 from streamhooks.providers.recording import Recorder, Recording, is_recording, open_for_recording
-from streamhooks.wires import WIRE_NAMES
 
 app = typer.Typer(
     add_completion=False,
@@ -39,34 +49,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-
-RulesOption = Annotated[
-    list[str] | None,
-    typer.Option("--rules", "-r", metavar="PATH", help="A rule file or a folder. Repeatable."),
-]
-PluginOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--plugin", "-p", metavar="PLUGIN", help="An installed name or a .py file. Repeatable."
-    ),
-]
-ShadowOption = Annotated[
-    list[str] | None,
-    typer.Option(metavar="NAME", help="A plugin or rule to record, not enforce. Repeatable."),
-]
-WireOption = Annotated[
-    str | None, typer.Option(help=f"The format of a response's body: {', '.join(WIRE_NAMES)}.")
-]
-RewindOption = Annotated[
-    Rewind, typer.Option(help="How much text waits, so that a retry can start from a boundary.")
-]
-FallbackOption = Annotated[
-    str | None, typer.Option(metavar="TEXT", help="End a blocked reply with this, not an error.")
-]
-ClosingTagOption = Annotated[
-    bool, typer.Option("--closing-think-tag", help="The model writes </think>, but no <think>.")
-]
-JsonOption = Annotated[bool, typer.Option("--json", help="Print one event a line.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -97,7 +79,7 @@ def run(
     rules: RulesOption = None,
     plugin: PluginOption = None,
     shadow: ShadowOption = None,
-    system: Annotated[str | None, typer.Option(help="A system prompt.")] = None,
+    system: SystemOption = None,
     max_tokens: Annotated[int | None, typer.Option(help="The limit for each attempt.")] = None,
     record: Annotated[
         Path | None,
@@ -175,22 +157,7 @@ def replay(
     )
 
 
-@app.command()
-def check(
-    files: Annotated[
-        list[Path] | None, typer.Argument(help="Text or recordings to try the rules on.")
-    ] = None,
-    rules: RulesOption = None,
-    wire: WireOption = None,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
-) -> None:
-    """Validate rules, run their examples, and count their matches in files.
-
-    Exits with 2 for a bad rule, 1 if an example failed, and 3 if a file would be blocked.
-    """
-    from streamhooks.cli.checking import check_rules  # imports the rules plugin
-
-    raise typer.Exit(check_rules(rules or [], files or [], wire, strict=strict))
+app.command()(check)
 
 
 @app.command()

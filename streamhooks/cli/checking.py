@@ -10,11 +10,12 @@ from typing import NamedTuple
 import anyio
 from pydantic import ValidationError
 
-from streamhooks._util.files import as_text, read_bytes
+from streamhooks._util.files import as_text, read_bytes, read_text_file
 from streamhooks._util.lists import as_list
+from streamhooks.calls.known_tools import BUILT_IN
 from streamhooks.cli.checking_gitleaks import check_gitleaks
 from streamhooks.cli.exit_codes import EXIT_BLOCKED, EXIT_CONFIG, EXIT_FAILED
-from streamhooks.cli.terminal import one_line
+from streamhooks.cli.terminal import one_line, pluralize
 from streamhooks.client.config import config_path, read_plugin_settings
 from streamhooks.errors import ConfigError, StreamhooksError, describe_invalid
 from streamhooks.hooks.discovery import build_plugin
@@ -23,9 +24,11 @@ from streamhooks.providers.protocol import Provider
 from streamhooks.providers.recording import Recording, is_recording
 from streamhooks.testing import ScriptedModel
 from streamhooks_rules import Rule, Rules
+from streamhooks_rules.front_matter import Line
 from streamhooks_rules.hookify import Unenforced
 from streamhooks_rules.loading import Found, put_in_shadow, survey
 from streamhooks_rules.trials import BuildPlugin, MatchFinder, failed_examples, unbounded_holds
+from streamhooks_rules.unused_scopes import mistyped_scopes
 
 
 class _Diagnostic(NamedTuple):
@@ -94,13 +97,20 @@ def _diagnose(found: Found, build: BuildPlugin) -> Iterator[_Diagnostic]:
     elif not found.enabled:
         yield _Diagnostic("skipped", found.origin, "it is not enabled")
     else:
-        for line, text in sorted([*found.warnings, *unbounded_holds(found)]):
+        for line, text in sorted([*found.warnings, *unbounded_holds(found), *_scope_slips(found)]):
             yield _Diagnostic("warning", f"{found.origin}:{line}", text)
         try:
             for line, text in failed_examples(found, build):
                 yield _Diagnostic("failed", f"{found.origin}:{line}", text)
         except ConfigError as error:
             yield _error_diagnostic(error)
+
+
+def _scope_slips(rule: Rule) -> Iterator[Line]:
+    # Only the file says whether a tool was named with `tool:`.
+    if rule.scope.tool_names - {None}:
+        document = read_text_file(rule.origin)
+        yield from mistyped_scopes(document, lambda tool: BUILT_IN.of(tool).is_declared)
 
 
 def _error_diagnostic(error: ConfigError) -> _Diagnostic:
@@ -113,9 +123,9 @@ def _error_diagnostic(error: ConfigError) -> _Diagnostic:
 def _print_summary(rules: list[Rule], tally: Counter[str]) -> None:
     examples = sum(len(rule.must_match + rule.must_pass) for rule in rules)
     print(
-        f"{_pluralize(len(rules), 'rule')} and {_pluralize(examples, 'example')}: "
-        f"{_pluralize(tally['error'], 'error')}, {tally['failed']} failed, "
-        f"{_pluralize(tally['warning'], 'warning')}"
+        f"{pluralize(len(rules), 'rule')} and {pluralize(examples, 'example')}: "
+        f"{pluralize(tally['error'], 'error')}, {tally['failed']} failed, "
+        f"{pluralize(tally['warning'], 'warning')}"
     )
 
 
@@ -161,7 +171,3 @@ def _responses(file: Path, data: bytes, wire: str | None) -> list[Provider] | No
             for response in Recording(file, data).responses
         ]
     return None if wire is None else [CapturedResponse(file, data, wire)]
-
-
-def _pluralize(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

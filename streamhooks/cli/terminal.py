@@ -1,4 +1,4 @@
-"""Makes untrusted text safe to print."""
+"""Makes untrusted text safe to print, and words what is printed."""
 
 import re
 
@@ -14,6 +14,10 @@ def printable(text: str) -> str:
 def one_line(text: str) -> str:
     """Collapse all white space to single spaces, and make the text printable."""
     return printable(" ".join(text.split()))
+
+
+def pluralize(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 class PrintableStream:

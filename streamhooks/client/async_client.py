@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import AsyncIterable, Collection, Iterable
+from collections.abc import AsyncIterable, Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 
@@ -223,6 +223,11 @@ def with_provider(client: Client, provider: Provider) -> Client:
     other = copy.copy(client)
     other._runner = replace(client._runner, provider=provider)
     return other
+
+
+def plugins_of(client: Client) -> Mapping[str, object]:
+    """The plugin objects by name, as they are before `shadow` is applied."""
+    return client._setup.selection.plugins
 
 
 def rebuildable_plugins(client: Client) -> Collection[str]:

@@ -125,6 +125,15 @@ class PluginSet:
         }
         return other
 
+    def only(self, plugin: str) -> PluginSet:
+        """The same set for runs to use, in which only this plugin's hooks are called."""
+        other = copy.copy(self)
+        other.impls = {
+            hook: tuple(impl for impl in impls if impl.plugin == plugin)
+            for hook, impls in self.impls.items()
+        }
+        return other
+
     # The hooks that are called outside any run.
 
     def register_providers(self, register: Callable[[str, ProviderFactory], None]) -> None:

@@ -130,3 +130,32 @@ def test_new_refuses_bad_names_and_overwrites_nothing(files, tmp_path):
     for name, cause in [("mine", "not an empty"), ("1st", "cannot name"), ("pii", "installed")]:
         assert_one_line(streamhooks("new", name), 2, cause)
     assert [path.name for path in tmp_path.rglob("*")] == ["mine", "notes"]
+
+
+def test_a_bare_scope_that_is_no_known_tool_is_warned_of(files):
+    files(
+        a="words: x\nscope: prompt",
+        b="words: x\nscope:\n  - text\n  - User\n  - lookup_order(*.py)",
+        c="words: x\nscope: input, tool_result, tool:prompt, Bash, write_file(*.py), read, tool",
+    )
+    code, out, _ = streamhooks("check", "-r", ".", "--strict")
+    taken = "is taken for the name of a tool;"
+    hint = f"{taken} did you mean input? For a tool, write"
+    assert (code, out.splitlines()[:-1]) == (
+        1,
+        [
+            f"a.md:3: warning: scope 'prompt' {hint} tool:prompt",
+            f"b.md:5: warning: scope 'user' {hint} tool:user",
+            f"b.md:6: warning: scope 'lookup_order' {taken} if it is one, write tool:lookup_order",
+        ],
+    )
+
+
+def test_the_names_in_the_setting_shadow_are_checked(files, tmp_path):
+    files(rivals="words: Acme", other="words: x")
+    (tmp_path / "reply.txt").write_text("Acme")
+    (tmp_path / "streamhooks.toml").write_text('[plugins.rules]\nshadow = ["rivals"]')
+    assert streamhooks("check", "-r", ".", "reply.txt")[0] == 0
+    (tmp_path / "streamhooks.toml").write_text('[plugins.rules]\nshadow = ["rival"]')
+    code, out, _ = streamhooks("check", "-r", ".")
+    assert (code, "did you mean 'rivals'?" in out) == (2, True)

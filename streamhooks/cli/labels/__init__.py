@@ -1,0 +1,1 @@
+"""`streamhooks check --labels`: scores a policy on labelled texts."""
