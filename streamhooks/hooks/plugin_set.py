@@ -132,6 +132,9 @@ class PluginSet:
             hook: tuple(impl for impl in impls if impl.plugin == plugin)
             for hook, impls in self.impls.items()
         }
+        other.screeners = {
+            place: {plugin} for place, names in self.screeners.items() if plugin in names
+        }
         return other
 
     # The hooks that are called outside any run.

@@ -103,6 +103,25 @@ def test_what_never_fired_is_named_and_can_be_tried_elsewhere(check):
     assert "never fired" not in out
 
 
+@pytest.mark.parametrize("place", ["input", "tool_result"])
+def test_policy_on_what_goes_in_needs_no_option(check, place):
+    write_rules(rivals=f"words: [Acme]\nscope: {place}\nshadow: true")
+    write_plugin(f"guard = Guard('refund', on='{place}')")
+    out = check([("Acme refund", 0)], "-r", "rules", "-p", "mine.py")[1]
+    assert f"row 2 (Guard on {place}, rivals on {place}): Acme refund" in out
+    out = check(ROWS, "-r", "rules", "--on", "text")[1]
+    assert "rivals (never fired)" in out
+
+
+def test_a_denied_call_counts(check):
+    write_plugin(
+        "@hookimpl\ndef tool_call(call):\n"
+        "    return Deny('no') if call.arguments.get('force') else None"
+    )
+    rows = [('{"force": true}', 1), ("force", 0)]
+    assert "1 caught, 0 missed, 0 false" in check(rows, "-p", "mine.py", "--on", "tool:push")[1]
+
+
 def test_a_plugin_that_sees_only_the_request_is_tried_there(check):
     write_plugin(
         "@hookimpl\ndef stream_request(request):\n"

@@ -41,6 +41,12 @@ async def test_a_named_rule_is_just_like_one_that_says_shadow(action):
         assert await seen(client) == expected
 
 
+async def test_a_named_rule_lets_the_input_through():
+    client = client_with(rules=rule("words: [Hi]\nscope: input\naction: stop"), shadow=["r"])
+    findings = (await client.run("Hi")).findings
+    assert [(finding.type, finding.enforced) for finding in findings] == [("input", False)]
+
+
 async def test_other_rules_and_other_clients_still_enforce():
     client = client_with(rules=[redacting("two"), redacting("four")])
     trial = client.with_options(shadow=["no-two"])

@@ -9,6 +9,7 @@ from typing import Any
 
 from streamhooks.calls.known_tools import BUILT_IN
 from streamhooks.errors import ProviderError, require_known
+from streamhooks.hooks.plugin_set import PluginSet
 from streamhooks.loop.options import RunOptions
 from streamhooks.testing import ScriptedModel, reasoning, tool_input
 from streamhooks.types.messages import Message, ToolCall, ToolResult, text_message
@@ -45,10 +46,9 @@ class Place:
         require_known("place for --on", name, _HOOKS)
         return cls(name)
 
-    @property
-    def hooks(self) -> tuple[str, ...]:
-        """A plugin that has none of these cannot see a text here."""
-        return _HOOKS["tool:NAME" if self.tool else self.name]
+    def is_seen_by(self, plugins: PluginSet) -> bool:
+        hooks = _HOOKS["tool:NAME" if self.tool else self.name]
+        return self.name in plugins.screeners or any(plugins.impls[hook] for hook in hooks)
 
     @property
     def is_in_reply(self) -> bool:

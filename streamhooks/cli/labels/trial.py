@@ -53,7 +53,7 @@ class Trial:
             (place, replace(runner_of(client), plugins=alone))
             for alone in map(self._plugins.only, plugins)
             for place in places
-            if any(alone.impls[hook] for hook in place.hooks)
+            if place.is_seen_by(alone)
         ]
         if not self._runs:
             names = " or ".join(place.name for place in places)
