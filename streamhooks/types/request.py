@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import Field, field_validator
 
 from streamhooks.types.messages import Frozen, Message
+from streamhooks.types.reply_format import reply_schema_in
 from streamhooks.types.tools import Tool, one_of_each_name
 
 
@@ -28,6 +29,7 @@ class Request(Frozen):
             while it samples should. They may be blocked text, so no dump or `repr` has them.
         hidden_tools: In a relayed request, the names of the tools that are no functions, and so are
             not in `tools`. It is `None` if they are not known. Changing it has no effect.
+        relayed_schema: Not for plugins: the `reply_schema` of the body of a relayed request.
         extra: Fields for the provider's own request, in the vendor's terms. Objects merge with
             ours, `tools` join ours, and `None` removes a field.
     """
@@ -45,6 +47,7 @@ class Request(Frozen):
     stop: tuple[str, ...] = ()
     avoid: tuple[str, ...] = Field(default=(), repr=False, exclude=True)
     hidden_tools: tuple[str, ...] | None = Field(default=None, repr=False, exclude=True)
+    relayed_schema: dict[str, Any] | None = Field(default=None, repr=False, exclude=True)
     extra: dict[str, Any] = {}
 
     @field_validator("stop", mode="before")
@@ -65,6 +68,16 @@ class Request(Frozen):
         if self.messages and self.messages[-1].role == "assistant":
             return self.messages[-1].text
         return None
+
+    @property
+    def reply_schema(self) -> dict[str, Any] | None:
+        """The schema that the reply was asked to fit, in a vendor's field like `response_format`.
+
+        It is `{}` if any JSON will do, and `None` if the reply need not be JSON. The schema is as
+        it was given, so Gemini's may be in that API's own dialect.
+        """
+        asked = reply_schema_in(self.extra)
+        return self.relayed_schema if asked is None else asked
 
     def to_dicts(self) -> list[dict[str, Any]]:
         """Return the system prompt and the messages as OpenAI-style dicts."""
