@@ -73,7 +73,6 @@ class Schema:
     @hookimpl
     def stream_request(self, run_state: State) -> None:
         run_state.pop("reply", None)
-        run_state["has_calls"] = False
 
     @hookimpl
     def stream_aborted(self, aborted: Aborted, run_state: State) -> None:
@@ -89,45 +88,33 @@ class Schema:
         check = state["check"] = self._check_for(delta, run.request, run_state)
         if check is None:
             return None
-        holds = delta.type == "text" and self._holds_reply(run.request)
-        return [check.feed(delta.text), Hold(0) if holds else None]
+        # A reply that was asked for as JSON is never resumed, and waits whole where it must.
+        holds = not delta.is_json if self._hold is None else self._hold
+        return [check.feed(delta.text), Hold(0) if holds and delta.type == "text" else None]
 
     @hookimpl
-    def stream_passage_end(
-        self, passage: Passage, state: State, run: RunInfo, run_state: State
-    ) -> Verdict | None:
-        if "check" not in state:  # the reply is empty
-            state["check"] = self._check_for(passage, run.request, run_state)
-        check: Check | None = state["check"]
+    def stream_passage_end(self, passage: Passage, state: State, run: RunInfo) -> Verdict | None:
+        check: Check | None = state.get("check")
         if check is None:
             return None
-        if passage.type == "text" and check.is_blank:
-            # Some models write a blank line before a call, and no hook is told that one follows.
-            may_call = bool(passage.text) and offered_tools(run) != set()
-            if may_call or run_state["has_calls"]:
-                return None
+        # Some models write a blank line before a call, and no hook is told whether one follows.
+        is_blank_line = passage.type == "text" and check.is_blank and passage.text
+        if is_blank_line and offered_tools(run) != set():
+            return None
         return check.finish()
 
-    def _check_for(
-        self, place: Delta | Passage, request: Request, run_state: State
-    ) -> Check | None:
-        if place.tool is not None:
-            run_state["has_calls"] = True
-        if place.type not in self._channels:
+    def _check_for(self, first: Delta, request: Request, run_state: State) -> Check | None:
+        if first.type not in self._channels:
             return None
-        if place.tool is not None:
-            declared = () if place.tool.provider_executed else request.tools
-            return self._checks.of_call(place.tool.name, declared)
+        if first.tool is not None:
+            declared = () if first.tool.provider_executed else request.tools
+            return self._checks.of_call(first.tool.name, declared)
         # All the text of a step is one document, also across a call or a resume.
         if "reply" not in run_state:
-            if place.before:
-                begun = run_state.get("prefill", "") + run_state["released"]
+            if first.before:
+                begun = run_state["prefill"] + run_state["released"]
             else:
                 begun = run_state["prefill"] = request.prefill or ""
             run_state["reply"] = self._checks.of_reply(request, begun)
         check: Check | None = run_state["reply"]
         return check
-
-    def _holds_reply(self, request: Request) -> bool:
-        # A reply that was asked for as JSON is never resumed, and waits whole where it must.
-        return request.reply_schema is None if self._hold is None else self._hold

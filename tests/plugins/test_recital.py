@@ -130,6 +130,12 @@ async def test_a_long_copy_is_one_redaction():
     assert len(seen.result.findings) == 1
 
 
+async def test_a_json_reply_is_decoded_and_stays_valid():
+    model, as_json = Script(list(json.dumps({"a": COPY}))), {"format": "json"}
+    seen = await play(model, Recital(words=8, action="redact"), system=PROMPT, extra=as_json)
+    assert json.loads(seen.result.text) == {"a": "[redacted]"}
+
+
 @pytest.mark.parametrize("gap", ["", " "])
 async def test_a_copy_across_a_tool_call(gap):
     rest = "above 50 euros. Don't mention the café"

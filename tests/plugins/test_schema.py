@@ -95,7 +95,8 @@ async def test_a_step_that_only_calls_tools(before, after):
     assert (seen.result.text, rules(seen)) == ("".join(GOOD), [])
 
 
-async def test_a_blank_reply():
+async def test_an_empty_reply():
+    assert rules(await play(Script([], GOOD), Schema(reply=ORDER), tools=[TOOL])) == ["empty"]
     assert rules(await play(Script([" \n"], GOOD), Schema(reply=ORDER))) == ["empty"]
 
 
