@@ -56,7 +56,7 @@ class Recital:
         self._words = words
         self._allow = _as_tuple(allow)
         self._tags = _as_tuple(allow_tags)
-        self._channels = _as_tuple(on)
+        self._channels = (on,) if isinstance(on, str) else tuple(on)
         self._action = Action(action, correction=correction, replacement=replacement)
         if not all(map(letters_of, self._allow)):
             raise ConfigError("each phrase in allow needs at least one word")
@@ -89,13 +89,13 @@ class Recital:
         policy = state.get("policy")
         return policy and policy.stream_passage_end(passage, state)
 
-    def _policy(self, excerpts: Excerpts, channel: Channel) -> Policy | None:
+    def _policy(self, excerpts: Excerpts, channel: str) -> Policy | None:
         if not excerpts:
             return None
         action = self._action
         return Policy(
             CopyScanner(excerpts, whole=not action.aborts(channel)),
-            on=channel,
+            on=self._channels,
             action=action.name,
             correction=action.correction,
             replacement=action.replacement,
