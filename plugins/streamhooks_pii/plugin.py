@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from typing import Any, Literal, get_args
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from streamhooks import (
-    Channel,
     ConfigError,
     Delta,
+    Detector,
     Guard,
     Hold,
     Message,
     Passage,
+    Pending,
     Replace,
     Request,
     ToolCall,
@@ -20,13 +23,19 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks.matching import Match, Matcher
-from streamhooks.policy import scan_passage
-from streamhooks_pii.numbering import PLACEHOLDER, Numbering
+from streamhooks.policy import Place, Policy, scan_passage
+from streamhooks_pii.masking import Masking, pattern_finder
+from streamhooks_pii.numbering import PLACEHOLDER
 from streamhooks_pii.vault import Vault
 
-Kind = Literal["email", "phone", "card", "iban", "ssn", "ip", "national_id"]
+if TYPE_CHECKING:
+    from streamhooks_pii.finder import Finder
+
+Kind = Literal["email", "phone", "card", "iban", "ssn", "ip", "national_id", "name", "address"]
 _KINDS = get_args(Kind)
 _DEFAULT_KINDS: tuple[Kind, ...] = ("email", "phone", "card", "iban", "ssn", "ip")
+_MODEL_KINDS = ("address", "name")
+_DEFAULT_MODEL = "dslim/distilbert-NER"
 State = dict[str, Any]
 
 _NEEDS_EXTRA = "it needs the 'pii' extra: in a clone of streamhooks, run pip install '.[pii]'"
@@ -37,6 +46,9 @@ class Pii:
 
     With `mask`, the model gets placeholders for what the request holds, and they turn back into
     the values in its text and in the arguments that a tool's handler gets.
+
+    The kinds "name" and "address" are found by `model`, a token-classification model on the
+    Hugging Face hub or in a folder. A name counts from a probability of `threshold` on.
     """
 
     def __init__(
@@ -46,74 +58,129 @@ class Pii:
         region: str = "US",
         mask: bool = False,
         allow: str | Sequence[str] = (),
-        on: Channel | Sequence[Channel] = ("text", "reasoning", "tool_input"),
+        on: Place | Sequence[Place] = ("text", "reasoning", "tool_input"),
         action: Literal["redact", "retry", "stop", "warn"] = "redact",
         correction: str = "Leave out personal data, such as contact details and account numbers.",
+        normalize: bool = True,
+        model: str | None = None,
+        threshold: float = 0.9,
     ) -> None:
-        try:
-            from streamhooks_pii.detectors import detectors
-        except ModuleNotFoundError:
-            raise ConfigError(_NEEDS_EXTRA) from None
-        wanted = {kinds} if isinstance(kinds, str) else set(kinds)
+        wanted: set[str] = {kinds} if isinstance(kinds, str) else set(kinds)
         if not wanted or not wanted <= set(_KINDS):
             raise ConfigError(f"kinds takes one or more of {', '.join(_KINDS)}")
+        if not 0 < threshold <= 1:
+            raise ConfigError(f"threshold is above 0 and at most 1, not {threshold!r}")
         allowed = {value.lower() for value in ([allow] if isinstance(allow, str) else allow)}
-        chosen = [detector for detector in detectors(region.upper()) if detector.name in wanted]
-        self._kinds = [detector.name for detector in chosen]
-        self._guard = Guard(
-            chosen,
-            on=on,
-            action=action,
-            correction=correction,
+        options: dict[str, Any] = {"on": on, "action": action, "correction": correction}
+
+        detectors = _detectors(wanted, region)
+        new_guard = partial(
+            Guard,
+            detectors,
             validate=lambda text: text.lower() not in allowed,
             avoid_match=False,  # an address with one letter changed is a leak too
+            normalize=normalize,
+            **options,
         )
+        guard = new_guard() if detectors else None
+        self._policies: list[Policy] = [] if guard is None else [guard]
+
+        self._finder: Finder | None = None
+        if model_kinds := [kind for kind in _MODEL_KINDS if kind in wanted]:
+            # These take half a second to import, which the other kinds need not pay.
+            from streamhooks_pii import finder, model_policies
+
+            self._finder = finder.Finder(model or _DEFAULT_MODEL, model_kinds, threshold, allowed)
+            self._policies += model_policies.model_policies(self._finder, model_kinds, **options)
+            if mask and detectors:
+                guard = new_guard()  # masking then runs in a thread, beside the streams
+        elif model is not None:
+            raise ConfigError("model has no use unless kinds has name or address")
+        self.screens = self._policies[0].screens
+        self.returns_pending = self._finder is not None
+
+        self._find_patterns = pattern_finder(guard, detectors) if mask else None
         self._placeholders = Matcher([PLACEHOLDER])
-        self._masks = mask
+
+    @hookimpl
+    def lifespan(self) -> AbstractAsyncContextManager[None] | None:
+        return None if self._finder is None else self._finder.lifespan()
 
     @hookimpl(trylast=True)  # after the plugins that add to the request
-    def stream_request(self, request: Request, run_state: State) -> Request | None:
-        if not self._masks:
+    def stream_request(self, request: Request, run_state: State) -> Any:
+        if self._find_patterns is None:
             return None
-        if "vault" not in run_state:
-            run_state["vault"] = Vault(self._find, Numbering(request))
-        vault: Vault = run_state["vault"]
-        return vault.mask(request)
+        if "masking" not in run_state:
+            run_state["masking"] = Masking(request, self._find_patterns, self._finder)
+        return run_state["masking"].mask(request)
 
     @hookimpl
     def stream_delta(self, delta: Delta, state: State, run_state: State) -> Any:
-        answer = self._guard.stream_delta(delta, state)
+        answers = [policy.stream_delta(delta, state) for policy in self._policies]
         # Placeholders are not restored in reasoning, which would lose its signature.
-        if not self._masks or delta.type != "text" or not run_state["vault"].values:
-            return answer
-        if "placeholders" not in state:
-            state["placeholders"] = scan_passage(self._placeholders, delta)
-        scan = state["placeholders"]
-        verdicts = answer if isinstance(answer, list) else [answer]
-        verdicts += _restored(scan.feed(delta.text), run_state["vault"])
-        holds = [verdict.start for verdict in verdicts if isinstance(verdict, Hold)]
-        return [*verdicts, Hold(min([scan.safe, *holds]))]  # a plugin's last hold stands
+        if "masking" in run_state and delta.type == "text" and run_state["masking"].vault.values:
+            if "placeholders" not in state:
+                state["placeholders"] = scan_passage(self._placeholders, delta)
+            scan = state["placeholders"]
+            restored = _restored(scan.feed(delta.text), run_state["masking"].vault)
+            answers.append([*restored, Hold(scan.safe)])
+        return _combined(answers)
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: State) -> Any:
         """A placeholder ends in a bracket, so none is still undecided here."""
-        return self._guard.stream_passage_end(passage, state)
+        return _combined([policy.stream_passage_end(passage, state) for policy in self._policies])
 
     @hookimpl(tryfirst=True)  # so that other plugins judge the real values
     def tool_call(self, call: ToolCall, run_state: State) -> ToolCall | None:
-        if not self._masks:
+        if "masking" not in run_state:
             return None
         message = Message(role="assistant", content=(call,))
-        return message.map_text(run_state["vault"].restore).tool_calls[0]
+        return message.map_text(run_state["masking"].vault.restore).tool_calls[0]
 
-    def _find(self, text: str) -> Iterator[tuple[str, int, int]]:
-        for match in self._guard.find(text):
-            yield self._kinds[match.pattern], match.start, match.end
+
+def _detectors(kinds: set[str], region: str) -> list[Detector]:
+    if kinds <= set(_MODEL_KINDS):
+        return []
+    try:
+        from streamhooks_pii.detectors import detectors
+    except ModuleNotFoundError:
+        raise ConfigError(_NEEDS_EXTRA) from None
+    return [detector for detector in detectors(region.upper()) if detector.name in kinds]
+
+
+def _combined(answers: list[Any]) -> Any:
+    """Several answers as one. A plugin has one hold, so that is the earliest of theirs."""
+    if len(answers) == 1 and not isinstance(answers[0], list):
+        return answers[0]
+    verdicts: list[Verdict] = []
+    holds = []
+    for answer in answers:
+        for verdict in answer if isinstance(answer, list) else [answer]:
+            if isinstance(verdict, Hold):
+                holds.append(verdict.start)
+            elif isinstance(verdict, Pending):
+                verdicts.append(Pending(verdict.start, partial(_in_this_passage, verdict)))
+            elif verdict is not None:
+                verdicts.append(verdict)
+    return [*verdicts, Hold(min(holds))] if holds else verdicts
+
+
+async def _in_this_passage(pending: Pending) -> list[Verdict]:
+    """A sentence may have begun in the passage before, whose values were judged or restored."""
+    verdicts: Any = await pending.check()
+    return [verdict for verdict in verdicts if verdict.span != (0, 0)]
 
 
 def _restored(matches: Sequence[Match], vault: Vault) -> list[Verdict]:
     return [
-        Replace(match.start, match.end, vault.values[match.text], reason="restored a placeholder")
+        Replace(
+            match.start,
+            match.end,
+            vault.values[match.text],
+            reason="restored a placeholder",
+            is_plain_text=True,  # an address may have line ends, which JSON has to escape
+        )
         for match in matches
         if match.text in vault.values and match.end > 0
     ]

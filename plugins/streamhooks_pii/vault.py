@@ -9,6 +9,7 @@ from typing import Protocol, TypeAlias
 from streamhooks import Message, ReasoningPart, Request
 
 _PREFIX_LENGTH = 6  # known values are indexed by this many of their first characters
+_WORD_PREFIX_LENGTH = 2  # and those that are words, by this many
 
 Span: TypeAlias = tuple[str, int, int]  # the kind of a value, its start and its end
 Find: TypeAlias = Callable[[str], Iterable[Span]]  # gives the spans in a text
@@ -27,22 +28,38 @@ class Vault:
     """Swaps the values that `find` finds for placeholders, and back.
 
     `values` maps each placeholder to the value that it stands for. A value that was found once is
-    masked wherever else it stands, unless it is very short or one of `ordinary_words`.
+    masked wherever else it stands, unless it is very short or one of `ordinary_words`. A value of
+    one of the `word_kinds`, such as a name, is masked there however short, but only as a word.
     """
 
-    def __init__(self, find: Find, naming: Naming, ordinary_words: Iterable[str] = ()) -> None:
+    def __init__(
+        self,
+        find: Find,
+        naming: Naming,
+        ordinary_words: Iterable[str] = (),
+        *,
+        word_kinds: Iterable[str] = (),
+    ) -> None:
         self.values: dict[str, str] = {}
         self._find = find
         self._naming = naming
         self._ordinary_words = frozenset(ordinary_words)
+        self._word_kinds = frozenset(word_kinds)
         self._placeholders: dict[str, str] = {}  # by value
         self._kinds: dict[str, str] = {}  # by value, for those that are masked everywhere
         self._lengths_by_prefix: dict[str, set[int]] = {}
+        self._word_lengths_by_prefix: dict[str, set[int]] = {}
         # Each step sends the whole history again, so what was found in a text is kept.
         self._spans_by_text: dict[str, list[Span]] = {}
 
     def __contains__(self, value: object) -> bool:
         return value in self._placeholders
+
+    def unread(self, request: Request) -> list[str]:
+        """The texts in `request` for which `learn` would call `find`."""
+        texts: dict[str, str] = {}
+        _map_unsigned_text(request, lambda text: texts.setdefault(text, text))
+        return [text for text in texts if text not in self._spans_by_text]
 
     def learn(self, request: Request) -> None:
         """Give each value in `request` a placeholder."""
@@ -64,7 +81,11 @@ class Vault:
             placeholder = next(name for name in candidates if name not in self.values)
             self._placeholders[value] = placeholder
             self.values[placeholder] = value
-            if len(value) >= _PREFIX_LENGTH and value.lower() not in self._ordinary_words:
+            if kind in self._word_kinds:
+                self._kinds[value] = kind
+                prefix = value[:_WORD_PREFIX_LENGTH]
+                self._word_lengths_by_prefix.setdefault(prefix, set()).add(len(value))
+            elif len(value) >= _PREFIX_LENGTH and value.lower() not in self._ordinary_words:
                 self._kinds[value] = kind
                 self._lengths_by_prefix.setdefault(value[:_PREFIX_LENGTH], set()).add(len(value))
         return self._placeholders[value]
@@ -93,13 +114,26 @@ class Vault:
 
         A restored value may come back where no detector would know it, as a bare SSN does.
         """
-        if not self._lengths_by_prefix:
+        yield from self._look_up(text, self._lengths_by_prefix, _PREFIX_LENGTH)
+        words = self._look_up(text, self._word_lengths_by_prefix, _WORD_PREFIX_LENGTH)
+        for kind, start, end in words:
+            if not _is_within_word(text, start) and not _is_within_word(text, end):
+                yield kind, start, end
+
+    def _look_up(self, text: str, index: dict[str, set[int]], prefix_length: int) -> Iterator[Span]:
+        if not index:
             return
         for start in range(len(text)):
-            for length in self._lengths_by_prefix.get(text[start : start + _PREFIX_LENGTH], ()):
+            for length in index.get(text[start : start + prefix_length], ()):
                 value = text[start : start + length]
                 if kind := self._kinds.get(value):
                     yield kind, start, start + len(value)
+
+
+def _is_within_word(text: str, offset: int) -> bool:
+    """Only letters that have a case count, since scripts without one may have no spaces either."""
+    pair = text[max(offset - 1, 0) : offset + 1]
+    return len(pair) == 2 and all(letter.lower() != letter.upper() for letter in pair)
 
 
 def _map_unsigned_text(request: Request, rewrite: Callable[[str], str]) -> Request:
