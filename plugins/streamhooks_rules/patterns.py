@@ -111,10 +111,14 @@ def _add_word(trie: _Trie, word: str) -> None:
 
 
 def _spellings(word: str) -> list[str]:
-    """Return the forms of a word that `(?i)` would not equate: case-folded, and (de)composed."""
+    """Return the forms of a word that `(?i)` would not equate: case-folded, and (de)composed.
+
+    A word that was pasted into a list may have brought invisible characters with it.
+    """
     if word.isascii():
         return [word.lower()]
-    cases = word, word.casefold()
+    visible = "".join(each for each in word if unicodedata.category(each) != "Cf").strip() or word
+    cases = word, word.casefold(), visible, visible.casefold()
     return sorted({unicodedata.normalize(form, case) for form in ("NFC", "NFD") for case in cases})
 
 

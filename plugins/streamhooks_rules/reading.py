@@ -18,6 +18,7 @@ from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
 from streamhooks_rules.keys import rule_entries
 from streamhooks_rules.paths import Globs
 from streamhooks_rules.scope import EDITS, Scope, parse_scope, split_tokens
+from streamhooks_rules.word_lists import words_in
 
 _ACTIONS_THAT_USE = {
     "replacement": ("redact",),
@@ -28,6 +29,7 @@ _BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False,
 _WORD_FILE = re.compile(
     r".*\.(?:txt|text|list|lst|csv|tsv|md|dic|words)|\.{1,2}[/\\].*", re.IGNORECASE
 )
+_WORKBOOKS = (".xlsx", ".xls", ".ods")
 _REGEX_LITERAL = re.compile(r"/.+/(?=.)g?i?m?s?u?")
 
 
@@ -269,13 +271,23 @@ def _words(entry: Entry, file: Path | None) -> list[Line]:
     words = [line for item in _list(entry) for line in item.text.split("\n")]
     if file is not None:
         try:
-            words = [line for line in read_text_file(file).split("\n") if not line.startswith("# ")]
+            words = _words_of_file(file)
         except ConfigError as error:
             raise Problem(entry.line, f"word list {error}") from None
     words = [word for word in words if word.strip()]
     if not words:
         raise Problem(entry.line, "the list of words is empty")
     return [Line(entry.line, patterns.from_words(words))]
+
+
+def _words_of_file(file: Path) -> list[str]:
+    if file.suffix.lower() in _WORKBOOKS:
+        raise ConfigError(f"{file}: this is a workbook; save its sheet as CSV")
+    text = read_text_file(file)
+    try:
+        return words_in(text, file.suffix)
+    except ConfigError as error:
+        raise ConfigError(f"{file}:{error}") from None
 
 
 def _compile(found: list[Line], views: Sequence[Normalized | None]) -> Matcher:

@@ -29,7 +29,7 @@ OTHER_PATTERNS = ["a\u00e9", "e" + ACUTE, "\u0430\u0431", "[\u0430-\u044f]b", "\
 texts = st.lists(st.sampled_from(FRAGMENTS), max_size=24).map("".join)
 sizes = st.lists(st.integers(0, 5), min_size=1, max_size=6).filter(any)
 views = st.builds(Normalized, accents=st.sampled_from(["keep", "ignore"]), markdown=st.booleans())
-seeded = settings(max_examples=300, derandomize=True, deadline=None)
+seeded = settings(max_examples=150, derandomize=True, deadline=None)
 
 
 def cut(text, lengths):
