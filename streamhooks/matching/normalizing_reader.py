@@ -23,8 +23,9 @@ from streamhooks.matching.pieces import Piece
 _LONGEST_TOKEN = 32  # a longer run of markers or of marks is a drawing, and is kept as it is
 
 MARKERS = "*_~`"
-#: The ASCII characters that always stand for themselves, as the inside of a character class.
-PLAIN = r"\t-\r -%'-)+-\[\]^a-}"
+#: Common characters that always stand for themselves, as the inside of a character class: most of
+#: ASCII, the long dash, curly double quotes, and Chinese ideographs with their stops.
+PLAIN = r"\t-\r -%'-)+-\[\]^a-}\u2014\u201c\u201d\u3001\u3002\u4e00-\u9fff"
 
 _MARKDOWN_TOKENS = rf"""
     (?P<markers>[{MARKERS}][{MARKERS}{INVISIBLE}]{{0,{_LONGEST_TOKEN - 1}}})
@@ -63,7 +64,7 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
     return regex.compile(
         rf"""
         {_MARKDOWN_TOKENS if markdown else ""}
-        (?P<plain>[{PLAIN}\u4e00-\u9fff]+(?!{follower}|\Z))
+        (?P<plain>[{PLAIN}]+(?!{follower}|\Z))
       | (?P<invisible>[{INVISIBLE}]+)
       | (?P<cluster>
             (?:[{accentable}{JOINING}]|(?![\x00-\x7f\p{{Han}}])\p{{L}})

@@ -69,7 +69,7 @@ class NormalizingScan:
 
     @fast_path
     def _feed_plain(self, text: str) -> list[Match] | None:
-        """Plain ASCII reads as it is written, so it needs no reader."""
+        """Plain text reads as it is written, so it needs no reader."""
         if self._readers or _find_special(text):
             return None
         if self._accentable:

@@ -28,6 +28,7 @@ from streamhooks.matching.tree import (
     Series,
     Tree,
     children,
+    walk,
 )
 
 # The parser writes every literal character as a `\U` escape.
@@ -42,13 +43,15 @@ def tells_alphabets_apart(tree: Tree) -> bool:
     """Whether folding look-alikes would change what the pattern means.
 
     A range of Cyrillic letters would have to take in Latin ones, and would then match English.
-    A pattern that rules out a Cyrillic letter would no longer see it.
+    A pattern that rules out a Cyrillic letter would no longer see it. Nor would an atomic group,
+    which is not widened since it could then swallow what the rest of the pattern needs.
     """
+    atomic = {each for node in walk(tree) if isinstance(node, Atomic) for each, _ in _classes(node)}
     for chars, lookaround in set(_classes(tree)):
-        is_negated = "[^" in chars.source or (lookaround is not None and lookaround)
+        stays_as_it_is = "[^" in chars.source or lookaround or chars in atomic
         for low, high in _members(chars):
             is_folded = any(low <= last and first <= high for first, last in _FOLDED_ALPHABETS)
-            if is_folded and (is_negated or low < high):
+            if is_folded and (stays_as_it_is or low < high):
                 return True
     return False
 
@@ -111,7 +114,7 @@ class _Widener:
             case Choice(options) | Conditional(options):
                 wider = tuple(self.widen(option, has_begun=has_begun) for option in options)
                 return replace(tree, options=wider)  # type: ignore[arg-type]
-            case Repeat(body) | Atomic(body) | Ahead(body, negative=False):
+            case Repeat(body) | Ahead(body, negative=False):
                 return replace(tree, body=self.widen(body, has_begun=False))
             case Group(body):
                 return replace(tree, body=self.widen(body, has_begun=has_begun))

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import unicodedata
+from itertools import pairwise
 
 import pytest
 
@@ -69,7 +70,7 @@ def test_words(word, text, expected):
 def test_a_word_in_a_script_without_spaces_matches_anywhere():
     wide = (chr(code) for code in range(0x20000) if unicodedata.east_asian_width(chr(code)) == "W")
     letters = [each for each in wide if each.isalnum()]
-    edges = [b for a, b in zip(letters, letters[1:], strict=False) if ord(b) != ord(a) + 1]
+    edges = [b for a, b in pairwise(letters) if ord(b) != ord(a) + 1]
     scan = rule("words: [x]\nnormalize: false").matcher.scan()
     assert len(scan.feed("".join(f"x{each}" for each in edges)) + scan.finish()) == len(edges)
 
@@ -113,6 +114,7 @@ def test_bad_options():
         ("cafe\u0301", "caf\u00e9 cafe", "# cafe"),
         ("[\u0430-\u044f]{6}", f"{HELLO[:3]}\u200b{HELLO[3:]} copeco", "# copeco"),
         ("(?<!\u043e)!", "\u043e! a!", "\u043e! a#"),
+        ("\u043e++o", "\u043eo \u043e\u200bo", "# #"),
         ("\u200b", "a\u200bb", "a#b"),
         ("Acme Corp", "Acme **Corp** x **Acme** Corp", "# x #"),
     ],
