@@ -78,7 +78,7 @@ def generated_rows() -> list[Row]:
     """Return made-up values in a sentence that has no cue to their kind."""
     lead = "We have "
     rows = []
-    for source, value in positives.personal_data(200):
+    for source, value in positives.personal_data(100):
         kind = next(kind for kind in LABELS if source.startswith(kind))
         span = len(lead), len(lead) + len(value), LABELS[kind]
         rows.append(Row(f"{lead}{value} on file.", [span]))

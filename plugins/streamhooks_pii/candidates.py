@@ -36,6 +36,11 @@ def lead_in(cue: str, *, max_words: int) -> str:
     return rf"(?:{cue}){words}[{_PUNCTUATION}\r\n\u3040-\u9fff]{{0,8}}"
 
 
+def one_or_more(value: str) -> str:
+    """Return a pattern for a list of values, since one cue may stand for them all."""
+    return rf"{value}(?:(?:,|,? or|,? and) {value})*"
+
+
 def valid_spans(
     run: str, token: re.Pattern[str], is_valid: Callable[[str], bool], *, max_tokens: int
 ) -> Iterator[Span]:

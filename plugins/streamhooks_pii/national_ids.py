@@ -27,6 +27,7 @@ from streamhooks_pii.candidates import (
     TO_ASCII_SEPARATORS,
     Span,
     lead_in,
+    one_or_more,
     valid_spans,
     whole_words,
 )
@@ -50,19 +51,16 @@ class Scheme:
         return self.module[:2].upper()
 
     def is_valid(self, text: str) -> bool:
-        compact = re.sub("[^A-Za-z0-9]", "", text)
-        if len(compact) < _SHORTEST:
-            return False
         number = import_module(f"stdnum.{self.module}")
         # Each module drops only its own country's separators, and in Finland one has a meaning.
-        return bool(number.is_valid(text) or number.is_valid(compact))
+        return any(map(number.is_valid, {text, _compact(text)}))
 
 
 class ChineseScheme(Scheme):
     """stdnum would refuse the number of anyone who is older than their county's code."""
 
     def is_valid(self, text: str) -> bool:
-        compact = re.sub("[ -]", "", text).upper()
+        compact = _compact(text).upper()
         if not re.fullmatch(_CHINESE_FORM, compact):
             return False
         return compact[-1] == ric.calc_check_digit(compact)
@@ -155,10 +153,15 @@ def national_id_detector(region: str) -> Detector:
     names = [scheme.names for scheme in SCHEMES]
     if any(scheme.region == region for scheme in SCHEMES):
         names.append(_GENERAL_NAMES)
-    after_a_cue = lead_in(whole_words(f"(?i:{'|'.join(names)})"), max_words=3) + _RUN
+    after_a_cue = lead_in(whole_words(f"(?i:{'|'.join(names)})"), max_words=3)
+    after_a_cue += one_or_more(_RUN)
     pattern = "|".join([after_a_cue, *(form.pattern for form in forms.values())])
     locate = partial(_locate, cues, forms)
     return Detector("national_id", pattern, locate=locate, replacement="[national_id]")
+
+
+def _compact(text: str) -> str:
+    return "".join(_TOKEN.findall(text))
 
 
 def _cue(scheme: Scheme, region: str) -> str:
@@ -179,6 +182,8 @@ def _locate(
     named = [scheme for scheme, cue in cues.items() if cue.search(candidate)]
 
     def is_national_id(text: str) -> bool:
+        if len(_compact(text)) < _SHORTEST:
+            return False
         written = [scheme for scheme, form in forms.items() if form.fullmatch(text)]
         return any(scheme.is_valid(text) for scheme in named + written)
 

@@ -24,6 +24,7 @@ from streamhooks_pii.candidates import (
     TO_ASCII_SEPARATORS,
     Span,
     lead_in,
+    one_or_more,
     valid_spans,
     whole_words,
 )
@@ -50,7 +51,7 @@ _RUN = rf"(?:\(?\+|\(|{START})[0-9]+(?:{_GROUP})*{_RUN_END}"
 _SIGNATURE_END = rf"[ -]?\({_LABEL_AFTER}\)|[ -]{_LABEL_AFTER}(?![^\r\n,;|\\])"
 _PATTERN = "|".join(
     [
-        lead_in(f"{_LABELS}|{_VERBS}", max_words=4) + rf"{_RUN}(?:(?:,|,? or|,? and) {_RUN})*",
+        lead_in(f"{_LABELS}|{_VERBS}", max_words=4) + one_or_more(_RUN),
         # These two take the end of the line or cell along, which shows that the digits are alone.
         r"(?<![^\n])[0-9]{7,15}\r?\n|(?<=\| )[0-9]{7,15} +\|",
         r"\A[0-9]{7,15}\Z",
@@ -76,10 +77,11 @@ _NAMES_OF_OTHER_NUMBERS = re.compile(
 _LONE_DIGITS = re.compile(r"\d \d \d")
 # Decimals, IP addresses and dates.
 _NOT_A_PHONE = re.compile(r"\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|\d{4}-\d\d-\d\d(?: .*)?")
-# More dates, ranges of years or hours, and round amounts. A valid number may look like these.
+# Dates, ranges of years or hours, round amounts and signed decimals. A valid number may look so.
 _UNLIKELY_A_PHONE = re.compile(
     r"(?:\d\d?[ ./-]\d\d?[ ./-](?:19|20)\d\d|(?:19|20)\d\d[./]\d\d?[./]\d\d?)(?: .*)?"
     r"|(?:19|20)\d\d ?[/-] ?(?:19|20)\d\d|\d\d?\.?[03]0 ?- ?\d\d?\.?[03]0|[1-9][\d .]*000"
+    r"|\+\d+\.\d+"
 )
 
 

@@ -129,6 +129,7 @@ async def test_bare_digits_that_are_a_whole_argument_are_a_phone_number():
         "Call at 10.30-11.30",
         "Calls rose to 1 250 000",
         "1 234 567 office chairs",
+        "+3.140000, «+1.2025550143»",
     ],
 )
 def test_a_number_of_another_country_needs_plain_words(marked):
@@ -156,7 +157,7 @@ def test_ip_addresses(marked):
         ("US", "«110118195001010014»"),  # born before the county had this code
         ("US", "«912-90-3456»"),
         ("US", "Her PESEL is «44051401359»."),
-        ("US", "PESEL 44051401358"),
+        ("US", "PESEL 44051401358 or «44051401359»"),
         ("US", "DNI: «54.362.315-K»"),
         ("US", "hetu «131052-308T» 12"),
         ("US", "SIN «123456782», sin(123456782)"),
