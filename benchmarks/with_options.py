@@ -24,9 +24,9 @@ _BUNDLED = ["secrets", "pii", "loops"]
 def median_milliseconds(work: Callable[[], object], rounds: int) -> float:
     times = []
     for _ in range(rounds):
-        start = time.perf_counter()
+        start = time.process_time()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(time.process_time() - start)
     return statistics.median(times) * 1000
 
 
@@ -58,7 +58,7 @@ def main() -> None:
             "`add_rules=` five rules": partial(client.with_options, add_rules=tenant_rules),
             "`max_retries=1`, on that tenant": partial(tenant.with_options, max_retries=1),
         }
-        print("| Call | ms | Share of a new client |\n|---|---|---|")
+        print("| Call | CPU ms | Share of a new client |\n|---|---|---|")
         print(f"| `Client(...)` | {anew:.0f} | 1 |")
         for name, call in cases.items():
             cost = median_milliseconds(call, 301)
