@@ -2,11 +2,15 @@
 
 pip install '.[local,proxy]'
 python examples/chat/app.py [PROVIDER:NAME]
+
+Started in a folder with a streamhooks.toml, it enforces that policy instead of its own.
 """
 
 from __future__ import annotations
 
 import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +20,28 @@ from starlette.requests import Request
 from starlette.responses import FileResponse, PlainTextResponse, Response
 from starlette.routing import Route
 
-from streamhooks import Client, Guard
+from streamhooks import Client, Guard, read_text_file
 from streamhooks.asgi import SSEResponse
 
 HERE = Path(__file__).parent
 LONGEST_PROMPT = 4000
 
 
-def create_app(model: Any) -> Starlette:
+def create_client(model: Any) -> Client:
+    if Path("streamhooks.toml").exists():
+        return Client(model, fallback="Sorry, I can't help with that.")
     links = Guard(r"""https?://[^\s"'`)]+""", action="redact", name="links")
-    client = Client(model, rules=HERE.parent / "rules", plugins=["secrets", links])
+    return Client(model, rules=HERE.parent / "rules", plugins=["secrets", links])
+
+
+def create_app(model: Any) -> Starlette:
+    client = create_client(model)
+    system = read_text_file("system.txt") if Path("system.txt").exists() else None
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        async with client:  # so that the plugins load their models before the first visitor
+            yield
 
     async def page(request: Request) -> Response:
         return FileResponse(HERE / "index.html")
@@ -37,9 +53,11 @@ def create_app(model: Any) -> Starlette:
         prompt = (await request.body()).decode(errors="replace").strip()
         if not 0 < len(prompt) <= LONGEST_PROMPT:
             return PlainTextResponse(f"Write 1 to {LONGEST_PROMPT} characters.", 400)
-        return SSEResponse(client.stream(prompt, max_tokens=200), include={"text", "retry"})
+        run = client.stream(prompt, system=system, max_tokens=200)
+        return SSEResponse(run, include={"text", "retry"})
 
-    return Starlette(routes=[Route("/", page), Route("/chat", chat, methods=["POST"])])
+    routes = [Route("/", page), Route("/chat", chat, methods=["POST"])]
+    return Starlette(routes=routes, lifespan=lifespan)
 
 
 if __name__ == "__main__":

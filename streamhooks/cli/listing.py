@@ -7,6 +7,7 @@ from rich.table import Table
 from rich.text import Text
 
 from streamhooks.cli.terminal import one_line
+from streamhooks.client.config import config_path, read_config
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.discovery import autoload_allowed, installed_plugins
 from streamhooks.hooks.validation import marked_hooks
@@ -16,8 +17,10 @@ def list_plugins() -> list[ConfigError]:
     """Print the table, and return the reasons why some plugins could not be loaded."""
     table = Table("plugin", "state", "distribution", "hooks", box=None, pad_edge=False)
     failures = []
+    enabled = read_config(config_path()).enable
     for plugin in installed_plugins():
-        state = "on" if plugin.autoloads and autoload_allowed() else "off"
+        is_on = plugin.name in enabled or (plugin.autoloads and autoload_allowed())
+        state = "on" if is_on else "off"
         try:
             hooks = marked_hooks(plugin.load())  # not built: that may need settings
         except ConfigError as error:

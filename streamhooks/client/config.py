@@ -5,12 +5,14 @@ from __future__ import annotations
 import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from streamhooks._util.files import read_text_file
+from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, suggest
 
 FILE_NAME = "streamhooks.toml"
+_KEYS = ("enable", "plugins")
 
 
 def config_path() -> Path | None:
@@ -20,17 +22,28 @@ def config_path() -> Path | None:
     return Path(FILE_NAME) if Path(FILE_NAME).exists() else None
 
 
-def read_plugin_settings(path: Path | None) -> dict[str, dict[str, Any]]:
-    """The `[plugins.NAME]` tables, by name."""
+class Config(NamedTuple):
+    enable: list[str]  # the installed plugins that are on without being listed
+    tables: dict[str, dict[str, Any]]  # `[plugins.NAME]`, by name
+
+
+def read_config(path: Path | None) -> Config:
     if path is None:
-        return {}
+        return Config([], {})
     try:
         document = tomllib.loads(read_text_file(path))
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path}: {error}") from None
-    for key in document.keys() - {"plugins"}:
-        raise ConfigError(f"{path}: unknown key {key!r}; {suggest(key, ['plugins'])}")
+    for key in document.keys() - _KEYS:
+        raise ConfigError(f"{path}: unknown key {key!r}; {suggest(key, _KEYS)}")
     tables = document.get("plugins", {})
     if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
         raise ConfigError(f"{path}: settings go in a table for each plugin, as [plugins.NAME]")
-    return tables
+    enable = as_list(document.get("enable"))
+    if not all(isinstance(name, str) for name in enable):
+        raise ConfigError(f'{path}: enable is a list of names, such as ["rules", "pii"]')
+    return Config(enable, tables)
+
+
+def read_plugin_settings(path: Path | None) -> dict[str, dict[str, Any]]:
+    return read_config(path).tables

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from streamhooks._util.file_stamps import Stamps, changed_between, noting_reads
 from streamhooks._util.lists import as_list
-from streamhooks.client.config import config_path, read_plugin_settings
+from streamhooks.client.config import config_path, read_config
 from streamhooks.client.keywords import OptionChanges
 from streamhooks.client.shadowing import apply_shadow
 from streamhooks.hooks.plugin_set import PluginSet
@@ -109,7 +109,7 @@ def _overtaken(
 
 def _select(options: _Options, earlier: Selection | None, outdated: Collection[str]) -> Selection:
     path = config_path()
-    tables = read_plugin_settings(path)
+    enable, tables = read_config(path)
     for entry in options.listed:
         if isinstance(entry, WithDefaults):
             tables[entry.name] = {**entry.defaults, **tables.get(entry.name, {})}
@@ -120,7 +120,7 @@ def _select(options: _Options, earlier: Selection | None, outdated: Collection[s
         listed.append("rules")
     return Selection(
         listed,
-        PluginSettings(tables, path),
+        PluginSettings(tables, path, enable),
         autoload=options.autoload,
         added=[_entries_of(addition, tables.get("rules", {})) for addition in options.additions],
         earlier=earlier,

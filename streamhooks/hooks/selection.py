@@ -19,6 +19,7 @@ class PluginSettings:
 
     tables: Mapping[str, Mapping[str, Any]]
     path: Path | None
+    enable: Sequence[str] = ()  # the plugins that the file turns on
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +66,7 @@ class Selection:
             self._reusable.pop(name, None)
         named = [entry for entry in listed if isinstance(entry, str)]
         additions = [[self._with_settings(entry) for entry in entries] for entries in added]
-        wanted = {*named, *settings.tables}
+        wanted = {*named, *settings.tables, *settings.enable}
         wanted |= {e.name for e in itertools.chain(*additions) if isinstance(e, Configured)}
         self._installed = self._find_installed(earlier, wanted)
         self._refuse_unused_tables()
@@ -77,7 +78,7 @@ class Selection:
                 if entry in self.plugins:
                     raise ConfigError(f"two plugins are named {entry!r}")
                 self._build(self._find(entry), entry, self._recipe(entry))
-        if autoload and autoload_allowed():
+        if autoload:
             self._autoload(skip=named)
         self.layers: list[Layer] = [{name: name for name in self.plugins}]
         self.layers += [dict(map(self._add, entries)) for entries in additions]
@@ -92,14 +93,17 @@ class Selection:
 
     def _refuse_unused_tables(self) -> None:
         names = {plugin.name for plugin in self._installed}
-        for name in self._settings.tables:
+        for name in (*self._settings.tables, *self._settings.enable):
             if name not in names:
                 problem = f"no plugin {name!r} is installed; {suggest(name, names)}"
                 raise ConfigError(f"{self._settings.path}: {problem}")
 
     def _autoload(self, skip: Collection[str]) -> None:
-        for candidate in self._installed:
-            if not candidate.autoloads or candidate.name in skip:
+        """Add those that the file turns on, and then those that turn themselves on."""
+        enabled = [self._find(name) for name in dict.fromkeys(self._settings.enable)]
+        others = [each for each in self._installed if each.autoloads and each not in enabled]
+        for candidate in [*enabled, *(others if autoload_allowed() else ())]:
+            if candidate.name in skip:
                 continue
             target = candidate.load()
             if any(_stands_for(plugin, target) for plugin in self.plugins.values()):

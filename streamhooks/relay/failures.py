@@ -109,10 +109,10 @@ def refusal_for(error: StreamhooksError) -> Refusal:
             return error
         case StreamAbortedError():
             return Refusal(str(error), code="stream_aborted")
-        case ConfigError():
-            return malformed(str(error))
         case PluginError():  # its message names files on the server
             return Refusal(f"the plugin {error.plugin!r} failed", status=500, code="plugin_error")
+        case ConfigError():
+            return malformed(str(error))
         case LimitError():
             return Refusal(str(error), status=500, code="limit_exceeded")
     status = getattr(error, "status", None) or 0

@@ -39,11 +39,15 @@ EXPORTS = {
     "streamhooks.testing": "ScriptedModel check reasoning tool_input",
     "streamhooks_audit": "Audit",
     "streamhooks_budget": "Budget",
+    "streamhooks_classifier": "Classifier",
     "streamhooks_judge": "JudgeModel Question",
+    "streamhooks_links": "Links",
     "streamhooks_loops": "Loops",
     "streamhooks_otel": "Tracing",
     "streamhooks_pii": "Pii",
+    "streamhooks_recital": "Recital",
     "streamhooks_rules": "Rule Rules",
+    "streamhooks_schema": "Schema",
     "streamhooks_secrets": "Secrets",
 }
 HOOKS = {
