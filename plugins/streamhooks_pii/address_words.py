@@ -29,9 +29,9 @@ AMBIGUOUS_LEADING_TYPES = "via place plaza route largo ronda al. pl. r."
 # After the name, with the number last: "Berliner Straße 12", "Váci utca 3".
 TRAILING_TYPES = """
     straße strasse str. weg gasse platz allee damm ufer straat laan plein vej gade allé gata gatan
-    väg vägen vei veien katu utca u. út útja tér körút krt. rkp. caddesi cad. cd. sokak soka\u011f\u0131
-    sok. sk. bulvar\u0131 mahallesi mah. ulica cesta tänav maantee mnt. puiestee iela gatvė
-    улица проспект
+    väg vägen vei veien katu utca u. út útja tér körút krt. rkp. caddesi cad. cd. sokak
+    soka\u011f\u0131 sok. sk. bulvar\u0131 mahallesi mah. ulica cesta tänav maantee mnt.
+    puiestee iela gatvė улица проспект
 """
 # Joined to the name: "Hauptstraße 12", "Kerkstraat 4", "Mannerheimintie 10".
 STREET_ENDINGS = """
