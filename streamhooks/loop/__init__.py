@@ -17,7 +17,7 @@ The life of an attempt
                                 │                                          StreamAbortedError
                                 ▼ the reply is complete
                 stream_passage_end hooks (which may abort too)
-                                ▼
+                                ▼ every `Pending` check has answered
                               passed ─► tools run ─► the next step, or the end
 
 Any other failure, of the provider, a hook or a limit, ends the run from wherever it happens.
@@ -37,5 +37,6 @@ What is always true
 6. The result is built from the very events that the consumer was given (`Reply`), so it cannot
    hold anything that they did not.
 7. A run ends once, in `Driver._end`, whether it succeeds, fails, or is left or cancelled.
-8. One task enters a run and leaves it. No generator here yields inside a cancel scope.
+8. One task enters a run and leaves it. No generator here yields inside a cancel scope. So checks,
+   and the reading beside them, have tasks that are in no task group, and that the run ends itself.
 """

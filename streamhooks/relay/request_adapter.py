@@ -25,6 +25,7 @@ from streamhooks.relay.failures import Refusal, malformed
 from streamhooks.relay.system_prompt import joined, taken_apart
 from streamhooks.relay.unread_blocks import text_in, with_text_in
 from streamhooks.types.messages import PLACE, Message, Part, TextPart, ToolCall, compact_json
+from streamhooks.types.reply_format import reply_schema_in
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without_none
@@ -167,6 +168,7 @@ class RequestAdapter(ABC):
             system=joined([each.text for each in self._system_texts]) or self._system_prompt(),
             tools=tuple(tool for _, tool in self._tools if tool),
             hidden_tools=self._hidden_tools(),
+            relayed_schema=reply_schema_in(self.body),
             **self._read_settings(),
         )
 

@@ -58,7 +58,7 @@ def _schema_of(form: Any) -> dict[str, Any] | None:
     if not form:
         return None
     if _is_schema(form):
-        return form
+        return dict(form)
     if isinstance(form.get("text"), Mapping):
         form = form["text"]
     mime_type = field_at(form, ("mime_type",))

@@ -5,6 +5,7 @@ import sys
 import pytest
 
 from streamhooks import Client, ConfigError, Guard
+from streamhooks_secrets import Secrets
 
 SOURCE = """
 from __future__ import annotations
@@ -120,3 +121,16 @@ def test_a_named_config_must_exist(monkeypatch):
     monkeypatch.setenv("STREAMHOOKS_CONFIG", "nowhere.toml")
     with pytest.raises(ConfigError, match=r"nowhere\.toml: No such file"):
         Client()
+
+
+def test_the_settings_may_turn_plugins_on(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    settings = tmp_path / "streamhooks.toml"
+    settings.write_text('enable = ["loops", "secrets", "loops"]')
+    assert Client().plugin_names == ["loops", "secrets"]
+    assert Client(plugins=[Secrets(action="warn")]).plugin_names == ["secrets", "loops"]
+    assert Client(autoload=False).plugin_names == []
+    for mistake, cause in [('["secret"]', "did you mean 'secrets'"), ("true", "list of names")]:
+        settings.write_text(f"enable = {mistake}")
+        with pytest.raises(ConfigError, match=cause):
+            Client()

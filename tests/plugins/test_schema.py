@@ -243,7 +243,6 @@ async def test_relayed_tools(server, api):
     await assert_corrected(server, api, bad, good, {"tools": [RELAYED_TOOLS[api]]})
 
 
-@pytest.mark.xfail(strict=True, reason="RequestAdapter does not set relayed_schema yet")
 @pytest.mark.parametrize("api", RELAYED_FORMATS)
 async def test_relayed_formats(server, api):
     await assert_corrected(server, api, wires.text(*BAD), wires.text(*GOOD), RELAYED_FORMATS[api])
