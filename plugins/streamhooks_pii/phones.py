@@ -1,6 +1,7 @@
 """Phone numbers, which are told from other numbers by their form or by the words around them.
 
-- A number that libphonenumber finds valid counts if it has a `+` or its usual groups.
+- A number that libphonenumber finds valid counts if it has a `+` or its usual groups. In North
+  America those groups are enough.
 - Bare digits may as well be an order or a time. They also need a cue such as "call", unless they
   are all of a line, a table's cell or a string, where nothing says what they are.
 - A number that libphonenumber cannot confirm may be another country's, so it counts if the words
@@ -74,6 +75,10 @@ _NAMES_OF_OTHER_NUMBERS = re.compile(
     r"(?:id|order|invoice|ticket|case|account|ref|reference|tracking|booking|confirmation|code"
     r"|serial|imei|pin|card|ssn|sku|isbn|time|timestamp|size|length|count)s?"
 )
+# Little else is written in these groups, so in North America they count without a known area code.
+_NORTH_AMERICAN = re.compile(
+    r"\(?(?:(?:00)?1[ .-])?(?:\([2-9]\d\d\) ?\d{3}-|[2-9]\d\d-\d{3}-|[2-9]\d\d\.\d{3}\.)\d{4}"
+)
 _LONE_DIGITS = re.compile(r"\d \d \d")
 # Decimals, IP addresses and dates.
 _NOT_A_PHONE = re.compile(r"\d+\.\d+|\d{1,3}(?:\.\d{1,3}){3}|\d{4}-\d\d-\d\d(?: .*)?")
@@ -135,6 +140,8 @@ def _weigh(before: str, run: str, after: str) -> Evidence:
 def _is_valid(region: str, evidence: Evidence, text: str) -> bool:
     if evidence is Evidence.NONE and text.lstrip("(").isdigit():
         return False
+    if _NORTH_AMERICAN.fullmatch(text) and phonenumbers.is_nanpa_country(region):
+        return True
     if not _may_be_valid(region, text):
         return False  # asking libphonenumber is slow, and a row of numbers has many candidates
     if "+" in text[:2]:

@@ -123,6 +123,7 @@ async def test_bare_digits_that_are_a_whole_argument_are_a_phone_number():
         "Text me on «07700900123».",
         "It is «+1 555 010 0143».",
         "It is 020 7946 0958.",
+        "«(555) 010-0143», 123-456-7890",
         "The call returned 12345678",
         "The message has 123 456 789 bytes",
         "We called on 12.03.2024",
