@@ -105,7 +105,12 @@ class Policy:
 
     async def _check(self, unit: Excerpt, place: Delta | Passage) -> list[Verdict]:
         assert isinstance(self._scanner, ModelScanner)
-        return self._verdicts(await self._scanner.hits_in(unit, place.request), place)
+        hits = await self._scanner.hits_in(unit, place.request)
+        # A sentence may have begun in an earlier passage. That part was judged then, and no retry
+        # can take it back. But none of the user's input has left yet, so it can still be stopped.
+        if not (place.type == "input" and self._action.aborts(place.type)):
+            hits = [hit for hit in hits if hit.end > 0]
+        return self._verdicts(hits, place)
 
     def _verdict(self, hit: Any, place: Delta | Passage) -> Verdict | None:
         return self._action.verdict(

@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import functools
+import re
 import threading
 
 import anyio
@@ -296,6 +297,18 @@ async def test_later_text_is_joined_to_what_a_check_has_released():
     script = ["Kes", *tool_input("{}"), "trel"]
     seen = await play(script, Judge(passes), Guard("Kestrel", action="stop"))
     assert (seen.shown(), seen.result.blocked) == ("Kes", True)
+
+
+@pytest.mark.parametrize("action", ["retry", "stop", "warn"])
+@pytest.mark.parametrize(("rest", "spans"), [(" today.", []), (" and Ada.", [(5, 8)])])
+async def test_a_hit_that_lies_wholly_in_an_earlier_passage_does_not_count(action, rest, spans):
+    def find(text):
+        names = re.finditer("Ada", text) if text.endswith(".") else ()
+        return [Hit("name", *name.span()) for name in names]
+
+    model = ["Ask Ada", *tool_input("{}"), rest]
+    seen = await play(model, Policy(ModelScanner(find), action=action), client={"max_retries": 0})
+    assert [finding.span for finding in seen.result.findings] == spans
 
 
 @on_both_backends

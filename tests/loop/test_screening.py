@@ -81,6 +81,12 @@ async def test_a_match_across_the_parts_of_a_message():
     assert (await play(["Hi"], Guard("Kestrel", on="input"), prompt=prompt)).result.blocked
 
 
+async def test_a_hit_that_only_a_later_part_gives_away_still_stops_the_input():
+    policy = Policy(ModelScanner(lambda text: [Hit("name", 0, 3)] * ("Ms" in text)), on="input")
+    prompt = [Message(role="user", content=(TextPart(text="May"), TextPart(text=" is a Ms")))]
+    assert (await play(["Hi"], policy, prompt=prompt)).result.blocked
+
+
 async def test_input_is_screened_once_and_a_correction_never():
     def look() -> str:
         return "Nothing."
