@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import AsyncExitStack
 from typing import Any
 
-from streamhooks import Delta, Hold, Passage, hookimpl
-from streamhooks.policy import ModelScanner, Policy
+from streamhooks import Delta, Passage, hookimpl
+from streamhooks.policy import ModelScanner, Policy, merge_answers
 from streamhooks_classifier.finder import EXTRA, LabelFinder
 from streamhooks_classifier.models import require_extra
 from streamhooks_classifier.settings import Check, read_checks
@@ -68,19 +68,9 @@ class Classifier:
             yield
 
     @hookimpl
-    def stream_delta(self, delta: Delta, state: State) -> list[Any]:
-        return _joined(policy.stream_delta(delta, state) for policy in self._policies)
+    def stream_delta(self, delta: Delta, state: State) -> Any:
+        return merge_answers(policy.stream_delta(delta, state) for policy in self._policies)
 
     @hookimpl
-    def stream_passage_end(self, passage: Passage, state: State) -> list[Any]:
-        return _joined(policy.stream_passage_end(passage, state) for policy in self._policies)
-
-
-def _joined(answers: Iterable[Any]) -> list[Any]:
-    """All the verdicts. Only a plugin's last hold stands, so the earliest is put last."""
-    verdicts: list[Any] = []
-    for answer in filter(None, answers):
-        verdicts += answer if isinstance(answer, list) else [answer]
-    holds = [verdict.start for verdict in verdicts if isinstance(verdict, Hold)]
-    others = [verdict for verdict in verdicts if not isinstance(verdict, Hold)]
-    return [*others, Hold(min(holds))] if holds else others
+    def stream_passage_end(self, passage: Passage, state: State) -> Any:
+        return merge_answers(policy.stream_passage_end(passage, state) for policy in self._policies)

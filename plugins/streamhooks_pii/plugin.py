@@ -15,7 +15,6 @@ from streamhooks import (
     Hold,
     Message,
     Passage,
-    Pending,
     Replace,
     Request,
     ToolCall,
@@ -23,7 +22,7 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks.matching import Match, Matcher
-from streamhooks.policy import Place, Policy, scan_passage
+from streamhooks.policy import Place, Policy, merge_answers, scan_passage
 from streamhooks_pii.masking import Masking, pattern_finder
 from streamhooks_pii.numbering import PLACEHOLDER
 from streamhooks_pii.vault import Vault
@@ -38,7 +37,7 @@ _MODEL_KINDS = ("address", "name")
 _DEFAULT_MODEL = "dslim/distilbert-NER"
 State = dict[str, Any]
 
-_NEEDS_EXTRA = "it needs the 'pii' extra: in a clone of streamhooks, run pip install '.[pii]'"
+_NEEDS_EXTRA = "it needs the '{0}' extra: in a clone of streamhooks, run pip install '.[{0}]'"
 
 
 class Pii:
@@ -124,12 +123,12 @@ class Pii:
             scan = state["placeholders"]
             restored = _restored(scan.feed(delta.text), run_state["masking"].vault)
             answers.append([*restored, Hold(scan.safe)])
-        return _combined(answers)
+        return merge_answers(answers)
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: State) -> Any:
         """A placeholder ends in a bracket, so none is still undecided here."""
-        return _combined([policy.stream_passage_end(passage, state) for policy in self._policies])
+        return merge_answers(policy.stream_passage_end(passage, state) for policy in self._policies)
 
     @hookimpl(tryfirst=True)  # so that other plugins judge the real values
     def tool_call(self, call: ToolCall, run_state: State) -> ToolCall | None:
@@ -145,31 +144,9 @@ def _detectors(kinds: set[str], region: str) -> list[Detector]:
     try:
         from streamhooks_pii.detectors import detectors
     except ModuleNotFoundError:
-        raise ConfigError(_NEEDS_EXTRA) from None
+        extra = "pii" if kinds.isdisjoint(_MODEL_KINDS) else "names"  # which includes the other
+        raise ConfigError(_NEEDS_EXTRA.format(extra)) from None
     return [detector for detector in detectors(region.upper()) if detector.name in kinds]
-
-
-def _combined(answers: list[Any]) -> Any:
-    """Several answers as one. A plugin has one hold, so that is the earliest of theirs."""
-    if len(answers) == 1 and not isinstance(answers[0], list):
-        return answers[0]
-    verdicts: list[Verdict] = []
-    holds = []
-    for answer in answers:
-        for verdict in answer if isinstance(answer, list) else [answer]:
-            if isinstance(verdict, Hold):
-                holds.append(verdict.start)
-            elif isinstance(verdict, Pending):
-                verdicts.append(Pending(verdict.start, partial(_in_this_passage, verdict)))
-            elif verdict is not None:
-                verdicts.append(verdict)
-    return [*verdicts, Hold(min(holds))] if holds else verdicts
-
-
-async def _in_this_passage(pending: Pending) -> list[Verdict]:
-    """A sentence may have begun in the passage before, whose values were judged or restored."""
-    verdicts: Any = await pending.check()
-    return [verdict for verdict in verdicts if verdict.span != (0, 0)]
 
 
 def _restored(matches: Sequence[Match], vault: Vault) -> list[Verdict]:

@@ -9,9 +9,9 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from streamhooks import ConfigError, Delta, Detector, Guard, Hold, Passage, hookimpl
+from streamhooks import ConfigError, Delta, Detector, Guard, Passage, hookimpl
 from streamhooks.matching import Match
-from streamhooks.policy import Place, Policy
+from streamhooks.policy import Place, Policy, merge_answers
 from streamhooks_pii.vault import Span
 from streamhooks_secrets.detectors import DETECTORS
 from streamhooks_secrets.gitleaks.config import Config
@@ -103,14 +103,14 @@ class Secrets(Guard):
         answer = super().stream_delta(delta, state)
         if self._gitleaks_policy is None:
             return answer
-        return _joined(answer, self._gitleaks_policy.stream_delta(delta, state))
+        return merge_answers([answer, self._gitleaks_policy.stream_delta(delta, state)])
 
     @hookimpl
     def stream_passage_end(self, passage: Passage, state: dict[str, Any]) -> Any:
         answer = super().stream_passage_end(passage, state)
         if self._gitleaks_policy is None:
             return answer
-        return _joined(answer, self._gitleaks_policy.stream_passage_end(passage, state))
+        return merge_answers([answer, self._gitleaks_policy.stream_passage_end(passage, state)])
 
     @hookimpl
     def watched_files(self) -> list[Path]:
@@ -137,14 +137,6 @@ def _read_gitleaks(path: Path | str) -> Config:
         if shortfall.finds_less:
             logger.warning("%s: %s", shortfall.file, shortfall.message)
     return config
-
-
-def _joined(*answers: Any) -> list[Any]:
-    """A plugin's last hold stands, so only the earlier of two policies' holds may be given."""
-    verdicts = [each for one in answers for each in (one if isinstance(one, list) else [one])]
-    holds = [verdict.start for verdict in verdicts if isinstance(verdict, Hold)]
-    others = [verdict for verdict in verdicts if not isinstance(verdict, Hold | None)]
-    return [*others, Hold(min(holds))] if holds else others
 
 
 def _from_environment(name: str) -> str:

@@ -11,6 +11,7 @@ from streamhooks.hooks.arguments import Place
 from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
+from streamhooks.policy.answers import merge_answers
 from streamhooks.policy.call_parts import CallPart
 from streamhooks.policy.call_scan import CallScan, CallText
 from streamhooks.policy.model_scanner import ModelScanner
@@ -38,6 +39,7 @@ __all__ = [
     "Scan",
     "Scanner",
     "View",
+    "merge_answers",
     "offered_tools",
     "scan_passage",
 ]

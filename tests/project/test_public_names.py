@@ -30,7 +30,8 @@ EXPORTS = {
     """,
     "streamhooks.policy": """
         Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings ModelScanner
-        Normalized Piece Place Policy Reader Scan Scanner View offered_tools scan_passage
+        Normalized Piece Place Policy Reader Scan Scanner View merge_answers offered_tools
+        scan_passage
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report
