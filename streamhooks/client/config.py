@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import os
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamhooks._util.files import read_text_file
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, suggest
+from streamhooks.hooks.discovery import installed_plugins
 
 FILE_NAME = "streamhooks.toml"
 _KEYS = ("enable", "plugins")
@@ -42,8 +44,30 @@ def read_config(path: Path | None) -> Config:
     enable = as_list(document.get("enable"))
     if not all(isinstance(name, str) for name in enable):
         raise ConfigError(f'{path}: enable is a list of names, such as ["rules", "pii"]')
+    if any(map(_names_plugins, _nested_values(tables, "enable"))):
+        # TOML takes it for a setting of the table above it, so it would turn nothing on.
+        raise ConfigError(f"{path}: enable must stand at the top, above the first [table]")
     return Config(enable, tables)
 
 
 def read_plugin_settings(path: Path | None) -> dict[str, dict[str, Any]]:
     return read_config(path).tables
+
+
+def _nested_values(value: object, key: str) -> Iterator[object]:
+    """The values of `key` in all the tables within `value`."""
+    if isinstance(value, dict):
+        if key in value:
+            yield value[key]
+        value = list(value.values())
+    if isinstance(value, list):
+        for item in value:
+            yield from _nested_values(item, key)
+
+
+def _names_plugins(value: object) -> bool:
+    """A plugin may have a setting of its own that is called `enable`."""
+    names = as_list(value)
+    if not names or not all(isinstance(name, str) for name in names):
+        return False
+    return {plugin.name for plugin in installed_plugins()}.issuperset(names)

@@ -6,11 +6,13 @@ import os
 import time
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from streamhooks._util.file_stamps import Stamps, changed_between, noting_reads
 from streamhooks._util.lists import as_list
-from streamhooks.client.config import config_path, read_config
+from streamhooks._util.log import logger
+from streamhooks.client.config import Config, config_path, read_config
 from streamhooks.client.keywords import OptionChanges
 from streamhooks.client.shadowing import apply_shadow
 from streamhooks.hooks.plugin_set import PluginSet
@@ -68,6 +70,8 @@ class PluginSetup:
     plugins: PluginSet
     #: Those with a file that was edited while they were built, which they may have read too early.
     overtaken: frozenset[str]
+    #: The settings file, if it turned plugins on. They must not vanish if it is no longer found.
+    enabling_file: Path | None
 
     @classmethod
     def first(cls, plugins: object, rules: object, shadow: object, autoload: bool) -> PluginSetup:
@@ -84,14 +88,27 @@ def _set_up(
 ) -> PluginSetup:
     earlier = parent.selection if parent else None
     began = time.time_ns()
+    path = config_path() or (parent.enabling_file if parent else None)
     with noting_reads() as read:
-        selection = _select(options, earlier, outdated)
+        config = read_config(path)
+        selection = _select(options, config, path, earlier, outdated)
+    if parent is None:
+        _warn_of_switches_in_tables(config, path, selection)
     is_new_shadow = parent is None or options.shadow != parent.options.shadow
     shadowed = apply_shadow(selection, options.shadow, options.shadow_depth, warn=is_new_shadow)
     plugins = PluginSet(shadowed.plugins, shadowed.in_shadow, parent.plugins if parent else None)
     reused = earlier.built if earlier else {}
     new = [name for name, built in selection.built.items() if built is not reused.get(name)]
-    return PluginSetup(options, selection, plugins, _overtaken(plugins, new, began, read))
+    overtaken = _overtaken(plugins, new, began, read)
+    enabling_file = path.absolute() if path and config.enable and options.autoload else None
+    return PluginSetup(options, selection, plugins, overtaken, enabling_file)
+
+
+def _warn_of_switches_in_tables(config: Config, path: Path | None, selection: Selection) -> None:
+    """The table of a plugin that is off is never validated, so this slip would go unnoticed."""
+    for name, table in config.tables.items():
+        if name not in selection.plugins and table.get("enable", table.get("enabled")) is True:
+            logger.warning('%s: %s is off; put enable = ["%s"] at the top', path, name, name)
 
 
 def _overtaken(
@@ -107,9 +124,14 @@ def _overtaken(
     return frozenset(name for name in names if was_edited(plugins.stamps(name)))
 
 
-def _select(options: _Options, earlier: Selection | None, outdated: Collection[str]) -> Selection:
-    path = config_path()
-    enable, tables = read_config(path)
+def _select(
+    options: _Options,
+    config: Config,
+    path: Path | None,
+    earlier: Selection | None,
+    outdated: Collection[str],
+) -> Selection:
+    enable, tables = config
     for entry in options.listed:
         if isinstance(entry, WithDefaults):
             tables[entry.name] = {**entry.defaults, **tables.get(entry.name, {})}

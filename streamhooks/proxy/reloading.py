@@ -60,13 +60,13 @@ class Reloader:
     async def watch(self) -> None:
         """For a proxy that has a lifetime of its own, and so closes the first client too."""
         self._owns_first_client = True
-        while rebuildable_plugins(self._client):
+        while True:
             await anyio.sleep(LOOK_EVERY)
             await self.refresh()
 
     async def refresh(self) -> None:
         """Requests call this too, since a mounted app has no task of its own."""
-        if time.monotonic() < self._next_look or not rebuildable_plugins(self._client):
+        if time.monotonic() < self._next_look or not self._can_change():
             return
         self._next_look = math.inf  # one at a time, and the others do not wait
         try:
@@ -80,6 +80,10 @@ class Reloader:
         finally:
             self._metrics.rules_stale.set(self.stale)
             self._next_look = time.monotonic() + LOOK_EVERY / 2
+
+    def _can_change(self) -> bool:
+        """Even if no plugin is on, the settings file may come to enable one."""
+        return bool(rebuildable_plugins(self._client)) or config_path() is not None
 
     def _load_if_changed(self) -> Client | None:
         try:
@@ -119,6 +123,8 @@ class Reloader:
         self._in_force = self._tried or self._in_force
         self._failure = None
         logger.info("reloaded the rules")
+        if gone := [name for name in old.plugin_names if name not in client.plugin_names]:
+            logger.warning("these plugins are now off: %s", ", ".join(gone))
         if old is not self._first_client or self._owns_first_client:
             # Only its plugins are let go, since the first client's connections are still in use.
             old_plugins = runner_of(old).plugins

@@ -154,3 +154,21 @@ async def test_with_options_sees_an_edit_made_during_a_build(installed, monkeypa
     monkeypatch.setattr(loading, "parse_rule", parse_as_the_file_is_saved)
     client = Client(ScriptedModel("one"), rules="rules").with_options()
     assert (await client.run("Hi")).text == "one"
+
+
+def test_enable_turns_plugins_on_and_off_but_a_lost_file_does_not(installed, caplog):
+    Path("word.txt").write_text("one")
+    settings = Path("streamhooks.toml")
+    settings.write_text("")
+    with serving(Proxy(Client(ScriptedModel("one two")))) as url:
+
+        def state():
+            said = ask(VENDORS["chat"], url, stream=False).text
+            return said, httpx.get(f"{url}/healthz").json()["rules"]
+
+        for enable, said in [('"banned"', "# two"), ("", "one two"), ('"banned"', "# two")]:
+            settings.write_text(f"enable = [{enable}]")
+            wait_until(lambda said=said: state() == (said, "current"))
+        settings.unlink()
+        wait_until(lambda: state() == ("# two", "stale"))
+    assert "these plugins are now off: banned" in caplog.text
