@@ -254,3 +254,7 @@ def test_files_as_people_save_them(content):
 def test_a_file_that_is_unclear_names_the_row(content, cause):
     with pytest.raises(ConfigError, match=cause):
         parse_rows(content)
+
+
+def test_a_label_that_is_a_usual_word_still_names_the_rule_of_that_name():
+    assert Vocabulary(["injection"], [], []).meaning_of("Injection") == (True, {"injection"})

@@ -133,3 +133,18 @@ def test_replay(tmp_path):
     assert_one_line(replay("nowhere"), 2, "nowhere: No such file")
     assert_one_line(replay("stream", "--wire", "antropic"), 2, "did you mean 'anthropic'")
     assert_one_line(replay("stream", "--wire", "gemini"), 1, "no gemini reply")
+
+
+@pytest.mark.parametrize("name", ["r", "rules"])
+def test_a_rule_or_plugin_in_shadow_is_recorded_and_not_enforced(server, run, tmp_path, name):
+    server.play(says("A bad one."))
+    saved = tmp_path / "saved"
+    for command in ([*run, "--record", saved], ["replay", saved, "-r", tmp_path / "r.md"]):
+        code, out, _ = streamhooks(*command, "--shadow", name, "--json")
+        result = event_from_json(out.splitlines()[-1]).result
+        found = [(finding.rule, finding.enforced) for finding in result.findings]
+        assert (code, result.text, found) == (0, "A bad one.", [("r", False)])
+
+
+def test_a_name_in_shadow_must_exist(run):
+    assert_one_line(streamhooks(*run, "--shadow", "rulez"), 2, "did you mean 'rules'")

@@ -57,10 +57,10 @@ class Vocabulary:
         if word in self._names and usual is False:
             problem = "may mean a clean text, or the rule or plugin of that name"
             raise ConfigError(f"the label {label!r} {problem}; {advice}")
-        if usual is not None:
-            return Meaning(usual)
         if word in self._names:
             return Meaning(True, frozenset([word]))
+        if usual is not None:
+            return Meaning(usual)
         # A plugin's detectors, as in `pii:email`, are not known until they fire.
         names = frozenset(plain(name) for name in re.split("[,;|]", label))
         if all(name.partition(":")[0] in self._names for name in names):
