@@ -3,12 +3,13 @@
 pip install '.[local,proxy]'
 python examples/chat/app.py [PROVIDER:NAME]
 
-Started in a folder with a streamhooks.toml, it enforces that policy instead of its own.
+In a folder whose streamhooks.toml has `enable`, it enforces that policy instead of its own.
 """
 
 from __future__ import annotations
 
 import sys
+import tomllib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -28,7 +29,8 @@ LONGEST_PROMPT = 4000
 
 
 def create_client(model: Any) -> Client:
-    if Path("streamhooks.toml").exists():
+    settings = Path("streamhooks.toml")
+    if settings.exists() and tomllib.loads(read_text_file(settings)).get("enable"):
         return Client(model, fallback="Sorry, I can't help with that.")
     links = Guard(r"""https?://[^\s"'`)]+""", action="redact", name="links")
     return Client(model, rules=HERE.parent / "rules", plugins=["secrets", links])

@@ -18,12 +18,13 @@ from tests.support.shared import ROOT, needs_ast_grep
 pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+LOAD_A_MODEL = ["README.md", "pii.md"]  # in their Python examples
 
 
 def with_blocks(language):
     # The tutorial's blocks are files of a project, and test_install.py follows it.
     pages = [p for p in PAGES if language in dict(blocks(p)) and p.name != "tutorial.md"]
-    marks = {"README.md": pytest.mark.model} if language == "python" else {}
+    marks = dict.fromkeys(LOAD_A_MODEL, pytest.mark.model) if language == "python" else {}
     params = [pytest.param(page, id=page.name, marks=marks.get(page.name, ())) for page in pages]
     return pytest.mark.parametrize("page", params)
 
@@ -53,7 +54,15 @@ def test_toml_examples(page):
     assert all(tomllib.loads(text) for kind, text in blocks(page) if kind == "toml")
 
 
-@pytest.mark.parametrize("page", sorted(ROOT.glob("docs/plugins/*.md")), ids=lambda page: page.stem)
+@pytest.mark.parametrize(
+    "page",
+    [
+        # Building this one needs torch to be installed, though it loads no model yet.
+        pytest.param(page, marks=pytest.mark.model if page.stem == "classifier" else ())
+        for page in sorted(ROOT.glob("docs/plugins/*.md"))
+    ],
+    ids=lambda page: page.stem,
+)
 def test_the_settings_of_bundled_plugins(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("DATABASE_PASSWORD", "not-a-real-one")

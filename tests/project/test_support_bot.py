@@ -3,7 +3,7 @@
 import pytest
 from starlette.testclient import TestClient
 
-from examples.chat.app import create_app
+from examples.chat.app import create_app, create_client
 from streamhooks import SyncClient
 from streamhooks.testing import ScriptedModel, tool_input
 from tests.support.command import streamhooks
@@ -29,6 +29,12 @@ def test_the_guide_shows_every_file_of_the_policy():
     assert "\n".join(in_the_guide("toml")) == (FOLDER / "streamhooks.toml").read_text()
     assert sorted(in_the_guide("markdown")) == sorted(f.read_text() for f in FOLDER.glob("rules/*"))
     assert in_the_guide("csv") == [(FOLDER / "labels.csv").read_text()]
+
+
+def test_settings_that_enable_nothing_leave_the_page_its_own_policy(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "streamhooks.toml").write_text('[plugins.secrets]\nreplacement = "#"')
+    assert "secrets" in create_client(ScriptedModel(CLEAN)).plugin_names
 
 
 @pytest.mark.model
