@@ -23,6 +23,9 @@ from streamhooks_pii.tagger import Tag, Tagger, Word
 _EXTRA = "names"
 # The model reads a line or a sentence at a time. A short word before a stop may be abbreviated.
 _SENTENCE = regex.compile(r"\S.*?(?:(?<=\p{Ll}{5}\.|[!?])(?=\s)|$)", regex.MULTILINE)
+# The model cannot be interrupted, so a huge sentence would keep every other run waiting. It is
+# read in stretches, which end at punctuation if they can, or else between words.
+_STRETCH = regex.compile(r"(?=\S)(?:.{1,1000}$|.{500,999}[,;.](?=\s)|.{500,1000}\b|.{1000})")
 _LETTER = regex.compile(r"\p{L}")
 # Placeholders stand for what is hidden already, and an email address is a kind of its own.
 _NOT_JUDGED = regex.compile(rf"{PLACEHOLDER.pattern}|(?<![\w.+-])[\w.+-]{{1,64}}@[\w-]+\.[\w.-]*\w")
@@ -95,9 +98,9 @@ class Finder:
             outside = [word for word in words if not in_address[word.start]]
             hits += find_names(judged, outside, self._threshold)
         hits.sort(key=lambda hit: hit.start)
-        return [hit for hit in hits if not self._is_allowed(hit.label, text[hit.start : hit.end])]
+        return [hit for hit in hits if not self.is_allowed(hit.label, text[hit.start : hit.end])]
 
-    def _is_allowed(self, kind: str, value: str) -> bool:
+    def is_allowed(self, kind: str, value: str) -> bool:
         """An allowed address may be given without its last parts, such as the country."""
         wording = _wording(value)
         if kind == "address":
@@ -106,8 +109,13 @@ class Finder:
 
 
 def _sentences(text: str) -> list[tuple[int, str]]:
-    found = _SENTENCE.finditer(text)
-    return [(each.start(), each[0].rstrip()) for each in found if _LETTER.search(each[0])]
+    """What the model is to read, each with its offset."""
+    return [
+        (sentence.start() + stretch.start(), stretch[0].rstrip())
+        for sentence in _SENTENCE.finditer(text)
+        for stretch in _STRETCH.finditer(sentence[0])
+        if _LETTER.search(stretch[0])
+    ]
 
 
 def _with_plain_letters(text: str) -> str:

@@ -7,13 +7,17 @@ from collections.abc import Awaitable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import anyio
+import regex
 
 from streamhooks import Detector, Guard, Request
+from streamhooks_pii.escapes import with_json_decoded
 from streamhooks_pii.numbering import Numbering
 from streamhooks_pii.vault import Find, Span, Vault
 
 if TYPE_CHECKING:
     from streamhooks_pii.finder import Finder
+
+_NAME_PART = regex.compile(r"\p{Lu}[\p{L}\p{M}]{2,}")  # not an initial, or a particle such as "van"
 
 
 def pattern_finder(guard: Guard | None, detectors: Sequence[Detector]) -> Find:
@@ -33,7 +37,9 @@ class Masking:
     """`vault` has the placeholders of the run that begins with `request`."""
 
     def __init__(self, request: Request, find_patterns: Find, finder: Finder | None) -> None:
-        self.vault = Vault(self._find, Numbering(request), word_kinds=["name"])
+        self.vault = Vault(
+            self._find, Numbering(request), word_kinds=["name", "name_part"], read=with_json_decoded
+        )
         self._find_patterns = find_patterns
         self._finder = finder
         self._found_by_model: dict[str, list[Span]] = {}
@@ -55,3 +61,13 @@ class Masking:
         yield from self._find_patterns(text)
         if self._finder is not None:
             yield from self._found_by_model[text]
+            yield from _parts_of_names(text, self._found_by_model[text], self._finder)
+
+
+def _parts_of_names(text: str, spans: Sequence[Span], finder: Finder) -> Iterator[Span]:
+    """Given these, the vault masks "Berg" wherever it stands, which the model often misses."""
+    for kind, start, end in spans:
+        if kind == "name":
+            for part in _NAME_PART.finditer(text, start, end):
+                if not finder.is_allowed(kind, part[0]):
+                    yield "name_part", *part.span()

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from streamhooks import Request
 
 PLACEHOLDER = re.compile(
-    r"\[(?:EMAIL|PHONE|CARD|IBAN|SSN|IP|NATIONAL_ID|NAME|ADDRESS)_[0-9]{1,9}\]"
+    r"\[(?:EMAIL|PHONE|CARD|IBAN|SSN|IP|NATIONAL_ID|NAME|NAME_PART|ADDRESS)_[0-9]{1,9}\]"
 )
 
 

@@ -9,6 +9,7 @@ from collections import OrderedDict
 from streamhooks_pii.tagger import Word
 
 _MOST_SENTENCES = 20_000
+_MOST_WORDS = 100_000  # a list of names has hundreds in a sentence
 
 
 class TagCache:
@@ -16,6 +17,7 @@ class TagCache:
 
     def __init__(self) -> None:
         self._words: OrderedDict[bytes, list[Word]] = OrderedDict()
+        self._word_count = 0
         self._lock = threading.Lock()
 
     def get(self, sentence: str) -> list[Word] | None:
@@ -26,10 +28,13 @@ class TagCache:
             return self._words.get(key)
 
     def put(self, sentence: str, words: list[Word]) -> None:
+        key = _digest(sentence)
         with self._lock:
-            self._words[_digest(sentence)] = words
-            if len(self._words) > _MOST_SENTENCES:
-                self._words.popitem(last=False)
+            self._word_count += len(words) - len(self._words.get(key, ()))
+            self._words[key] = words
+            while len(self._words) > _MOST_SENTENCES or self._word_count > _MOST_WORDS:
+                _, oldest = self._words.popitem(last=False)
+                self._word_count -= len(oldest)
 
 
 def _digest(sentence: str) -> bytes:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol, TypeAlias
 
 from streamhooks import Message, ReasoningPart, Request
+from streamhooks_pii.escapes import Reading, as_written
 
 _PREFIX_LENGTH = 6  # known values are indexed by this many of their first characters
 _WORD_PREFIX_LENGTH = 2  # and those that are words, by this many
@@ -30,6 +31,7 @@ class Vault:
     `values` maps each placeholder to the value that it stands for. A value that was found once is
     masked wherever else it stands, unless it is very short or one of `ordinary_words`. A value of
     one of the `word_kinds`, such as a name, is masked there however short, but only as a word.
+    Values are looked for in what `read` makes of each text.
     """
 
     def __init__(
@@ -39,9 +41,11 @@ class Vault:
         ordinary_words: Iterable[str] = (),
         *,
         word_kinds: Iterable[str] = (),
+        read: Callable[[str], Reading] = as_written,
     ) -> None:
         self.values: dict[str, str] = {}
         self._find = find
+        self._read = read
         self._naming = naming
         self._ordinary_words = frozenset(ordinary_words)
         self._word_kinds = frozenset(word_kinds)
@@ -59,7 +63,8 @@ class Vault:
         """The texts in `request` for which `learn` would call `find`."""
         texts: dict[str, str] = {}
         _map_unsigned_text(request, lambda text: texts.setdefault(text, text))
-        return [text for text in texts if text not in self._spans_by_text]
+        readings = (self._read(raw).text for raw in texts)
+        return [text for text in readings if text not in self._spans_by_text]
 
     def learn(self, request: Request) -> None:
         """Give each value in `request` a placeholder."""
@@ -90,23 +95,25 @@ class Vault:
                 self._lengths_by_prefix.setdefault(value[:_PREFIX_LENGTH], set()).add(len(value))
         return self._placeholders[value]
 
-    def _learn_values(self, text: str) -> str:
-        """Give each value in `text` a placeholder. Returns `text` unchanged, for `map_text`."""
+    def _learn_values(self, raw: str) -> str:
+        """Give each value in `raw` a placeholder. Returns `raw` unchanged, for `map_text`."""
+        text = self._read(raw).text
         if text not in self._spans_by_text:
             self._spans_by_text[text] = list(self._find(text))
             for kind, start, end in self._spans_by_text[text]:
                 self.placeholder_for(kind, text[start:end])
-        return text
+        return raw
 
-    def _mask_text(self, text: str) -> str:
+    def _mask_text(self, raw: str) -> str:
+        text, offsets = self._read(raw)
         spans = _merge_overlapping([*self._spans_by_text[text], *self._known_values_in(text)])
         pieces = []
         position = 0
         for kind, start, end in spans:
-            pieces.append(text[position:start])
+            pieces.append(raw[position : offsets[start]])
             pieces.append(self.placeholder_for(kind, text[start:end]))
-            position = end
-        pieces.append(text[position:])
+            position = offsets[end]
+        pieces.append(raw[position:])
         return "".join(pieces)
 
     def _known_values_in(self, text: str) -> Iterator[Span]:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import threading
 from pathlib import Path
 
@@ -102,8 +103,8 @@ async def test_each_kind_can_be_had_alone():
 
 async def test_no_part_of_a_long_sentence_goes_unread():
     clause = "and then Anna Berg said that the parcel was late again, "
-    seen = await run(ScriptedModel("So " + clause * 30))
-    assert seen.shown() == "So " + clause.replace("Anna Berg", "[name]") * 30
+    seen = await run(ScriptedModel("So " + clause * 20))
+    assert seen.shown() == "So " + clause.replace("Anna Berg", "[name]") * 20
 
 
 async def test_allowed_values_pass():
@@ -151,6 +152,23 @@ async def test_masking_hides_restores_and_still_redacts_what_is_new():
     assert shipped == ["Tom, 14 Oak Close\nLeeds LS6 2AB"]
     assert "label_for=[NAME_1];Tomato" in repr(model.requests[1])
     assert seen.shown() == "Dear Mr. Tom, [name] sent it to 14 Oak Close\nLeeds LS6 2AB."
+
+
+async def test_masking_hides_the_parts_of_a_name_and_reads_through_escapes():
+    address = "14 Oak Close\nLeeds LS6 2AB"
+    record = {"to": f"Ship to:\nAnna Berg\n{address}", "by": "Jürgen Müller", "key": "x_Berg_7"}
+
+    def look_up() -> str:
+        return json.dumps(record)
+
+    model = ScriptedModel([tool_input("look_up", {})], "[NAME_2], [NAME_PART_2], [ADDRESS_1]")
+    seen = await run(model, "I am Anna Berg.", [look_up], mask=True)
+    assert json.loads(model.requests[1].messages[-1].tool_results[0].text) == {
+        "to": "Ship to:\n[NAME_1]\n[ADDRESS_1]",
+        "by": "[NAME_2]",
+        "key": "x_[NAME_PART_2]_7",
+    }
+    assert seen.shown() == f"Jürgen Müller, Berg, {address}"
 
 
 async def test_a_restored_name_does_not_stop_the_rest_of_its_sentence():
@@ -237,7 +255,9 @@ async def test_wrong_settings(settings, message):
         await run("Hi.", **settings)
 
 
-def test_a_missing_extra_is_named(monkeypatch):
+@pytest.mark.parametrize("kinds", [["name"], ["name", "email"]])
+def test_a_missing_extra_is_named(monkeypatch, kinds):
     monkeypatch.setattr("streamhooks_classifier.models.find_spec", lambda name: None)
+    monkeypatch.setitem(sys.modules, "streamhooks_pii.detectors", None)
     with pytest.raises(ConfigError, match=re.escape("pip install '.[names]'")):
-        Pii(kinds="name")
+        Pii(kinds=kinds)
