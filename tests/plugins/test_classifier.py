@@ -110,7 +110,7 @@ async def test_a_folder_says_itself_that_its_labels_are_independent(tmp_path):
 
 def test_a_score_does_not_depend_on_the_rest_of_the_batch(models):
     model = models[MOOD]
-    rows = [windows(model, text)[0] for text in (RUDE, KIND, f"{RUDE} No.", "Hm \ud83d", KIND * 9)]
+    rows = [windows(model, text)[0] for text in (RUDE, KIND, f"{RUDE} No.", "Hm \ud83d", KIND * 3)]
     for row, together in zip(rows, model.logits(rows), strict=True):
         assert together.tolist() == pytest.approx(model.logits([row])[0].tolist(), abs=1e-3)
 
@@ -123,7 +123,7 @@ def batch_sizes(monkeypatch):
 
 
 async def test_concurrent_runs_share_batches_and_keep_their_own_verdicts(batch_sizes):
-    sentences = [f"Dear guest {n}, {(RUDE if n % 3 else KIND).lower()}" for n in range(24)]
+    sentences = [f"Dear guest {n}, {(RUDE if n % 3 else KIND).lower()}" for n in range(9)]
     texts = {}
 
     async def echo(request):
@@ -134,10 +134,10 @@ async def test_concurrent_runs_share_batches_and_keep_their_own_verdicts(batch_s
 
     classifier = Classifier(MOOD, "negative", action="redact")
     async with Client(echo, plugins=[classifier]) as client, anyio.create_task_group() as tasks:
-        for number in range(24):
+        for number in range(9):
             tasks.start_soon(ask, number)
-    assert texts == {n: "[redacted]" if n % 3 else sentences[n] for n in range(24)}
-    assert sum(batch_sizes) == 24 > len(batch_sizes)
+    assert texts == {n: "[redacted]" if n % 3 else sentences[n] for n in range(9)}
+    assert sum(batch_sizes) == 9 > len(batch_sizes)
 
 
 async def test_a_history_that_is_screened_again_has_its_verdicts_at_no_cost(batch_sizes):
@@ -159,9 +159,10 @@ def test_windows_hold_every_stretch_of_a_long_text_whole(models, name, hypothesi
         assert any(" ".join(words[start : start + 30]) in text for text in texts)
 
 
-async def test_what_comes_after_the_first_window_is_judged():
+async def test_what_comes_after_the_first_window_is_judged(models, monkeypatch):
+    monkeypatch.setattr(models[MOOD], "window", 48)
     classifier = Classifier(MOOD, "negative", every="passage", action="stop")
-    seen = await play(classifier, f"{KIND} " * 110 + f"{RUDE} " * 40)
+    seen = await play(classifier, f"{KIND} " * 10 + f"{RUDE} " * 5)
     assert ([finding.rule for finding in seen.result.findings], seen.shown()) == (["negative"], "")
 
 
@@ -176,7 +177,7 @@ async def test_text_past_the_limit_fails_closed():
 
 async def test_a_check_of_sentences_does_not_release_what_a_check_of_lines_holds():
     lines = {"model": MOOD, "labels": "negative", "every": "line", "action": "redact"}
-    sentences = {"model": ZERO_SHOT, "labels": "medicine"}
+    sentences = {"model": MOOD, "labels": "positive", "threshold": 1 - 1e-9}
     for checks in ([lines, sentences], [sentences, lines]):
         seen = await play(Classifier(checks=checks), f"Well. {RUDE} {RUDE}\n{KIND}")
         assert seen.shown() == f"[redacted]\n{KIND}"

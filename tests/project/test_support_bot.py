@@ -1,12 +1,15 @@
 """Follows docs/support-bot.md, with the real models of its policy."""
 
+import sys
+from contextlib import chdir
+
 import pytest
 from starlette.testclient import TestClient
 
 from examples.chat.app import create_app, create_client
 from streamhooks import SyncClient
+from streamhooks.cli.app import main
 from streamhooks.testing import ScriptedModel, tool_input
-from tests.support.command import streamhooks
 from tests.support.pages import blocks
 from tests.support.shared import ROOT
 from tests.support.vendors import events_in
@@ -19,6 +22,15 @@ CLEAN = "Your bicycle ships on Monday."
 @pytest.fixture(autouse=True)
 def _in_the_folder(monkeypatch):
     monkeypatch.chdir(FOLDER)
+
+
+@pytest.fixture(scope="module")
+def _models():
+    """While one client has them open, the others find them loaded."""
+    with chdir(FOLDER):
+        client = SyncClient()
+    with client:
+        yield
 
 
 def in_the_guide(language):
@@ -38,6 +50,7 @@ def test_settings_that_enable_nothing_leave_the_page_its_own_policy(tmp_path, mo
 
 
 @pytest.mark.model
+@pytest.mark.usefixtures("_models")
 def test_the_page():
     first_reply, requests = [""], []
 
@@ -74,6 +87,7 @@ def test_the_page():
 
 
 @pytest.mark.model
+@pytest.mark.usefixtures("_models")
 def test_with_tools():
     vouchers = []
 
@@ -98,8 +112,15 @@ def test_with_tools():
 
 
 @pytest.mark.model
-def test_the_commands():
+@pytest.mark.usefixtures("_models")
+def test_the_commands(monkeypatch, capsys):
+    def streamhooks(*arguments):
+        monkeypatch.setattr(sys, "argv", ["streamhooks", *arguments])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code or 0, capsys.readouterr().out
+
     assert streamhooks("check")[0] == 0
-    code, report, _ = streamhooks("check", "--labels", "labels.csv")
+    code, report = streamhooks("check", "--labels", "labels.csv")
     assert (code, "False alarms" in report) == (0, False)
     assert report.startswith(in_the_guide("text")[0] + "\n")
