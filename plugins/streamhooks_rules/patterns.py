@@ -43,8 +43,15 @@ _UNSPACED = (
     r"\u0e00-\u109f\u1100-\u11ff\u1780-\u17ff\u2e80-\ua4cf\ua960-\ua97f\uac00-\ud7ff\uf900-\ufaff"
     r"\uff66-\uffdc\U00016fe0-\U0001b2ff\U0001d360-\U0001d376\U00020000-\U0003ffff"
 )
-_WORD_CHARACTER = rf"[^\W{_UNSPACED}]"
-_NOT_WITHIN_A_WORD = rf"(?<!{_WORD_CHARACTER})|(?!{_WORD_CHARACTER})"
+# Raised and circled digits, which mark a footnote.
+_NOTE_MARKS = r"\u00b2\u00b3\u00b9\u2070\u2074-\u2079\u2460-\u2473"
+_WORD_CHARACTER = rf"[^\W{_UNSPACED}{_NOTE_MARKS}]"
+# Hebrew, Arabic and the Indic scripts join their prefixes and endings to a name in Latin letters.
+_AFFIX = r"[\u0590-\u0dff]"
+_NOT_WITHIN_A_WORD = (
+    rf"(?<!{_WORD_CHARACTER})|(?!{_WORD_CHARACTER})"
+    rf"|(?<={_AFFIX})(?=[A-Za-z])|(?<=[A-Za-z])(?={_AFFIX})"
+)
 # As in JSON or code that is part of a reply, where the "n" of `\n` is no part of the next word.
 _AFTER_AN_ESCAPE = r"(?<=\\[nrt])|(?<=\\u[0-9a-fA-F]{4})"
 

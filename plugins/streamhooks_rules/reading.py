@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -18,7 +19,9 @@ from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
 from streamhooks_rules.keys import rule_entries
 from streamhooks_rules.paths import Globs
 from streamhooks_rules.scope import EDITS, Scope, parse_scope, split_tokens
-from streamhooks_rules.word_lists import words_in
+from streamhooks_rules.word_lists import WordList, read_words
+
+logger = logging.getLogger("streamhooks")
 
 _ACTIONS_THAT_USE = {
     "replacement": ("redact",),
@@ -46,7 +49,7 @@ def parse_rule(cls: type[R], text: str, *, name: str, origin: str, folder: Path)
         found, unknown = sorted_entries
         rule = _build(cls, found, name, origin, body, folder)
         _refuse_what_cannot_fire(rule, found)
-        return replace(rule, warnings=tuple(_warnings(rule, found, unknown)))
+        return replace(rule, warnings=(*rule.warnings, *_warnings(rule, found, unknown)))
     except Problem as problem:
         raise ConfigError(f"{origin}:{problem.line}: {problem}") from None
 
@@ -76,7 +79,7 @@ def _build(
         if item not in files and item not in anything
     ]
     word_file = setting("words", None, lambda entry: _word_file(entry, folder))
-    words = setting("words", (), lambda entry: _words(entry, word_file))
+    words, warnings = setting("words", ((), ()), lambda entry: _words(entry, word_file))
     compiled = [*conditions, *words]
     for_conditions, for_words = _views(found)
     views = (*[for_conditions] * len(conditions), *[for_words] * len(words))
@@ -112,7 +115,7 @@ def _build(
         fallback=setting("fallback", None, Entry.prose),
         must_match=tuple(examples.get("match", ())),
         must_pass=tuple(examples.get("clean", ())),
-        warnings=(),
+        warnings=tuple(warnings),
     )
 
 
@@ -267,25 +270,31 @@ def _word_file(entry: Entry, folder: Path) -> Path | None:
     return None
 
 
-def _words(entry: Entry, file: Path | None) -> list[Line]:
+def _words(entry: Entry, file: Path | None) -> tuple[list[Line], list[Line]]:
+    """The pattern for the words, and the warnings about their file."""
     words = [line for item in _list(entry) for line in item.text.split("\n")]
+    warnings = []
     if file is not None:
         try:
-            words = _words_of_file(file)
+            words, warning = _words_of_file(file)
         except ConfigError as error:
             raise Problem(entry.line, f"word list {error}") from None
+        if warning:
+            warnings.append(Line(entry.line, f"word list {file}:{warning}"))
+            # Also without `check`, since the words may never match.
+            logger.warning("%s", warnings[0].text)
     words = [word for word in words if word.strip()]
     if not words:
         raise Problem(entry.line, "the list of words is empty")
-    return [Line(entry.line, patterns.from_words(words))]
+    return [Line(entry.line, patterns.from_words(words))], warnings
 
 
-def _words_of_file(file: Path) -> list[str]:
+def _words_of_file(file: Path) -> WordList:
     if file.suffix.lower() in _WORKBOOKS:
         raise ConfigError(f"{file}: this is a workbook; save its sheet as CSV")
     text = read_text_file(file)
     try:
-        return words_in(text, file.suffix)
+        return read_words(text, file.suffix)
     except ConfigError as error:
         raise ConfigError(f"{file}:{error}") from None
 

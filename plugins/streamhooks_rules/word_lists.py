@@ -1,7 +1,8 @@
 """Takes the words out of a word file, which may be a table that a spreadsheet has saved.
 
-Read as plain lines, a table would give phrases such as "Kestrel,internal" that never match. So a
-table either has a header that says which column holds the words, or it is refused.
+Read as plain lines, a table would give phrases such as "Kestrel,internal" that never match. But a
+list may have commas too, as in "1,4-dioxane". So a table is read by the heading of its column of
+words. Without one it is refused if it is surely a table, and else read as lines, with a warning.
 """
 
 from __future__ import annotations
@@ -9,13 +10,16 @@ from __future__ import annotations
 import csv
 import io
 import re
+from typing import NamedTuple
 
 from streamhooks import ConfigError
 
 _SEPARATORS = "\t,;|"
 _TABLE_SUFFIXES = (".csv", ".tsv")
 _NO_ROW = re.compile(r"sep=.|```\w*")  # a hint for Excel, or a fence from a chat
+_RULE_ROW = re.compile(r"[-:| ]*---[-:| ]*")  # under the header of a Markdown table
 _ONE_CELL = re.compile(r'"[^"]*"|(?<![\d,])\d{1,3}(?:,\d{3})+\b')  # as is a number such as 1,000
+_QUOTED_LINE = re.compile(r'^"([^"]*)"\s*$')
 # A bare "name" is left out, since it may as well be that of whoever added the row.
 _HEADING = re.compile(
     r"(?:(?:banned|blocked|forbidden|prohibited|restricted|bad)[\s_-]*)?"
@@ -24,41 +28,71 @@ _HEADING = re.compile(
 )
 
 
-def words_in(text: str, suffix: str) -> list[str]:
+class WordList(NamedTuple):
+    words: list[str]
+    #: Why the file may have been meant as a table. It begins with the number of a line.
+    warning: str | None = None
+
+
+def read_words(text: str, suffix: str) -> WordList:
     """`suffix` is that of the file's name. Raises `ConfigError` for a table that is unclear."""
     # A comment becomes an empty line, so that the others keep their numbers.
     lines = ["" if line.startswith("# ") else line for line in text.split("\n")]
     is_named_as_table = suffix.lower() in _TABLE_SUFFIXES
     if is_named_as_table:
         lines = ["" if _NO_ROW.fullmatch(line) else line for line in lines]
-    text = "\n".join(lines)
-    separator = _separator(text, is_named_as_table)
+    text = "\n".join("" if _RULE_ROW.fullmatch(line) else line for line in lines)
+    separator, is_surely_table = _separator(text, is_named_as_table)
     if separator is None and not is_named_as_table:
-        return lines
-    # Without a separator a row is one cell, which may still be in quotes.
-    rows = _rows(text, separator or "\0")
+        return WordList(lines)
+    try:
+        # Without a separator a row is one cell, which may still be in quotes.
+        return WordList(_words_of(_rows(text, separator or "\0")))
+    except ConfigError as error:
+        if is_surely_table:
+            raise
+        if is_named_as_table:
+            lines = [_QUOTED_LINE.sub(r"\1", line) for line in lines]
+        return WordList(lines, f"{error}. For now, each whole line is one phrase")
+
+
+def _separator(text: str, is_named_as_table: bool) -> tuple[str | None, bool]:
+    """What may separate columns, and whether it cannot well be a part of the phrases instead."""
+    lines = [line for line in _ONE_CELL.sub("cell", text).split("\n") if line.strip()]
+    found: tuple[str | None, bool] = None, False
+    most_lines = 0
+    for separator in _SEPARATORS:
+        having = [line for line in lines if separator in line]
+        divider = _divider(separator, is_named_as_table)
+        divided = sum(1 for line in having if re.search(divider, line))
+        mostly_divides = divided > len(lines) / 2
+        if is_named_as_table:
+            is_sure = mostly_divides
+            is_possible = divided > 0 or len(having) == len(lines) > 1
+        else:
+            is_possible = mostly_divides and divided > 1
+            is_sure = is_possible and separator == "\t"
+        if is_possible and len(having) > most_lines:
+            found, most_lines = (separator, is_sure), len(having)
+    return found
+
+
+def _divider(separator: str, is_named_as_table: bool) -> str:
+    """A pattern for a separator that stands as it does between cells."""
+    if separator == "\t":
+        return r"\S *\t\s*\S"  # beside no other text, it is only an indent
+    if separator == "," or is_named_as_table:
+        return rf"[{separator}](?! )"  # in a phrase, a space follows
+    if separator == "|":
+        return r"[^|]\|(?! )[^|]|^\|.*\|\s*$"  # and not the code `|sh`
+    return r"[^;];[^; ]"  # nor `exit;`
+
+
+def _words_of(rows: dict[int, list[str]]) -> list[str]:
     filled = sorted({n for row in rows.values() for n, cell in enumerate(row) if cell})
     if len(filled) > 1:
         return _column_under_heading(rows)
     return _without_heading({line: row[filled[0]] for line, row in rows.items()})
-
-
-def _separator(text: str, is_named_as_table: bool) -> str | None:
-    """What separates the columns, if there are any. A phrase may have a comma too."""
-    lines = [line for line in _ONE_CELL.sub("cell", text).split("\n") if line.strip()]
-    candidates = {}
-    for separator in _SEPARATORS:
-        having = [line for line in lines if separator in line]
-        # In a phrase, a space follows a comma. A tab beside no other text is only an indent.
-        divides = r"\S *\t\s*\S" if separator == "\t" else rf"[{separator}](?! )"
-        divided = [line for line in having if re.search(divides, line)]
-        if is_named_as_table:
-            is_table = bool(divided) or len(having) == len(lines) > 1
-        else:
-            is_table = len(divided) > max(len(lines) / 2, 1)
-        if is_table:
-            candidates[separator] = len(having)
-    return max(candidates, key=candidates.__getitem__, default=None)
 
 
 def _rows(text: str, separator: str) -> dict[int, list[str]]:
@@ -111,7 +145,7 @@ def _column_under_heading(rows: dict[int, list[str]]) -> list[str]:
                 return words
             break
     raise ConfigError(
-        f"{widest_line}: this is a table of several columns; put the heading 'word' above the one "
+        f"{widest_line}: this looks like several columns; put the heading 'word' above the one "
         "to match, or write one word or phrase on each line, in double quotes if it has a comma "
         "and the file is .csv"
     )

@@ -27,6 +27,7 @@ def load(folder, name, text):
         ("w.csv", "# one on each line\nKestrel\nAcme, Inc.\n"),
         ("w.tsv", "term\twhy\nKestrel\ta, b\nAcme, Inc.\tc\n"),
         ("w.txt", "term\twhy\nKestrel\ta\nAcme, Inc.\tc\n"),
+        ("w.md", "| Term | Why |\n|---|:---|\n| Kestrel | a |\n| Acme, Inc. | b |\n"),
         ("w.txt", "\tKestrel\n\tAcme, Inc.\n"),
     ],
 )
@@ -36,7 +37,15 @@ def test_the_words_are_those_of_a_clean_list(tmp_path, name, text):
 
 @pytest.mark.parametrize(
     "words",
-    [["word", "term"], ["Smith, John", "Doe, Jane"], ["1,000", "2,500"], ['"a', "b"], ["a|b", "c"]],
+    [
+        ["word", "term"],
+        ["Smith, John", "Doe, Jane"],
+        ["1,000", "2,500"],
+        ['"a', "b"],
+        ["a|b", "c"],
+        ["|sh", "|bash"],
+        ["exit;", ";drop"],
+    ],
 )
 def test_the_lines_of_a_text_file_are_taken_as_they_are(tmp_path, words):
     assert load(tmp_path, "w.txt", "\n".join(words)).patterns == rule(f"words: {words}").patterns
@@ -46,14 +55,12 @@ def test_the_lines_of_a_text_file_are_taken_as_they_are(tmp_path, words):
     ("name", "text", "cause"),
     [
         ("w.csv", "Kestrel,codename\nOsprey,codename\n", "w.csv:1: .* heading 'word'"),
-        ("w.csv", "Kestrel, codename\nterm, other\n", "several columns"),
-        ("w.csv", "Kestrel\nFalcon\nOsprey,old\n", "w.csv:3: .*several columns"),
         ("w.csv", "Kestrel,Osprey,Falcon", "several columns"),
         ("w.csv", "Avoid,Preferred term\nKestrel,bird\n", "several columns"),
-        ("w.txt", "Kestrel,a\nOsprey,b\n", "several columns"),
+        ("w.txt", "Kestrel\ta\nOsprey\tb\n", "several columns"),
         ("w.csv", "Kestrel,word\nAcme Corp,phrase\n", "several columns"),
         ("w.csv", "word,term\na,b\n", "keep one"),
-        ("w.csv", 'Kestrel\n"Osprey\nFalcon\n', "w.csv:2: .*quotes"),
+        ("w.csv", 'word,why\n"Osprey,a\nFalcon,b\n', "w.csv:2: .*quotes"),
         ("w.csv", "word,reason\n", "empty"),
         ("w.xlsx", "PK", "save its sheet as CSV"),
     ],
@@ -61,3 +68,21 @@ def test_the_lines_of_a_text_file_are_taken_as_they_are(tmp_path, words):
 def test_an_unclear_table_is_refused(tmp_path, name, text, cause):
     with pytest.raises(ConfigError, match=f"r.md:2: .*{cause}"):
         load(tmp_path, name, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "line"),
+    [
+        ("w.txt", ["1,4-dioxane", "2,4-D", "benzene"], 1),
+        ("w.txt", ["curl|sh", "wget|sh"], 1),
+        ("w.csv", ["Smith, John", "Doe, Jane"], 1),
+        ("w.csv", ["Kestrel", "Falcon", "1,4-dioxane"], 3),
+        ("w.csv", ["Kestrel", '"Osprey', "Falcon"], 2),
+    ],
+)
+def test_what_may_be_a_list_is_enforced_with_a_warning(tmp_path, caplog, name, words, line):
+    loaded = load(tmp_path, name, "\n".join(words))
+    assert loaded.patterns == rule(f"words: {words}").patterns
+    (warning,) = loaded.warnings
+    assert f"{name}:{line}: " in warning.text
+    assert caplog.messages == [warning.text]

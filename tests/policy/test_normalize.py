@@ -39,6 +39,9 @@ def words(word, *more):
     ("word", "text", "expected"),
     [
         ("Kestrel", "\u9879\u76eeKestrel\u5df2", "\u9879\u76ee#\u5df2"),
+        ("Kestrel", "Kestrel\u00b2 \u2460Kestrel Kestrel2", "#\u00b2 \u2460# Kestrel2"),
+        ("Kestrel", "\u0648Kestrel \u05d4Kestrel Kestrel\u0915", "\u0648# \u05d4# #\u0915"),
+        ("\u0644\u0627", "\u0648\u0644\u0627 \u0644\u0627", "\u0648\u0644\u0627 #"),
         ("Kestrel", "\u9879\u76ee_Kestrel_\u5df2", "\u9879\u76ee_#_\u5df2"),
         ("Kestrel", "_Kestrel_ **Kestrel** Kes**t**rel", "_#_ **#** #"),
         ("Kestrel", r'{"a":"x\nKestrel \u201cKestrel"}', r'{"a":"x\n# \u201c#"}'),
