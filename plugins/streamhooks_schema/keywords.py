@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sized
 from contextvars import ContextVar
 from fractions import Fraction
 from functools import cache, partial
 from typing import Any, TypeAlias
 
 import regex
-from jsonschema import Draft201909Validator, ValidationError, _legacy_keywords, _utils, validators
+from jsonschema import ValidationError, validators
 
 from streamhooks_schema.problems import Problem
 
@@ -22,24 +22,24 @@ Outcomes: TypeAlias = dict[tuple[int, int], tuple[Any, ValidationError | None]]
 outcomes: ContextVar[Outcomes] = ContextVar("outcomes")
 
 _PATTERN_SECONDS = 0.5
+_UNEVALUATED_MEMBERS = 5000
 
 
 @cache
 def tuned(draft: Any, *, remembers: bool) -> Any:
     """The validator class of a draft. If it `remembers`, it needs `outcomes` to be set."""
-    helpers: Any = _legacy_keywords if draft is Draft201909Validator else _utils
     ours: dict[str, Keyword] = {
         "multipleOf": _multiple_of,
         "pattern": _pattern,
         "uniqueItems": _unique_items,
-        "unevaluatedItems": partial(_unevaluated_items, helpers),
-        "unevaluatedProperties": partial(_unevaluated_properties, helpers),
     }
+    for name, kind in (("unevaluatedItems", list), ("unevaluatedProperties", dict)):
+        if name in draft.VALIDATORS:
+            ours[name] = partial(_bounded, draft.VALIDATORS[name], kind)
     if remembers:
         ours["$ref"] = partial(_remembered, draft.VALIDATORS["$ref"])
-    known = {name: keyword for name, keyword in ours.items() if name in draft.VALIDATORS}
     extend: Any = validators.extend
-    return extend(draft, known)
+    return extend(draft, ours)
 
 
 def _remembered(follow: Keyword, validator: Any, ref: str, value: Any, schema: Any) -> Errors:
@@ -86,30 +86,10 @@ def hashable(value: Any) -> Hashable:
     return repr(value)
 
 
-# The validator's own two look each member up in a list, which takes quadratic time.
-
-
-def _unevaluated_items(helpers: Any, validator: Any, rest: Any, value: Any, schema: Any) -> Errors:
-    if isinstance(value, list):
-        evaluated = set(helpers.find_evaluated_item_indexes_by_schema(validator, value, schema))
-        if extras := [item for index, item in enumerate(value) if index not in evaluated]:
-            yield _unevaluated("items", extras)
-
-
-def _unevaluated_properties(
-    helpers: Any, validator: Any, rest: Any, value: Any, schema: Any
+def _bounded(
+    keyword: Keyword, kind: type[Sized], validator: Any, rest: Any, value: Any, schema: Any
 ) -> Errors:
-    if isinstance(value, dict):
-        evaluated = set(helpers.find_evaluated_property_keys_by_schema(validator, value, schema))
-        for key in value:
-            if key in evaluated:
-                continue
-            if rest is False:
-                yield _unevaluated("properties", [key])
-            else:
-                yield from validator.descend(value[key], rest, path=key)
-
-
-def _unevaluated(members: str, extras: list[Any]) -> ValidationError:
-    listed, verb = _utils.extras_msg(extras)
-    return ValidationError(f"Unevaluated {members} are not allowed ({listed} {verb} unexpected)")
+    """For the validator's `unevaluated` keywords, whose time is quadratic in the members."""
+    if isinstance(value, kind) and len(value) > _UNEVALUATED_MEMBERS:
+        raise Problem("limit", f"has more than {_UNEVALUATED_MEMBERS:,} members in one value")
+    return keyword(validator, rest, value, schema)

@@ -95,6 +95,12 @@ async def test_a_step_that_only_calls_tools(before, after):
     assert (seen.result.text, rules(seen)) == ("".join(GOOD), [])
 
 
+async def test_a_model_that_announces_a_call_is_told_to_make_it_without_words():
+    model = Script(["Let me look.", *tool_input(*GOOD)], tool_input(*GOOD))
+    assert rules(await play(model, Schema(reply=ORDER), tools=[TOOL])) == ["syntax"]
+    assert "nothing before the call" in model.requests[1].messages[-1].text
+
+
 async def test_an_empty_reply():
     assert rules(await play(Script([], GOOD), Schema(reply=ORDER), tools=[TOOL])) == ["empty"]
     assert rules(await play(Script([" \n"], GOOD), Schema(reply=ORDER))) == ["empty"]

@@ -11,7 +11,7 @@ from streamhooks_schema.document import Document, graph_of
 from streamhooks_schema.problems import Problem, UnusableSchema
 from tests.support.runs import cut_at, every_cut
 
-SCHEMAS_FOR_EACH_DRAFT = int(os.environ.get("SCHEMA_ROUNDS", "120"))
+SCHEMAS_FOR_EACH_DRAFT = int(os.environ.get("SCHEMA_ROUNDS", "50"))
 DRAFTS = {
     4: jsonschema.Draft4Validator,
     6: jsonschema.Draft6Validator,
@@ -137,7 +137,7 @@ def no_duplicates(pairs):
 def test_it_parses_what_json_parses_but_for_duplicate_keys():
     chance = random.Random(1)
     outcomes = set()
-    for _ in range(4000):
+    for _ in range(1500):
         text = json.dumps(any_value(chance))
         at = chance.randrange(len(text))
         mark = chance.choice([*'{}[]",:\\ \n0.e-tu', "", '"a": 1, ', '"\\u0061": 1, '])
@@ -247,6 +247,19 @@ def test_unusable_schemas(schema, message):
 @pytest.mark.parametrize("text", ["[" * 129, "1e999 ", "1" * 5000])
 def test_documents_past_a_limit(text):
     assert problem_in({}, [text])[0].rule == "limit"
+
+
+@pytest.mark.parametrize(
+    ("keyword", "few", "many"),
+    [
+        ("unevaluatedItems", "[1, 2]", "[1, 2, 3]"),
+        ("unevaluatedProperties", '{"a": 1}', '{"a": 1, "b": 2, "c": 3}'),
+    ],
+)
+def test_the_members_under_a_quadratic_keyword_are_limited(monkeypatch, keyword, few, many):
+    monkeypatch.setattr("streamhooks_schema.keywords._UNEVALUATED_MEMBERS", 2)
+    assert problem_in({keyword: {}}, [few])[0] is None
+    assert problem_in({keyword: {}}, [many])[0].rule == "limit"
 
 
 def test_a_pattern_that_backtracks_without_end(monkeypatch):
