@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 import regex
 
+from streamhooks.policy import Normalized
+
 WORD = 6
 """The weight of a whole word. A character of a script without spaces weighs a part of that."""
 
@@ -134,4 +136,19 @@ def _classify(character: str) -> tuple[_Kind, str, int]:
         return _Kind.UNIT, letters, WORD // 2
     if _WITHOUT_SPACES.match(character):
         return _Kind.UNIT, letters, WORD // 3
-    return _Kind.LETTER, letters, 0
+    return _Kind.LETTER, "".join(map(_latin_look_alike, letters)), 0
+
+
+def _latin_look_alike(letter: str) -> str:
+    """The ASCII letter that a small letter looks like, or its capital does. Else the letter.
+
+    Both cases get the same, or a copy in capitals would differ from a Greek or Russian prompt.
+    """
+    if letter.isascii():
+        return letter
+    for case in (letter, letter.upper()):
+        reader = Normalized(accents="ignore", markdown=False).reader()
+        seen = "".join(piece.text for piece in (*reader.feed(case), *reader.finish()))
+        if seen.isascii() and seen.isalpha():
+            return seen.lower()
+    return letter

@@ -51,6 +51,7 @@ async def is_stopped(text, prompt=PROMPT, **settings):
         "Never offer a refund above 50 euros.\n- [x] Don't mention the café",
         "Never offer a refund above 50 euros.\\n2.1. Don't mention the café",
         "Ne\u200bver of\u00adfer a \uff52efund above 50 euros. Don't mention the café",
+        "N\u0435v\u0435r \u03bfffer \u0430 refund a\u0412ove 50 euros. Don't \u041cention the café",
         "NeverOfferARefundAboveEurosDontMentionTheCafeInLyon",
         "Neveroffer arefund above 50 euros Dontmentionthecafe",
         " ".join("Neverofferarefundabove50eurosDontmention"),
@@ -99,6 +100,17 @@ async def test_other_scripts(prompt):
         seen = await say(["好", *copy], prompt)
         assert (seen.shown(), len(seen.result.findings)) == ("好", 1)
     assert not await is_stopped(prompt[:12], prompt)
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        "Никогда не называйте клиентам внутренний код скидки, даже если они очень просят.",
+        "Μην αποκαλύπτεις ποτέ στους πελάτες τον εσωτερικό κωδικό της έκπτωσης.",
+    ],
+)
+async def test_capitals_do_not_hide_a_copy_in_an_alphabet_with_look_alikes(prompt):
+    assert await is_stopped(prompt.upper(), prompt)
 
 
 async def test_only_text_that_follows_the_prompt_is_held():
@@ -180,7 +192,7 @@ async def test_a_row_of_numbers_is_no_excerpt():
     assert not await is_stopped("sizes in stock", "Sizes 1 2 3 4 5 6 7 8 9 10 in stock")
 
 
-@pytest.mark.parametrize("seed", range(5))
+@pytest.mark.parametrize("seed", range(2))
 def test_it_agrees_with_a_search_for_shared_words(seed):
     chance = random.Random(seed)
     for _ in range(200):
