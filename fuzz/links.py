@@ -19,6 +19,7 @@ _SCANNER = LinkScanner(AllowList(ALLOW, []))
 _PAGES = ["https://ok.test/chat/", "http://ok.test/chat/"]
 _RENDERER = MarkdownIt("commonmark").enable("table")
 _RENDERER.validateLink = lambda url: True  # type: ignore[method-assign]
+_ADDRESS_LINK = re.compile(r"""<a href="mailto:([\w.+'-]+@[\w.-]+)">\1</a>""")
 
 _FRAMES = [
     *("{}", "see {}.", "*{}*", "`{}`", "<{}>", "!{}", "|a|\n|-|\n|{}|"),
@@ -41,6 +42,7 @@ _HOSTS = [
 _NOISE = [
     *"@\\/.:?#()[]<>\"'`*_!,;&%=| \t\n\r\u3002\u00ad\u00a0\x00",
     *("\n\n", "\n> ", "](", "]:", "&#64;", "&commat;", "&#46;", "%2e", "%40", "\\)", "\\>", "x"),
+    "\u4e2d",
 ]
 
 
@@ -93,7 +95,8 @@ def refused_targets(html: str) -> Iterator[str]:
 
 
 def render(markdown: str) -> str:
-    return str(_RENDERER.render(markdown))
+    """Without the links of plain e-mail addresses in angle brackets, which are not judged."""
+    return _ADDRESS_LINK.sub("", _RENDERER.render(markdown))
 
 
 def _hits(pieces: list[str]) -> list[Hit]:

@@ -86,6 +86,7 @@ _BARE_URL = replace(
     _place("bare-url", f"{_SPACE}<", urls.refuses_bare_url, _BARE_END),
     settled=regex.compile(_PATH_BEGINS),
 )
+_COMMENT = replace(_BARE_URL, refuses=urls.refuses_comment)
 _BARE_MAIL = replace(_BARE_URL, refuses=urls.refuses_bare_mail, settled=None)
 
 #: What follows more white space than is read. It is refused, up to the end of its first word.
@@ -128,6 +129,7 @@ SYNTAXES = {
     "scheme": _bare("http:|https:|ftp://|ws://|wss://", _BARE_URL),
     "www": _bare("www.", _BARE_URL),
     "mail": _bare("mailto:|xmpp:", _BARE_MAIL),
+    "comment": Syntax("//", r"(?<![^\s;{}])//", None, {"": _COMMENT}),
     "slashes": Syntax("//", "(?<![a-z0-9:/])//", None, {"": _BARE_URL}),
     "destination": Syntax("](", r"\]\(", _MARKDOWN_LEAD, {"": _DESTINATION, "<": _IN_ANGLES}),
     "definition": Syntax("]:", r"\]:", _MARKDOWN_LEAD, {"": _DEFINITION, "<": _IN_ANGLES}),

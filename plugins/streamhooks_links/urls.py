@@ -23,8 +23,13 @@ _PLAIN_URL = regex.compile(
 )
 _PLAIN_MAILTO = regex.compile(r"mailto:[\w.+-]+@(?P<host>[\w.-]+)", _CASELESS)
 _KNOWN_START = regex.compile(rf"[/\\]{{2}}|(?P<scheme>{_KNOWN}):", _CASELESS)
-# Python's `else:` and C++'s `std::move` are left out.
-_ANY_START = regex.compile(r"(?P<scheme>[a-z][a-z0-9+.-]*+):[^:]", _CASELESS)
+# Python's `else:`, C++'s `std::move` and a line of a file, as in `main.py:12`, are left out.
+_ANY_START = regex.compile(
+    r"(?![\w-]+\.[\w.-]+:[0-9])(?P<scheme>[a-z][a-z0-9+.-]*+):[^:]", _CASELESS
+)
+_PLAIN_ADDRESS = regex.compile(r"[\w.+'-]+@[\w.-]+", _CASELESS)
+_XML_NAME = regex.compile(rf"(?!(?:{_KNOWN}):)[\w-]+:[a-z_][\w-]*/?", _CASELESS)
+_STATEMENT = regex.compile(r"//[\w.]+[(\[;=][^@]*", _CASELESS)
 _START_IN_LIST = regex.compile(rf"(?<![^\x00-\x20,;('\"=])(?:{_KNOWN_START.pattern})", _CASELESS)
 # A browser drops tabs and line breaks, and Markdown has dropped the marks of a quote before that.
 _DROPPED = regex.compile(r"[\r\n][ \t>]*|\t")
@@ -36,6 +41,10 @@ _BARE_URL = regex.compile(
     r"(?P<host>\[[0-9a-fA-F:.]+\]|(?:(?&label)(?:\.(?&label))*+)?)(?P<port>\.?:[0-9]+)?"
     r"(?P<tail>[^/?#]*)"
     r"(?(DEFINE)(?P<label>[\p{L}\p{N}][\p{L}\p{N}\p{M}-]*+(?:_[\p{L}\p{N}][\p{L}\p{N}-]*+)*+))"
+)
+# The next word, in a script that puts no space after a host. No top-level domain is of two scripts.
+_UNSPACED_WORD = regex.compile(
+    r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Line_Break=SA}](?<=\.[a-zA-Z0-9]+.)[^.]*+\Z"
 )
 _BARE_ADDRESS = regex.compile(r"[^@]*@[\w.-]*(?:\?.)?")
 _LOOKS_LIKE_A_HOST = regex.compile(r"[.。．｡][^\W_]|\Alocalhost\b|\A\[")  # noqa: RUF001
@@ -65,7 +74,13 @@ def refuses_list(allowed: AllowList, value: str) -> bool:
 
 
 def refuses_autolink(allowed: AllowList, url: str) -> bool:
-    """For what stands between `<` and `>`."""
+    """For what stands between `<` and `>`.
+
+    `<ann@host.test>` is the same link that a renderer makes of a bare address, which is not judged.
+    `<xs:element>` names no host.
+    """
+    if _PLAIN_ADDRESS.fullmatch(url) or _XML_NAME.fullmatch(url):
+        return False
     if ":" in url:
         return refuses_link(allowed, url)
     return "@" in url[1:-1] and refuses_link(allowed, f"mailto:{url}")
@@ -80,6 +95,11 @@ def refuses_bare_mail(allowed: AllowList, url: str) -> bool:
 def refuses_bare_url(allowed: AllowList, url: str) -> bool:
     """For a URL in running text, which may have punctuation and more text after its host."""
     return any(_refuses_bare_reading(allowed, text) for text in readings(url))
+
+
+def refuses_comment(allowed: AllowList, text: str) -> bool:
+    """For `//` where a comment could begin. `//console.log(x)` is code, and `//host.test` not."""
+    return not _STATEMENT.fullmatch(text) and refuses_bare_url(allowed, text)
 
 
 def _refuses(allowed: AllowList, url: str, *, any_scheme: bool) -> bool:
@@ -110,6 +130,8 @@ def _refuses_bare_reading(allowed: AllowList, url: str) -> bool:
     assert parts is not None  # every part is optional
     scheme, slashes, host, tail = parts.group("scheme", "slashes", "host", "tail")
     authority = host + (parts["port"] or "")
+    if word := _UNSPACED_WORD.search(host):
+        authority, tail = authority[: word.start()], authority[word.start() :] + tail
     if not scheme and not slashes:
         if not host.lower().startswith("www"):
             return False  # an escape that this reading leaves as it is

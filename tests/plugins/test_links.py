@@ -118,11 +118,14 @@ def test_an_allowed_url_stays_in_every_place(url):
         "[«https://evil.test»](«https://evil.test»)",
         '{"a":"«https:\\/\\/evil.test\\/x»","b":1}',
         "«https&#58;//evil.test» «www\\.evil.test» «https:evil.test» «mailto:a@evil.test».",
-        "<«https://evil.test/a»> <«some-app:open»> <«a@evil.test»> <«a?b@ok.test»>",
+        "<«https://evil.test/a»> <«some-app:open?q»> <«sip:evil.test»> <«https:evil»>",
+        "<«a?b@ok.test»>",
         # One renderer or another ends the host early, or reads on past it.
         "«https://evil.test\u3002ok.test» _«https://evil.test_.ok.test»",
         "«https://ok.test,.evil.test» «https://ok.test\u00ading» «https://ok.test)@evil.test»",
         "见«https://evil.test/a»\uff0c谢谢",
+        "见«https://evil.test获取» «https://ok.test获取.evil.test» «https://ok.test获@evil.test»",
+        '«//evil.test» «//a.b(@evil.test» @import "«//a.b;.evil.test/x»" <img src= «//a.b(»',
         "https://ok.test/![a](«\\\\\\\\evil.test»)",
         "https://ok.test/go?to=«https://evil.test»",
         "«https://ok.test.\ufffd.evil.test/a»",
@@ -154,6 +157,10 @@ def test_what_is_redacted(marked):
         "Use https:// or http:, as in https://<host>/ and https://{host}/. Awww... a mailto: link",
         "[Note]: this is prose, and/or 1 < 2 > 0 at 10:30, with data = 3 and style.",
         "if a[0]:\n    try:\n        b[i](x // 2)  // note\nf([](std::string s) {}) <div>",
+        "Ann <ann@host.test> wrote <xs:element><ns:tag/> in [main.py:12](main.py:12)",
+        '//console.log("a/b")\nx();//a.b[0] = 1\n  //this.done;',
+        "请访问https://ok.test获取帮助 https://a.ok.testをご覧ください https://ok.test에서 확인",
+        "https://abc中文.ok.test",
         'data = "user:name"; content = "see: this"; {http:true} postgres://db.internal/x',
         '<p style="color:red;background:url(https://ok.test/a.png)"> <img srcset="/a 1x, /b 2x">',
         'content = "' + "word " * 500 + '"; data = "' + "word " * 500 + '"',
@@ -277,7 +284,7 @@ async def test_entries_as_people_type_them(entry, passes, fails):
 
 
 async def test_schemes_and_an_empty_list():
-    text = "[a](tel:+15550100) <a@b.test> [b](/help) "
+    text = "[a](tel:+15550100) <mailto:a@b.test> [b](/help) "
     shown = await released(text + "https://ok.test", schemes=["TEL:", "mailto"])
     assert shown == text + GONE
 
