@@ -11,7 +11,7 @@ A marker is left out wherever it could open or close some.
 from __future__ import annotations
 
 import html
-from functools import lru_cache
+from functools import cache, lru_cache
 from html.entities import html5
 from typing import NamedTuple
 
@@ -26,6 +26,9 @@ MARKERS = "*_~`"
 #: Common characters that always stand for themselves, as the inside of a character class: most of
 #: ASCII, the long dash, curly double quotes, and Chinese ideographs with their stops.
 PLAIN = r"\t-\r -%'-)+-\[\]^a-}\u2014\u201c\u201d\u3001\u3002\u4e00-\u9fff"
+
+# The common letters of Greek and Cyrillic. Each is folded into one letter, so a run is one token.
+_SIMPLE_LETTERS = "".join(map(chr, [*range(0x3AC, 0x3CF), *range(0x410, 0x452)]))
 
 _MARKDOWN_TOKENS = rf"""
     (?P<markers>[{MARKERS}][{MARKERS}{INVISIBLE}]{{0,{_LONGEST_TOKEN - 1}}})
@@ -65,6 +68,7 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
         rf"""
         {_MARKDOWN_TOKENS if markdown else ""}
         (?P<plain>[{PLAIN}]+(?!{follower}|\Z))
+      | (?P<letters>[{PLAIN}{_SIMPLE_LETTERS}]+(?!{follower}|\Z))
       | (?P<invisible>[{INVISIBLE}]+)
       | (?P<cluster>
             (?:[{accentable}{JOINING}]|(?![\x00-\x7f\p{{Han}}])\p{{L}})
@@ -74,6 +78,11 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
         """,
         regex.VERBOSE | regex.DOTALL,
     )
+
+
+@cache
+def _simple_folds(reading: Reading) -> dict[int, str]:
+    return {ord(letter): reading.fold(letter) for letter in _SIMPLE_LETTERS}
 
 
 class NormalizingReader:
@@ -133,6 +142,8 @@ class NormalizingReader:
                 return self._reading.fold(raw) or raw
             case "cluster" | "other":
                 return self._reading.fold(raw)
+            case "letters":
+                return raw.translate(_simple_folds(self._reading))
             case "escaped":
                 return token["escaped"]
             case "entity":

@@ -105,7 +105,8 @@ class NormalizingScan:
 
         unchanged = [Piece(written, start, start + size)] if size else []
         are_abreast = all(reader.safe == start + size for reader in readers)
-        if not self._forks and not (are_abreast and all(each == unchanged for each in pieces)):
+        reads_as_written = are_abreast and all(each == unchanged for each in pieces)
+        if not self._forks and not reads_as_written:
             self._forks = [
                 _Fork(self._scan, reader, patterns, self._confirm)
                 for reader, patterns in zip(readers, self._readings.values(), strict=True)
@@ -120,7 +121,7 @@ class NormalizingScan:
         self.safe = min(scan.safe for scan in scans)
         found = self._matches.take(before=self.safe if self._forks and not is_last else None)
         self.unfinished = [*self._matches.waiting, *(m for scan in scans for m in scan.unfinished)]
-        if are_abreast:
+        if reads_as_written:  # or the forks would most likely be needed again at once
             self._drop_what_is_not_needed()
         return found
 

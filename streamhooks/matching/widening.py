@@ -33,6 +33,7 @@ from streamhooks.matching.tree import (
 
 # The parser writes every literal character as a `\U` escape.
 _LITERAL = re.compile(r"(?:\(\?\w+\))?\\U(\w{8})")
+_FLAGS = re.compile(r"\(\?(\w+)\)")
 _MEMBER = re.compile(r"\\U(\w{8})(?:-\\U(\w{8}))?")
 _JOINING = regex.compile(f"[{JOINING}]")
 # Greek, Cyrillic and Armenian, and Cherokee: the alphabets of which many letters are folded.
@@ -144,7 +145,10 @@ class _Widener:
             forms.discard("")
         if self._keeps_width:
             forms = {form for form in forms if len(form) == 1}
-        return _either(chars, {form for form in forms if not re.fullmatch(chars.source, form)})
+        forms = {form for form in forms if not re.fullmatch(chars.source, form)}
+        # One class and no choice, or a long list of words would grow past the limit on patterns.
+        letters = {form for form in forms if len(form) == 1}
+        return _either(_with_members(chars, letters), forms - letters)
 
     def _forms(self, text: str, ignore_case: bool) -> set[str]:
         """Each case is folded by itself, since a capital may have a look-alike that is its own."""
@@ -171,9 +175,22 @@ def _literal(tree: Tree) -> str:
     return chr(int(found[1], 16)) if found else ""
 
 
+def _with_members(chars: Chars, members: set[str]) -> Chars:
+    """The flags of `chars` do not apply to the new members."""
+    if not members:
+        return chars
+    flags = _FLAGS.match(chars.source)
+    own = f"(?{flags[1]}:{chars.source[flags.end() :]})" if flags else chars.source
+    return replace(chars, source=f"(?:{own}|[{''.join(map(_escaped, sorted(members)))}])")
+
+
 def _either(tree: Tree, forms: set[str]) -> Tree:
     spelled = [
-        Series(tuple(Chars(f"\\U{ord(character):08x}") for character in form))
+        Series(tuple(Chars(_escaped(character)) for character in form))
         for form in sorted(forms, reverse=True)  # the empty one last
     ]
     return Choice((tree, *spelled)) if spelled else tree
+
+
+def _escaped(character: str) -> str:
+    return f"\\U{ord(character):08x}"

@@ -97,6 +97,12 @@ def test_accents_are_left_out_but_vowel_signs_are_not():
     assert seen(raw, accents="ignore") == f"eee Lo {hindi}{japanese}"
 
 
+@pytest.mark.parametrize("accents", ["keep", "ignore"])
+def test_a_run_of_letters_is_read_as_its_letters_are(accents):
+    view, text = Normalized(accents=accents), "".join(map(chr, range(0x370, 0x483)))
+    assert read(view, [text]) == read(view, text)
+
+
 def test_ascii_is_never_folded():
     assert seen(string.printable, markdown=False, accents="ignore") == string.printable
 
@@ -159,6 +165,12 @@ def test_matches_are_those_of_the_text_and_of_its_reading(pattern, view, text, l
             and not (text[first:start] + text[end:last]).strip("*_`~" + ZERO_WIDTH)
             for start, end in expected
         )
+
+
+def test_look_alikes_do_not_count_against_the_size_of_a_pattern(monkeypatch):
+    monkeypatch.setattr("streamhooks.limits.PATTERN_SIZE", 110)
+    matcher = Normalized.matcher(["(?i)" + "\u043d\u0435" * 50], [Normalized()])
+    assert found(matcher, ["\u043de" * 50]) == [(0, 0, 100)]
 
 
 def test_without_a_view_it_is_a_plain_matcher():
