@@ -81,7 +81,8 @@ class _Attributes(HTMLParser):
 def refused_targets(html: str) -> Iterator[str]:
     """The URLs in a page that a browser would follow to somewhere outside `ALLOW`."""
     attributes = _Attributes()
-    attributes.feed(html)
+    # To a browser, both begin a comment. Python's parser raises at the first.
+    attributes.feed(html.replace("<![", "<!_"))
     for url in attributes.urls:
         for target in (URL(url, page) for page in _PAGES if URL.can_parse(url, page)):
             if target.protocol == "mailto:":
