@@ -10,22 +10,27 @@ from typing import Any, NamedTuple
 
 import anyio
 
-from streamhooks import Channel, Client, Provider, StreamhooksError, ToolCall
+from streamhooks import Client, Finding, Message, Provider, StreamhooksError, TextPart, ToolCall
 from streamhooks.matching import can_hold_without_bound
+from streamhooks.policy import Place
 from streamhooks.testing import ScriptedModel, check, reasoning, tool_input
 from streamhooks_rules.front_matter import Line
 from streamhooks_rules.reading import extensions_of
 from streamhooks_rules.rule import Rule
-from streamhooks_rules.scope import KINDS, Scope
+from streamhooks_rules.scope import KINDS, SCREENED, Scope
 
 # Builds the rules plugin for some rules, with the user's settings.
 BuildPlugin = Callable[[list[Rule]], object]
+
+_PROSE: tuple[Place, ...] = ("text", "reasoning", "tool_result", "input")
+# The prompt of a trial, on which no rule for input can fire.
+_NO_WORDS = Message(role="user", content=(TextPart(text=""),))
 
 
 class _Target(NamedTuple):
     """Where text is played to a rule: a channel, and for tool input the name of the tool."""
 
-    channel: Channel
+    channel: Place
     tool: str = "write"
 
     def model(self, content: str | dict[str, Any]) -> ScriptedModel:
@@ -39,14 +44,16 @@ def _targets_for(rule: Rule) -> list[_Target]:
     """Return one channel of prose if the rule applies there, and otherwise each of its tools."""
     needs_tool_call = rule.ast_patterns or rule.needs_no_match
     if not needs_tool_call:
-        if rule.covers("text", None):
-            return [_Target("text")]
-        if rule.covers("reasoning", None):
-            return [_Target("reasoning")]
+        for channel in _PROSE:
+            if rule.covers(channel, None):
+                return [_Target(channel)]
+    return _tool_targets(rule, rule.scope.tool_names or {None})
+
+
+def _tool_targets(rule: Rule, tools: set[str | None]) -> list[_Target]:
     usual = ["write"]
     if rule.commands:
         usual = ["bash", "write"] if rule.patterns or rule.ast_patterns or rule.files else ["bash"]
-    tools = rule.scope.tool_names or {None}
     names = sorted({name for tool in tools for name in ([tool] if tool else usual)})
     return [_Target("tool_input", name) for name in names]
 
@@ -70,6 +77,8 @@ def failed_examples(rule: Rule, build: BuildPlugin) -> Iterator[Line]:
         # Each cut would be another question to a judge, so a rule with a question gets one try.
         every_cut = rule.question is None
         targets = _targets_for(rule)
+        if targets[0].channel in SCREENED:  # an example may also be a call of one of its tools
+            targets += _tool_targets(rule, rule.scope.tool_names - SCREENED)
         if rule.scope.tool_names & KINDS and "command" in (_json_object(example) or ()):
             targets.append(_Target("tool_input", "bash"))  # which can write files too
         for target in targets:
@@ -103,6 +112,9 @@ def _interpretations(rule: Rule, target: _Target, text: str) -> Iterator[tuple[b
     The globs apply only to a JSON object or a patch that names a path. Any other example has no
     path for them to test.
     """
+    if target.channel in SCREENED:
+        yield False, text
+        return
     arguments = _json_object(text) if rule.scope.tool_names else None
     if arguments and _names_a_file(arguments):
         yield True, arguments
@@ -143,7 +155,7 @@ def _json_object(text: str) -> dict[str, Any] | None:
 
 def _fires(plugin: object, target: _Target, content: Any, *, every_cut: bool) -> bool:
     """Return whether the plugin finds anything in `content`."""
-    if every_cut:
+    if every_cut or target.channel in SCREENED:  # what goes in is never cut
         result = check(
             plugin, content, on=target.channel, tool=target.tool, blocked="", resume=False
         )
@@ -155,7 +167,7 @@ def _fires(plugin: object, target: _Target, content: Any, *, every_cut: bool) ->
 async def _findings(client: Client) -> Sequence[Any]:
     """Run the client once, and return its findings. An abort is a finding, not a failure."""
     try:
-        result = await client.run("(a check)")
+        result = await client.run([_NO_WORDS])
     except StreamhooksError as error:
         if error.result is None:
             raise
@@ -163,6 +175,13 @@ async def _findings(client: Client) -> Sequence[Any]:
         if not any(finding.action == "abort" for finding in result.findings):
             raise
     return result.findings
+
+
+def _screened_findings(plugin: object, place: Place, text: str) -> Sequence[Finding]:
+    try:
+        return check(plugin, text, on=place).findings
+    except AssertionError as failure:  # the error of a judge that is down, for example
+        raise failure.__cause__ or failure from None
 
 
 class MatchFinder:
@@ -187,7 +206,9 @@ class MatchFinder:
     ) -> list[tuple[Rule, str]]:
         """Return the rule and the channel of each match in a response."""
         client = Client(response, plugins=[plugin or self._plugin_with_all_rules], autoload=False)
-        findings = await _findings(client)
+        return self._matches(await _findings(client))
+
+    def _matches(self, findings: Sequence[Finding]) -> list[tuple[Rule, str]]:
         return [(self.rules[int(finding.data["rule"])], finding.type) for finding in findings]
 
     async def in_text(self, text: str, path: str) -> list[tuple[Rule, str]]:
@@ -197,10 +218,13 @@ class MatchFinder:
         """
         matches: Counter[tuple[Rule, str]] = Counter()
         for target, plugin in self._plugin_by_target.items():
-            if target.channel == "tool_input":
-                model = target.model({"path": path, "content": text})
+            if target.channel in SCREENED:
+                found = self._matches(_screened_findings(plugin, target.channel, text))
+            elif target.channel == "tool_input":
+                call = target.model({"path": path, "content": text})
+                found = await self.in_response(call, plugin)
             else:
-                model = target.model(text)
+                found = await self.in_response(target.model(text), plugin)
             # A union and not a sum, so that a match counts once however many tools find it.
-            matches |= Counter(await self.in_response(model, plugin))
+            matches |= Counter(found)
         return list(matches.elements())

@@ -10,8 +10,9 @@ from anyio.from_thread import start_blocking_portal
 
 from streamhooks import limits
 from streamhooks.errors import ConfigError, LimitError, require_known
-from streamhooks.hooks.arguments import Channel
+from streamhooks.hooks.arguments import Place
 from streamhooks.testing.harness import Harness, Outcome
+from streamhooks.testing.incoming import check_incoming
 from streamhooks.types.result import Result
 
 _EXCERPT_LENGTH = 40
@@ -24,7 +25,7 @@ def check(
     text: str | Mapping[str, Any],
     *,
     blocked: str | None = None,
-    on: Channel = "text",
+    on: Place = "text",
     tool: str = "write",
     resume: bool = True,
 ) -> Result:
@@ -40,6 +41,8 @@ def check(
             `""` allows any leak. By default it is the shortest part that the plugin aborts on,
             so a plugin that never fires passes.
         on: The channel. In "tool_input", a string is the value of the argument `content`.
+            In "input" and "tool_result" the text is tried once, whole, and the `text` of the
+            result is what the model got.
         tool: The name of the tool that is called in "tool_input".
         resume: Whether the plugin must also find the text when an attempt resumes in the middle
             of it. Pass `False` for a plugin that is not meant to read `delta.before`.
@@ -52,12 +55,12 @@ def check(
             or missed the text after a retry or a resume. The message names the cut.
     """
     __tracebackhide__ = True
-    require_known("channel", on, get_args(Channel))
+    require_known("channel", on, get_args(Place))
     if not isinstance(blocked, str | None):
         raise ConfigError("`blocked` is one string; call check once for each")
     framing = ("", "")
     if not isinstance(text, str):
-        on = "tool_input"
+        on = on if on == "tool_result" else "tool_input"
         text = json.dumps(dict(text), ensure_ascii=False)
     elif on == "tool_input":
         text = _json_escaped(text)
@@ -66,6 +69,8 @@ def check(
         blocked = _json_escaped(blocked)
     if blocked and text.count(blocked) != 1:
         raise ConfigError("`blocked` must be a part of the text that stands in it only once")
+    if on == "input" or on == "tool_result":
+        return check_incoming(plugin, text, on, blocked)
     if len(text) > limits.CHECKED_CHARACTERS:
         raise LimitError(f"check takes at most {limits.CHECKED_CHARACTERS:,} characters")
     harness = Harness(plugin, on, tool)

@@ -6,13 +6,14 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from streamhooks.client.async_client import Client
+from streamhooks.client.async_client import Client, runner_of
 from streamhooks.errors import StreamhooksError
 from streamhooks.events import Event, Output, ReasoningDelta, TextDelta, ToolInputDelta
 from streamhooks.hooks.arguments import Channel, Delta
 from streamhooks.hooks.specs import hookimpl
 from streamhooks.hooks.verdicts import Abort, Retry
 from streamhooks.testing.scripted import Item, ScriptedModel, reasoning, tool_input
+from streamhooks.types.messages import text_message
 from streamhooks.types.request import Request
 from streamhooks.types.result import Finding, Result
 
@@ -73,6 +74,9 @@ class Harness:
         self.client = Client(
             self._stream, plugins=[plugin, self._harness_plugin], autoload=False, think_tags=False
         )
+        # A plugin that screens input must not fire on the harness's own words.
+        screens_input = "input" in runner_of(self.client).plugins.screeners
+        self._prompt = [text_message("user", "" if screens_input else "(a test)")]
 
     def _stream(self, request: Request) -> AsyncIterator[Output]:
         return self._model.stream(request)
@@ -104,7 +108,7 @@ class Harness:
         self._model = model
         released: list[Event] = []
         self._harness_plugin.retries = retries
-        async with self.client.stream("(a test)", append_only=append_only) as run:
+        async with self.client.stream(self._prompt, append_only=append_only) as run:
             with suppress(StreamhooksError):  # the result holds the error
                 async for event in run:
                     released.append(event)

@@ -159,3 +159,21 @@ def test_the_names_in_the_setting_shadow_are_checked(files, tmp_path):
     (tmp_path / "streamhooks.toml").write_text('[plugins.rules]\nshadow = ["rival"]')
     code, out, _ = streamhooks("check", "-r", ".")
     assert (code, "did you mean 'rivals'?" in out) == (2, True)
+
+
+@pytest.mark.parametrize("place", ["input", "tool_result"])
+def test_rules_for_what_goes_in_are_tried_there(files, tmp_path, place):
+    files(
+        # In a call, `"a": "b"` would lose its space, and a path would be no text.
+        spaced=f'condition: \'"a": "b\'\nscope: {place}\nexamples:\n'
+        """  match: '{"path": "x", "a": "b"}'\n  clean: '{"a":"b"}'""",
+        marked=f"words: Acme Corp\nscope: {place}\nexamples:\n  match: '**Acme** Corp'",
+        both=f"words: [test, check]\nscope: text, {place}\nexamples:\n  clean: fine",
+        calls=f"condition: '\"force\":true'\nscope: {place}, tool:push\nexamples:\n"
+        """  match: '{"force": true}'""",
+    )
+    code, out, _ = streamhooks("check", "-r", ".", "--strict")
+    assert (code, out) == (0, "4 rules and 5 examples: 0 errors, 0 failed, 0 warnings\n")
+    (tmp_path / "page.txt").write_text("**Acme** Corp. " * 400)
+    code, out, _ = streamhooks("check", "-r", ".", "page.txt")
+    assert (code, "400  marked" in out, "0  both" in out) == (3, True, True)

@@ -167,3 +167,21 @@ def test_an_abort_on_something_else_fails():
 def test_a_redaction_that_leaves_the_middle_of_the_blocked_part_fails():
     with pytest.raises(AssertionError, match="let '11 key 22' through"):
         check(Guard(r"\d+", action="redact"), "11 key 22", blocked="11 key 22")
+
+
+@pytest.mark.parametrize("place", ["input", "tool_result"])
+def test_what_goes_in_can_be_checked(place):
+    redacts = Guard("secret", on=place, action="redact")
+    result = check(redacts, "my secret", blocked="secret", on=place)
+    assert (result.text, result.error) == ("my [redacted]", None)
+    stopped = check(Guard("secret", on=place), "my secret", blocked="secret", on=place)
+    assert (stopped.blocked, "secret" in stopped.text) == (place == "input", False)
+    for lax in (Guard("secret"), Guard("sec", on=place, action="redact")):
+        with pytest.raises(AssertionError, match="let 'secret' through"):
+            check(lax, "my secret", blocked="secret", on=place)
+    with pytest.raises(AssertionError, match="failed"):
+        check(Judge(lambda text: 1 / 0, on=place), "my secret", on=place)
+
+
+def test_a_plugin_for_input_does_not_fire_on_the_harness_s_prompt():
+    assert check(Guard("test", on=["input", "text"]), "All is well.").findings == ()
