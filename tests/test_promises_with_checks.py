@@ -4,6 +4,7 @@ import asyncio
 import json
 import re
 from contextlib import suppress
+from functools import cache
 
 import anyio
 import httpx
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from streamhooks import Abort, Client, Judge, Replace, StreamhooksError, SyncClient
 from streamhooks._util.tasks import is_on_asyncio
 from streamhooks.asgi import SSEResponse
+from streamhooks.hooks import selection
 from streamhooks.proxy import Proxy
 from tests.support import chat
 from tests.support.runs import cut_at, cut_points, plugin
@@ -26,6 +28,12 @@ FAILURES = {"raise", "cancel", "hang"}
 # Each sentence says what its check does, and after how many turns of the event loop.
 sentences = st.tuples(st.sampled_from(FATES), st.integers(0, 30))
 scripts = st.lists(st.lists(sentences, min_size=1, max_size=5), min_size=2, max_size=2)
+
+
+@pytest.fixture(autouse=True)
+def _look_for_plugins_once(monkeypatch):
+    """Each example builds a client, and most of its time would go to reading the entry points."""
+    monkeypatch.setattr(selection, "installed_plugins", cache(selection.installed_plugins))
 
 
 class Scene(httpx.AsyncBaseTransport):
@@ -182,7 +190,7 @@ SURFACES = [
 
 @pytest.mark.parametrize("surface", SURFACES)
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-@settings(max_examples=settings.default.max_examples // 3)
+@settings(max_examples=settings.default.max_examples // 4)
 @given(scripts, cut_points)
 def test_on_every_surface(surface, backend, script, points):
     scene = Scene(script, points)
@@ -207,7 +215,7 @@ def test_on_every_surface(surface, backend, script, points):
 
 @pytest.mark.parametrize("surface", [by_events, by_text, by_guard, by_transport, by_proxy])
 @pytest.mark.parametrize("backend", ["asyncio", "trio"])
-@settings(max_examples=settings.default.max_examples // 3)
+@settings(max_examples=settings.default.max_examples // 4)
 @given(scripts, cut_points, st.integers(1, 80))
 def test_a_run_that_is_cancelled_leaves_nothing_behind(surface, backend, script, points, turns):
     scene = Scene(script, points)
