@@ -89,14 +89,19 @@ class BlockAssembler:
             for key in list(self.open):
                 if key in self.open:  # or a block that had waited has ended it meanwhile
                     yield from self._close(key, None)
-        if all(block.kind == "reasoning" for block in self.all.values()):
-            yield from self._take_empty_reply()
         yield from self._passages.end_all()
-
-    def _take_empty_reply(self) -> Iterator[Work]:
-        """Plugins are shown an empty text, since one may require something of every reply."""
-        if not self.result_indices and (passage := self._passages.for_prose("text")):
+        # Plugins are shown an empty text, since one may require something of every reply.
+        if self._says_nothing() and (passage := self._passages.for_prose("text")):
             yield Block(NO_BLOCK, NO_BLOCK, "text", events.TextDelta, passage), ""
+            yield from self._passages.end_all()
+
+    def _says_nothing(self) -> bool:
+        """Whether the reply has only reasoning and white space."""
+        blocks = [block for block in self.all.values() if block.kind != "reasoning"]
+        if self.result_indices or any(block.kind != "text" for block in blocks):
+            return False
+        passages = {block.passage for block in blocks}
+        return all(passage and passage.public.text.isspace() for passage in passages)
 
     def _must_wait(self, key: Key, kind: str) -> bool:
         """Whether another block of this kind is open, and only the provider may end it."""

@@ -111,7 +111,7 @@ def _requires_text(text):
     return None if "Thanks" in text else Abort("no thanks", correction="Say thanks.")
 
 
-@pytest.mark.parametrize("reply", [[], [""], [ReasoningDelta(0, "Hm.")]])
+@pytest.mark.parametrize("reply", [[], [""], [ReasoningDelta(0, "Hm.")], [" ", "\n"]])
 @pytest.mark.parametrize(
     "policy",
     [
@@ -129,6 +129,7 @@ async def test_an_empty_reply_can_be_refused(reply, policy):
 
 
 async def test_a_reply_of_calls_is_not_empty_and_an_empty_one_has_no_events():
-    seen = await play(tool_input("{}"), Judge(_requires_text, every="passage"))
-    assert (seen.result.error, seen.result.findings) == (None, ())
+    for reply in (tool_input("{}"), ["\n", *tool_input("{}")]):
+        seen = await play(reply, Judge(_requires_text, every="passage"))
+        assert (seen.result.error, seen.result.findings) == (None, ())
     assert (await play([], Guard("x"))).types == ["start", "step_end", "done"]
