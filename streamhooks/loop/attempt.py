@@ -81,6 +81,10 @@ class Attempt:
     ) -> AsyncGenerator[Event, None]:
         """The released events, until the attempt passes or is aborted.
 
+        Each turn reads one output, has the hooks judge it, and gives out what they have cleared.
+        Checks answer at any time, so they are waited for in three places: beside the next read, at
+        the end of a passage, and at the end of the reply.
+
         This runs for every delta, so it is one generator and not several.
         """
         gate = self.gate
@@ -94,7 +98,7 @@ class Attempt:
             self._open(open_source)
             ended = False
             while not ended:
-                while checks.open and (events := await self._await_checks(self._has_output)):
+                while checks.open and (events := await self._await_checks(self._may_pull)):
                     for event in events:
                         yield event
                 if dispatcher.aborts:
@@ -111,7 +115,7 @@ class Attempt:
                     self._failure = error  # what came before it is still judged and released
                     break
                 for work in works:
-                    if type(work) is tuple:
+                    if type(work) is tuple:  # a delta
                         block, text = work
                         room -= len(text)
                         if room < 0:
@@ -123,7 +127,7 @@ class Attempt:
                             waiting = dispatcher.delta(block.passage, text, block.index)
                             if waiting is not None:
                                 await waiting
-                    else:
+                    else:  # the end of a passage
                         assert not isinstance(work, tuple)
                         await dispatcher.passage_end(work)
                         is_done = partial(_can_be_left, work)
@@ -134,7 +138,7 @@ class Attempt:
                         return
                 for event in gate.release():
                     yield event
-            await reader.aclose()
+            await reader.aclose()  # the connection need not wait for the last checks
             while events := await self._await_checks(lambda: not checks.open):
                 for event in events:
                     yield event
@@ -161,8 +165,11 @@ class Attempt:
         finally:
             await self.dispatcher.checks.aclose()
 
-    def _has_output(self) -> bool:
-        """While too many checks are open, nothing is read."""
+    def _may_pull(self) -> bool:
+        """Whether a pull would keep no check's answer waiting. If it would, this begins the read.
+
+        While too many checks are open, nothing is read.
+        """
         checks = self.dispatcher.checks
         return not checks.open or (not checks.is_full and self._reader.begin_read())
 
