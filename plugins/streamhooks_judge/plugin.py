@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Literal, get_args
 
-from streamhooks import ConfigError, Judge, Verdict
+from streamhooks import Abort, ConfigError, Judge, Verdict
 from streamhooks.policy import Action, Place
 from streamhooks_judge.model import JudgeModel
 
@@ -52,4 +53,7 @@ class Question(Judge):
             return None
         reason = "the judge said yes" if answer == "yes" else "the judge's answer was unclear"
         without_space = len(text) - len(text.lstrip()), len(text.rstrip())
-        return self._on_yes.verdict(reason, "text", span=without_space)
+        verdict = self._on_yes.verdict(reason, "text", span=without_space)
+        if isinstance(verdict, Abort):  # also with "stop", it may have to stand in for a result
+            return replace(verdict, correction=self._on_yes.correction)
+        return verdict

@@ -49,6 +49,7 @@ class HookCaller:
         self._run_states: defaultdict[str, dict[str, Any]] = defaultdict(dict)
         self._logged: set[tuple[str, str]] = set()
         self._shadow_aborts: set[tuple[str, int, str, str]] = set()
+        self._tool: str | None = None  # for findings that name no other
 
     def pinned(self) -> HookCaller:
         """The same caller, whose findings name the present attempt however late they come."""
@@ -61,6 +62,16 @@ class HookCaller:
             hook: tuple(impl for impl in impls if impl.plugin in plugins)
             for hook, impls in self.impls.items()
         }
+        return other
+
+    def for_part(self, tool: str | None) -> HookCaller:
+        """The same caller for one part of a request, such as a result of `tool`.
+
+        An abort in shadow is recorded once for the part, and hides none in the others or the reply.
+        """
+        other: HookCaller = copy.copy(self)
+        other._tool = tool
+        other._shadow_aborts = set()
         return other
 
     async def wait_for_shadow_checks(self) -> None:
@@ -156,6 +167,8 @@ class HookCaller:
         tool: str | None = None,
     ) -> Finding:
         """Add a verdict to the run's findings. `data` stands in if the verdict has none."""
+        if tool is None:
+            tool = self._tool
         finding = Finding(
             plugin=impl.plugin,
             action=verdict.action,

@@ -9,7 +9,7 @@ from __future__ import annotations
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from streamhooks import limits
 from streamhooks.gate.dispatcher import DeltaDispatcher
@@ -17,12 +17,26 @@ from streamhooks.gate.passage import BEFORE_LENGTH, PassageState
 from streamhooks.hooks.arguments import NO_BLOCK, AttemptContext, Screened
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort
-from streamhooks.loop.tool_hooks import withheld
+from streamhooks.loop.calls import without_duplicates
+from streamhooks.loop.tool_hooks import stand_in_for, tool_of, with_tool_names, withheld
 from streamhooks.types.messages import Message, Part, TextPart, ToolResult, with_text
 from streamhooks.types.request import Request
 from streamhooks.types.result import Finding
 
 _Position: TypeAlias = tuple[int, int]  # of a message in the request, and of a part in that
+
+# By role. The relay shows a kind of result that it does not know as text in a tool's message.
+_PLACE_OF_TEXT: dict[str, Screened] = {"user": "input", "tool": "tool_result"}
+_NOTHING_LEFT = "[redacted]"  # providers refuse a message without text
+
+
+class _Incoming(NamedTuple):
+    """A part that goes in. `before` is the text of the parts that a model reads as one with it."""
+
+    part: TextPart | ToolResult
+    place: Screened
+    before: str = ""
+    tool: str | None = None
 
 
 class Screening:
@@ -53,10 +67,10 @@ class Screening:
         callers = {place: caller.only(names) for place, names in caller.plugins.screeners.items()}
         waiting: dict[_Position, _PartUnderReview] = {}
         try:
-            for position, part, before in _parts_that_go_in(request.messages):
-                if _place_of(part) not in callers:
+            for position, incoming in _parts_that_go_in(request.messages):
+                if incoming.place not in callers:
                     continue
-                review = _PartUnderReview(callers[_place_of(part)], part, before)
+                review = _PartUnderReview(callers[incoming.place], incoming)
                 waiting[position] = review
                 await review.begin()
                 if not review.open:
@@ -77,7 +91,7 @@ class Screening:
         review = waiting[position]
         part = await review.outcome()
         del waiting[position]
-        if isinstance(part, TextPart):
+        if review.place == "input":
             self.aborts += review.aborts
         if part is not review.part:
             number, index = position
@@ -89,7 +103,8 @@ async def screen_result(caller: HookCaller, result: ToolResult) -> ToolResult:
     plugins = caller.plugins.screeners.get("tool_result")
     if plugins is None:
         return result
-    review = _PartUnderReview(caller.only(plugins), result, "")
+    incoming = _Incoming(result, "tool_result", tool=result.name)
+    review = _PartUnderReview(caller.only(plugins), incoming)
     try:
         await review.begin()
         outcome = await review.outcome()
@@ -101,15 +116,15 @@ async def screen_result(caller: HookCaller, result: ToolResult) -> ToolResult:
 
 
 class _PartUnderReview:
-    def __init__(self, caller: HookCaller, part: TextPart | ToolResult, before: str) -> None:
-        self.part = part
-        self._dispatcher = DeltaDispatcher(caller)
+    def __init__(self, caller: HookCaller, incoming: _Incoming) -> None:
+        part = self.part = incoming.part
+        self.place = incoming.place
+        self._dispatcher = DeltaDispatcher(caller.for_part(incoming.tool))
         self.aborts = self._dispatcher.aborts
         self._text = part.text
-        context = AttemptContext(
-            caller.run.request, isinstance(part, ToolResult) and _is_json(part)
-        )
-        self._passage = PassageState(_place_of(part), before, None, context)
+        is_json = isinstance(part, ToolResult) and _is_json(part)
+        context = AttemptContext(caller.run.request, is_json)
+        self._passage = PassageState(self.place, incoming.before, None, context)
 
     @property
     def open(self) -> int:
@@ -123,45 +138,42 @@ class _PartUnderReview:
             await self._dispatcher.passage_end(self._passage)
 
     async def outcome(self) -> TextPart | ToolResult:
-        """The part as it may be sent. A text part that has `aborts` may not be sent at all."""
+        """The part as it may be sent. Input that has `aborts` may not be sent at all."""
         while self.open:
             if not self._dispatcher.carry_out_answer():
                 await self._dispatcher.checks.changed.wait()
         part = self.part
         if self.aborts:
             await self.cancel()
-            return withheld(part, self.aborts[0][0]) if isinstance(part, ToolResult) else part
+            abort, _ = self.aborts[0]
+            if isinstance(part, ToolResult):
+                return withheld(part, abort)
+            return with_text(part, stand_in_for(abort))
         text, is_edited = self._passage.render(0, len(self._text))
         if not is_edited:
             return part
         if isinstance(part, TextPart):
-            return with_text(part, text)
+            return with_text(part, text if text.strip() else _NOTHING_LEFT)
         output = text
         if not isinstance(part.output, str):
-            with suppress(ValueError):  # a plugin's own edit may have broken the JSON
-                output = json.loads(text)
+            # It stays text if an edit has broken the JSON, or has made two keys the same.
+            with suppress(ValueError):
+                output = json.loads(text, object_pairs_hook=without_duplicates)
         return part.model_copy(update={"output": output})
 
     async def cancel(self) -> None:
         await self._dispatcher.checks.aclose()
 
 
-def _parts_that_go_in(
-    messages: tuple[Message, ...],
-) -> Iterator[tuple[_Position, TextPart | ToolResult, str]]:
-    """Each comes with the text before it, since a model reads the parts of a message as one."""
-    for number, message in enumerate(messages):
+def _parts_that_go_in(messages: tuple[Message, ...]) -> Iterator[tuple[_Position, _Incoming]]:
+    for number, (message, names) in enumerate(with_tool_names(messages)):
         before = ""
         for index, part in enumerate(message.content):
             if isinstance(part, ToolResult) and not part.provider_executed:
-                yield (number, index), part, ""
-            elif isinstance(part, TextPart) and part.text and message.role == "user":
-                yield (number, index), part, before
+                yield (number, index), _Incoming(part, "tool_result", tool=tool_of(part, names))
+            elif isinstance(part, TextPart) and part.text and message.role in _PLACE_OF_TEXT:
+                yield (number, index), _Incoming(part, _PLACE_OF_TEXT[message.role], before)
                 before = (before + part.text)[-BEFORE_LENGTH:]
-
-
-def _place_of(part: TextPart | ToolResult) -> Screened:
-    return "input" if isinstance(part, TextPart) else "tool_result"
 
 
 def _is_json(result: ToolResult) -> bool:

@@ -66,7 +66,7 @@ class ToolRound:
                     outcome = await _outcome(call, job)
                     if not isinstance(job, str):  # or it is a message of ours or of a plugin
                         outcome = await screen_result(self._caller, outcome)
-                    self._results[number] = await review_result(self._caller, outcome)
+                    self._results[number] = await review_result(self._caller, outcome, call.name)
             except StreamhooksError as error:
                 self._failure = self._failure or error
                 tasks.cancel_scope.cancel()

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from array import array
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
 from streamhooks.matching.pieces import OffsetMap
@@ -13,11 +14,12 @@ class Excerpt:
     """A scan gives these out for a check that answers later, when its offset maps are gone.
 
     `starts` and `ends` have the span of each character of `text`. They are below 0 where it takes
-    up an earlier passage's sentence. `before` is the end of the judged text that precedes it.
+    up an earlier passage's sentence. `before()` gives the judged text that precedes it, which is
+    not copied since one large delta may have many thousands of sentences.
     """
 
     text: str = field(repr=False)
-    before: str = field(repr=False)
+    before: Callable[[], str] = field(repr=False)
     starts: Sequence[int]
     ends: Sequence[int]
     label: str = ""
@@ -37,8 +39,6 @@ class Excerpt:
 
     def through(self, offsets: OffsetMap) -> Excerpt:
         """The same, in offsets of the raw text that a view has read."""
-        return replace(
-            self,
-            starts=[offsets.raw_start(start) if start >= 0 else start for start in self.starts],
-            ends=[offsets.raw_end(end) if end > 0 else end for end in self.ends],
-        )
+        starts = (offsets.raw_start(start) if start >= 0 else start for start in self.starts)
+        ends = (offsets.raw_end(end) if end > 0 else end for end in self.ends)
+        return replace(self, starts=array("q", starts), ends=array("q", ends))

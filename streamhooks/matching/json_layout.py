@@ -36,6 +36,13 @@ class JsonLayout:
         self._carry = ""  # an escape that may not be complete
         self._prose_from: int | None = None
 
+    @classmethod
+    def of_prose(cls) -> JsonLayout:
+        """For a text that is not JSON as a whole, however it begins."""
+        layout = cls()
+        layout._prose_from = 0
+        return layout
+
     def feed(self, fragment: str) -> None:
         text, base = self._carry + fragment, self.length - len(self._carry)
         self._carry = ""

@@ -17,12 +17,12 @@ class JsonTextScan(Generic[F]):
     is held until it ends, and so is a hit in it.
     """
 
-    def __init__(self, decoded: TextScan[F], written: TextScan[F]) -> None:
+    def __init__(self, decoded: TextScan[F], written: TextScan[F], layout: JsonLayout) -> None:
         self.safe = 0
         self.unfinished: Sequence[F] = ()
         self._decoded = decoded
         self._written = written
-        self._layout = JsonLayout()
+        self._layout = layout
         self._waiting: list[F] = []
         self._reported: set[tuple[str, int, int]] = set()
 

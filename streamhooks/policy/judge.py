@@ -21,7 +21,7 @@ from streamhooks.policy.units import UnitName, Units
 from streamhooks.policy.views import CompactJson, JsonUnescaped
 
 _WHOLE = Units("passage")
-_NOTHING = Excerpt("", "", starts=[0], ends=[0])
+_NOTHING = Excerpt("", lambda: "", starts=[0], ends=[0])
 
 
 class Judge(Policy):

@@ -48,7 +48,7 @@ class ModelScanner:
         return hits
 
     async def ask(self, unit: Excerpt, request: Request) -> Any:
-        offered = {"before": unit.before, "request": request}
+        offered = {"before": unit.before(), "request": request}
         call = partial(self._function, unit.text, **{name: offered[name] for name in self._wanted})
         if inspect.iscoroutinefunction(call):
             return await call()

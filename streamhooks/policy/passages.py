@@ -10,6 +10,7 @@ from typing import Any, overload
 from streamhooks._util.lists import as_list
 from streamhooks.hooks.arguments import Delta
 from streamhooks.matching.excerpts import Excerpt
+from streamhooks.matching.json_layout import JsonLayout
 from streamhooks.matching.json_reader import JsonReader
 from streamhooks.matching.json_text_scan import JsonTextScan
 from streamhooks.matching.matcher import Match, Matcher
@@ -23,7 +24,13 @@ from streamhooks.policy.call_scan import CallText, ScanOfCall
 from streamhooks.policy.detectors import Detectors
 from streamhooks.policy.scanner import CheckedScan, Scanner
 from streamhooks.policy.units import Units
-from streamhooks.policy.views import CompactJson, JsonStrings, JsonUnescaped, open_reader
+from streamhooks.policy.views import (
+    CompactJson,
+    JsonStrings,
+    JsonStringsAndKeys,
+    JsonUnescaped,
+    open_reader,
+)
 
 
 @overload
@@ -63,14 +70,30 @@ def scan_passage(
     new_scan = through_views(views, new_scan)
     if reads_call and first.tool is not None:
         return ScanOfCall(first.tool, new_scan)
+    if _may_quote_json(first) and not _reads_json(views):
+        new_scan = partial(_also_unescaped, new_scan)
     if first.before:
         may_be_unjudged = partial(_may_be_unjudged, scanner, first)
         scan: TextScan[Any] = SeamScan(new_scan, first.before, lookbehind, may_be_unjudged)
     else:
         scan = new_scan()
     if first.is_json and not _reads_json(views):
-        return JsonTextScan(ViewScan(JsonReader(keys=True), new_scan), scan)
+        return JsonTextScan(ViewScan(JsonReader(keys=True), new_scan), scan, JsonLayout())
     return scan
+
+
+def _may_quote_json(first: Delta) -> bool:
+    """A tool's result often has JSON in it: lines of it, a part of it, or some in a string.
+
+    A result comes as one delta, so that says whether it has any escape to hide a hit behind.
+    """
+    backslash = "\\\\" if first.is_json else "\\"
+    return first.type == "tool_result" and backslash in first.text
+
+
+def _also_unescaped(new_scan: Callable[[], TextScan[F]]) -> TextScan[F]:
+    decoded = ViewScan(JsonReader.of_one_string(), new_scan)
+    return JsonTextScan(decoded, new_scan(), JsonLayout.of_prose())
 
 
 def _reads_json(views: Sequence[View]) -> bool:
@@ -87,8 +110,10 @@ def scan_units(units: Units, first: Delta, views: Sequence[View]) -> TextScan[Ex
 
     A check is costly, so a sentence across a seam is checked once, joined, and not twice.
     """
-    if (first.tool is not None or first.is_json) and not _reads_json(views):
+    if first.tool is not None and not _reads_json(views):
         views = [JsonStrings(), *views]
+    elif first.is_json and not _reads_json(views):
+        views = [JsonStringsAndKeys(), *views]
     before = iter([first.before])  # only the first text of a view follows it
     return through_views(views, lambda: units.scan(next(before, "")))()
 

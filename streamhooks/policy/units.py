@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Literal, TypeAlias
 
 from streamhooks._util.text_buffer import TextBuffer
@@ -58,7 +59,7 @@ class UnitScan:
             self.safe = end - self._seam
             text = self._text.slice(start, end)
             if text.strip():
-                before = self._text.slice(max(start - _CONTEXT_LENGTH, 0), start)
+                before = partial(self._text.slice, max(start - _CONTEXT_LENGTH, 0), start)
                 origin = start - self._seam
                 starts, stops = range(origin, self.safe), range(origin + 1, self.safe + 1)
                 units.append(Excerpt(text, before, starts, stops))

@@ -46,6 +46,13 @@ class CompactJson:
         return _WholeJsonReader(self)
 
 
+class JsonStringsAndKeys:
+    """In a reply or a result, a key may be data too, such as a name."""
+
+    def reader(self) -> Reader:
+        return JsonReader(keys=True)
+
+
 class JsonUnescaped:
     """A JSON text as one text, with its escapes decoded."""
 
@@ -55,7 +62,13 @@ class JsonUnescaped:
 
 def open_reader(view: View) -> Reader:
     reader = view.reader()
-    is_our_own = type(view) in (JsonStrings, CompactJson, Normalized)
+    is_our_own = type(view) in (
+        JsonStrings,
+        JsonStringsAndKeys,
+        JsonUnescaped,
+        CompactJson,
+        Normalized,
+    )
     return reader if is_our_own else _CheckedReader(reader)
 
 

@@ -21,6 +21,7 @@ from itertools import chain, groupby
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from streamhooks.errors import ConfigError
+from streamhooks.loop.tool_hooks import WITHHELD
 from streamhooks.relay.failures import Refusal, malformed
 from streamhooks.relay.system_prompt import joined, taken_apart
 from streamhooks.relay.unread_blocks import text_in, with_text_in
@@ -28,7 +29,7 @@ from streamhooks.types.messages import PLACE, Message, Part, TextPart, ToolCall,
 from streamhooks.types.reply_format import reply_schema_in
 from streamhooks.types.request import Request
 from streamhooks.types.tools import Tool
-from streamhooks.wires.codec import Json, without_none
+from streamhooks.wires.codec import Json, without, without_none
 from streamhooks.wires.encoding import SAMPLING, with_extra
 from streamhooks.wires.structure import asks_for_json
 
@@ -139,6 +140,10 @@ class RequestAdapter(ABC):
     @abstractmethod
     def _write_tool(self, tool: Tool, old: Json) -> Json:
         """Write a new or changed tool. `old` is the client's tool of that name, or empty."""
+
+    def _without_output(self, result: Json) -> Json:
+        """Return the block of a tool's result without all that the tool gave, images included."""
+        return without(result, "content")
 
     def _tool_entries(self) -> list[Json]:
         """Return the tools, one in each entry."""
@@ -337,7 +342,9 @@ class RequestAdapter(ABC):
             read = self._blocks[number][position]
             if part == self._parts[place]:
                 return [read.raw]
-            if read.part is not None:
+            if (part.provider_data or {}).get(WITHHELD):
+                old = self._without_output(read.raw)
+            elif read.part is not None:
                 old = read.raw
             elif not getattr(self._parts[place], "text", ""):  # text was added to an empty stand-in
                 blocks.append(read.raw)
@@ -435,9 +442,11 @@ def arguments_as_text(call: ToolCall, old_text: object) -> object:
 
 def text_of(content: Any) -> str:
     """Return the text of a tool's result, which is a string or a list of blocks."""
-    if isinstance(content, list):
-        return "\n".join(block["text"] for block in content if "text" in block)
-    return content if isinstance(content, str) else ""
+    if not isinstance(content, list):
+        return content if isinstance(content, str) else ""
+    if any(map(_is_file_of_text, content)):
+        return text_in({"blocks": content})
+    return "\n".join(block["text"] for block in content if "text" in block)
 
 
 def with_text(content: Any, text: str, kind: str) -> Any:
@@ -447,10 +456,18 @@ def with_text(content: Any, text: str, kind: str) -> Any:
     """
     if not isinstance(content, list):
         return text
+    if any(map(_is_file_of_text, content)):
+        if written := with_text_in({"blocks": content}, text):
+            return written["blocks"]
+        content = [block for block in content if not _is_file_of_text(block)]
     merged = {key: value for block in content if "text" in block for key, value in block.items()}
     others = [block for block in content if "text" not in block]
     first = next((position for position, block in enumerate(content) if "text" in block), 0)
     return [*others[:first], {"type": kind, **merged, "text": text}, *others[first:]]
+
+
+def _is_file_of_text(block: Json) -> bool:
+    return "text" not in block and bool(text_in(block))
 
 
 def string_or_blocks(blocks: list[Json], old: object = None) -> Any:

@@ -1,6 +1,7 @@
 """What goes in to the model: the user's messages, and the results of tools."""
 
 import json
+import tracemalloc
 
 import anyio
 import pytest
@@ -19,6 +20,7 @@ from streamhooks import (
     ToolResult,
 )
 from streamhooks.policy import Hit, ModelScanner, Policy
+from streamhooks_judge import Question
 from streamhooks_rules import Rule
 from streamhooks_secrets import Secrets
 from tests.support.runs import Script, play, plugin, tool_input, watch
@@ -188,3 +190,77 @@ async def test_hooks_may_flag_a_request_and_flag_or_block_a_result():
         ("abort", "tool_result"),
         ("flag", "request"),
     ]
+
+
+async def test_a_finding_in_a_result_names_its_tool():
+    guard = Guard("Kestrel", on="tool_result")
+    seen, _ = await with_tool("Kestrel", guard)
+    nameless = history("Kestrel")
+    nameless[-1] = Message(role="tool", content=(ToolResult(call_id="c0", output="Kestrel"),))
+    brought = await play(["Done."], guard, prompt=nameless)
+    assert [f.tool for f in seen.result.findings + brought.result.findings] == ["look", "look"]
+
+
+async def test_in_shadow_one_result_hides_neither_the_next_nor_the_reply():
+    guard = Guard(r"Kestrel\w*", on=["tool_result", "text"], name="g")
+    prompt = history("Kestrel, Kestrel") + history("Kestrel")
+    seen = await play(["Kestrel"], guard, prompt=prompt, client={"shadow": ["g"]})
+    assert [f.type for f in seen.result.findings] == ["tool_result", "tool_result", "text"]
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        '{"a": 1}\n{"b": "x\\nM\\u00fcller"}',
+        '{"b": "x\\nM\\u00fcller", "c": "cut sh',
+        'Exit code: 0\n{"b": "x\\nM\\u00fcller"}',
+        {"text": '{"b": "x\\nM\\u00fcller"}'},
+    ],
+    ids=["lines", "cut", "after prose", "in a string"],
+)
+async def test_an_escape_hides_nothing_in_a_result_that_only_has_json_in_it(output):
+    guard = Guard(r"\bMüller", on="tool_result", action="redact", replacement="#")
+    _, sent = await with_tool(output, guard)
+    assert (
+        json.dumps(sent) == json.dumps(output).replace(r"M\\u00fcller", "#") != json.dumps(output)
+    )
+
+
+async def test_a_backslash_in_a_result_may_be_no_escape():
+    guard = Guard(["nick", "Kestrel"], on="tool_result", action="redact", replacement="#")
+    seen, sent = await with_tool(r'"C:\nick" has Kestrel', guard)
+    assert (sent, len(seen.result.findings)) == (r'"C:\#" has #', 2)
+
+
+async def test_keys_that_are_redacted_alike_keep_their_values():
+    guard = Guard(r"Kestrel\d", on="tool_result", action="redact", replacement="#")
+    _, sent = await with_tool({"Kestrel1": 1, "Kestrel2": 2}, guard)
+    assert sent == '{"#": 1, "#": 2}'
+
+
+async def test_a_model_sees_the_keys_of_a_result():
+    names = ModelScanner(lambda text: [Hit("name", 0, 3)] * text.startswith("Bob"))
+    policy = Policy(names, on="tool_result", action="redact", replacement="#")
+    _, sent = await with_tool({"Bob Ray": {"age": "Bob"}}, policy)
+    assert sent == {"# Ray": {"age": "#"}}
+
+
+async def test_the_judge_s_correction_stands_in_for_a_result_that_it_stops():
+    judge = Question(
+        "Bad?", model=Script(["yes"]), on="tool_result", action="stop", correction="Gone."
+    )
+    assert (await with_tool("Bad.", judge))[1] == "Gone."
+
+
+async def test_a_result_of_many_lines_does_not_keep_a_context_for_each():
+    async def check(text, before):
+        sizes.append(tracemalloc.get_traced_memory()[0])
+        return Abort("enough")
+
+    sizes = []
+    tracemalloc.start()
+    try:
+        await play(["Done."], Judge(check, on="tool_result"), prompt=history("a line\n" * 4000))
+    finally:
+        tracemalloc.stop()
+    assert sizes[0] < 4000 * 2000

@@ -13,6 +13,7 @@ from typing import Any
 from streamhooks.relay.failures import malformed, uncheckable
 from streamhooks.relay.gemini.spelling import normalized
 from streamhooks.relay.request_adapter import ReadBlock, RequestAdapter
+from streamhooks.relay.unread_blocks import text_in, with_text_in
 from streamhooks.types.messages import (
     ImagePart,
     Part,
@@ -71,10 +72,12 @@ class GeminiRequestAdapter(RequestAdapter):
             case ToolCall(), {"functionCall": call}:
                 return old | {"functionCall": call | {"name": part.name, "args": part.arguments}}
             case ToolResult(), {"functionResponse": result}:
-                response = _write_response(part, result.get("response"))
-                return old | {"functionResponse": result | {"response": response}}
+                return old | {"functionResponse": _write_result(part, result)}
         new = encode_part(part, with_call_ids=self._has_call_ids())
         return new and without(old, "text", "inlineData", "fileData") | new
+
+    def _without_output(self, result: Json) -> Json:
+        return result | {"functionResponse": without(result["functionResponse"], "parts")}
 
     def _has_call_ids(self) -> bool:
         """Vertex AI refuses them, so a new call or result gets one only if the client's have."""
@@ -198,6 +201,8 @@ def _read_part(block: Json) -> Part | None:
 def _read_result(result: Json) -> ToolResult:
     """Where calls have no ids, a result names its call by the function."""
     response = result.get("response", {})
+    if files := _text_of_files(result):
+        response = {"response": response, "files": files}
     key = _only_key(response)
     return ToolResult(
         call_id=result.get("id") or result["name"],
@@ -205,6 +210,21 @@ def _read_result(result: Json) -> ToolResult:
         output=response[key] if key else response,
         is_error=key == "error",
     )
+
+
+def _text_of_files(result: Json) -> str:
+    """A result may have files beside its response."""
+    return text_in({"parts": result.get("parts")})
+
+
+def _write_result(result: ToolResult, old: Json) -> Json:
+    if _text_of_files(old):
+        match result.output:
+            case {"response": response, "files": str(text)} if not result.is_error:
+                if files := with_text_in({"parts": old["parts"]}, text):
+                    return old | files | {"response": response}
+        old = without(old, "parts")  # the response takes all that the plugins have left
+    return old | {"response": _write_response(result, old.get("response"))}
 
 
 def _write_response(result: ToolResult, old: object) -> Json:

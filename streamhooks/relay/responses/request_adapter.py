@@ -128,6 +128,11 @@ class ResponsesRequestAdapter(RequestAdapter):
                 return item | {"output": with_text(old.get("output"), part.text, "input_text")}
         return None
 
+    def _without_output(self, result: Json) -> Json:
+        if result["type"] == "shell_call_output":  # only text, beside an outcome that it must have
+            return result
+        return without(result, "output")
+
     def _write_entry(self, role: str, blocks: list[Json], old: Json) -> list[Json]:
         content = [block for block in blocks if _is_content(block)]
         items = [block for block in blocks if not _is_content(block)]
