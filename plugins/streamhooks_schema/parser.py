@@ -20,11 +20,7 @@ _STRING_STOP = re.compile(r'["\\\x00-\x1f]')
 _BARE = re.compile(r"[-+.0-9A-Za-z]*")
 _NUMBER = re.compile(r"-?[0-9]*\.?[0-9]*(?:[eE][-+]?[0-9]*)?")  # or its start, and a little more
 _LITERALS = ("true", "false", "null")
-# Without its second half, a model that announced a call would be steered away from making it.
-_ONLY_JSON = (
-    "Write only the JSON value, with no code fence or other text. "
-    "If you need to call a tool first, write nothing before the call."
-)
+_ONLY_JSON = "Write only the JSON value, with no code fence or other text."
 
 
 class Listener(Protocol):

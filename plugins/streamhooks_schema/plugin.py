@@ -13,6 +13,7 @@ from streamhooks import (
     Delta,
     Hold,
     Passage,
+    Release,
     Request,
     RunInfo,
     Verdict,
@@ -61,7 +62,8 @@ class Schema:
             raise ConfigError(f"action is one of {', '.join(get_args(ActionName))}, not {action!r}")
         if reply is None and not tools and not from_request:
             raise ConfigError("without from_request, it needs a schema in reply or in tools")
-        self._hold = hold if Action(action).holds else False
+        self._aborts = Action(action).holds
+        self._hold = hold if self._aborts else False
         self._checks = Checks(reply, tools or {}, from_request=from_request, action=action)
         sources = [reply, *(tools or {}).values()]
         self._files = [source for source in sources if isinstance(source, str | Path)]
@@ -73,6 +75,7 @@ class Schema:
     @hookimpl
     def stream_request(self, run_state: State) -> None:
         run_state.pop("reply", None)
+        run_state["has_called"] = False
 
     @hookimpl
     def stream_aborted(self, aborted: Aborted, run_state: State) -> None:
@@ -82,28 +85,44 @@ class Schema:
     def stream_delta(
         self, delta: Delta, state: State, run: RunInfo, run_state: State
     ) -> list[Verdict | None] | Verdict | None:
-        if "check" in state:
-            check: Check | None = state["check"]
-            return check.feed(delta.text) if check else None
-        check = state["check"] = self._check_for(delta, run.request, run_state)
-        if check is None:
-            return None
-        # A reply that was asked for as JSON is never resumed, and waits whole where it must.
-        holds = not delta.is_json if self._hold is None else self._hold
-        return [check.feed(delta.text), Hold(0) if holds and delta.type == "text" else None]
+        hold = None
+        if "check" not in state:
+            check = state["check"] = self._check_for(delta, run.request, run_state)
+            if check and delta.type == "text":
+                # A reply that was asked for as JSON is never resumed, and waits where it must.
+                state["holds"] = not delta.is_json if self._hold is None else self._hold
+                hold = Hold(0) if state["holds"] else None
+                if check.is_blank and offered_tools(run) != set():
+                    state["start"] = ""
+        if "start" in state:
+            return self._read_start(delta, state)
+        return [state["check"].feed(delta.text), hold] if state["check"] else None
+
+    def _read_start(self, delta: Delta, state: State) -> list[Verdict | None] | Verdict | None:
+        """Text that opens no object or array may announce a call, so it waits for its end."""
+        state["start"] = state["start"] or delta.text.lstrip(" \t\r\n")[:1]
+        if state["start"] not in ("{", "["):
+            return Hold(0) if self._aborts else None
+        del state["start"]
+        hold = Hold(0) if state["holds"] else Release()
+        return [state["check"].feed(delta.text), hold]
 
     @hookimpl
-    def stream_passage_end(self, passage: Passage, state: State, run: RunInfo) -> Verdict | None:
+    def stream_passage_end(
+        self, passage: Passage, state: State, run_state: State
+    ) -> Verdict | None:
         check: Check | None = state.get("check")
         if check is None:
             return None
-        # Some models write a blank line before a call, and no hook is told whether one follows.
-        is_blank_line = passage.type == "text" and check.is_blank and passage.text
-        if is_blank_line and offered_tools(run) != set():
+        if "start" not in state:
+            return check.finish()
+        if passage.precedes_call or (run_state.get("has_called") and not state["start"]):
             return None
-        return check.finish()
+        return check.feed(passage.text) or check.finish()
 
     def _check_for(self, first: Delta, request: Request, run_state: State) -> Check | None:
+        if first.tool is not None and not first.tool.provider_executed:
+            run_state["has_called"] = True
         if first.type not in self._channels:
             return None
         if first.tool is not None:

@@ -54,6 +54,7 @@ class Passages:
         """Each must have passed before the next is asked for."""
         for kind in [kind for kind in self._current if kind not in kinds]:
             passage = self._current.pop(kind)
+            passage.public.precedes_call = "tool_input" in kinds
             yield passage
             self._before[kind] = passage.before_next()
 

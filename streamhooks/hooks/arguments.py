@@ -56,6 +56,7 @@ class Passage:
         "_parsed",
         "_tool",
         "_type",
+        "precedes_call",
     )
 
     def __init__(
@@ -73,6 +74,8 @@ class Passage:
         self._tool = tool
         self._json: StringsByPath | None = None
         self._parsed = (0, 0)
+        #: In `stream_passage_end`, whether the passage has ended because a tool call begins.
+        self.precedes_call = False
         self._last_strings: tuple[StringPiece, ...] = ()
 
     @property

@@ -95,10 +95,14 @@ async def test_a_step_that_only_calls_tools(before, after):
     assert (seen.result.text, rules(seen)) == ("".join(GOOD), [])
 
 
-async def test_a_model_that_announces_a_call_is_told_to_make_it_without_words():
-    model = Script(["Let me look.", *tool_input(*GOOD)], tool_input(*GOOD))
-    assert rules(await play(model, Schema(reply=ORDER), tools=[TOOL])) == ["syntax"]
-    assert "nothing before the call" in model.requests[1].messages[-1].text
+@pytest.mark.parametrize("text", [["Let me", " look."], [" ", "\n"]])
+@pytest.mark.parametrize("extra", [{}, AS_FORMAT])
+async def test_other_text_passes_only_before_a_call(text, extra):
+    seen = await play([*text, *tool_input(*GOOD)], Schema(reply=ORDER), tools=[TOOL], extra=extra)
+    assert (seen.shown(), rules(seen)) == ("".join(text), [])
+    model = Script(text, ["\n", *GOOD])
+    seen = await play(model, Schema(reply=ORDER), tools=[TOOL], extra=extra)
+    assert (seen.shown(), len(rules(seen))) == ("\n" + "".join(GOOD), 1)
 
 
 async def test_an_empty_reply():
