@@ -6,8 +6,10 @@ import unicodedata
 from collections import defaultdict
 from functools import cache, lru_cache
 from importlib import import_module
+from typing import TYPE_CHECKING
 
-import regex
+if TYPE_CHECKING:
+    import regex
 
 # The insides of character classes, for the `regex` package.
 INVISIBLE = r"\p{Default_Ignorable_Code_Point}\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f"
@@ -26,19 +28,27 @@ _PUNCTUATION = str.maketrans("\u2010\u2012\u2013\u2212\u2018\u2019", "----''")
 _TRADE_MARKS = ("\u2122", "\u2120")
 
 
+@lru_cache(maxsize=128)
+def unicode_pattern(source: str) -> regex.Pattern[str]:
+    """A pattern that may name Unicode's properties, which `re` does not know."""
+    import regex  # slow to import, and many policies never get here
+
+    return regex.compile(source)
+
+
 @lru_cache(maxsize=8192)
 def fold(cluster: str, ignores_accents: bool, folds_look_alikes: bool) -> str:
     """How one character, with the marks that follow it, is to be judged. ASCII stays as it is."""
     if cluster in _TRADE_MARKS:
         return cluster
-    text = regex.sub(f"[{INVISIBLE}]", "", cluster)
+    text = unicode_pattern(f"[{INVISIBLE}]").sub("", cluster)
     decomposed = unicodedata.normalize("NFKD", text)
     if folds_look_alikes and any(map(_is_foreign_letter, decomposed)):
         table = _look_alikes(ignores_accents)
         # Before NFKD too, which turns the Greek letter that looks like a "c" into a final sigma.
         decomposed = unicodedata.normalize("NFKD", text.translate(table)).translate(table)
     if ignores_accents:
-        decomposed = regex.sub(f"[{_ACCENTS}]", "", decomposed)
+        decomposed = unicode_pattern(f"[{_ACCENTS}]").sub("", decomposed)
     return unicodedata.normalize("NFC", decomposed.translate(_PUNCTUATION))
 
 
@@ -62,7 +72,7 @@ def _look_alikes(ignores_accents: bool) -> dict[int, str]:
     """Unicode's confusables, as far as they take a letter to an ASCII letter."""
     confusables = import_module("confusable_homoglyphs.utils").load("confusables.json")
     # To Unicode, a letter with a stroke looks like the plain letter and a mark.
-    plain_letter = regex.compile(f"([A-Za-z])[{_ACCENTS}]*" if ignores_accents else "([A-Za-z])")
+    plain_letter = unicode_pattern(f"([A-Za-z])[{_ACCENTS}]*" if ignores_accents else "([A-Za-z])")
     table = {}
     for character, others in confusables.items():
         if len(character) != 1 or not _can_pass_for_latin(character):
@@ -82,5 +92,5 @@ def _can_pass_for_latin(character: str) -> bool:
         and unicodedata.is_normalized("NFD", character)
         and not unicodedata.normalize("NFKD", character).isascii()
         and unicodedata.bidirectional(character) == "L"
-        and not regex.match(f"[{UNSPACED}]", character)
+        and not unicode_pattern(f"[{UNSPACED}]").match(character)
     )

@@ -11,14 +11,16 @@ A marker is left out wherever it could open or close some.
 from __future__ import annotations
 
 import html
+import re
 from functools import cache, lru_cache
 from html.entities import html5
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import regex
-
-from streamhooks.matching.folding import INVISIBLE, JOINING, UNSPACED, fold
+from streamhooks.matching.folding import INVISIBLE, JOINING, UNSPACED, fold, unicode_pattern
 from streamhooks.matching.pieces import Piece
+
+if TYPE_CHECKING:
+    import regex
 
 _LONGEST_TOKEN = 32  # a longer run of markers or of marks is a drawing, and is kept as it is
 
@@ -37,9 +39,9 @@ _MARKDOWN_TOKENS = rf"""
   | (?P<unfinished>(?:\\|&\#?[A-Za-z0-9]{{0,31}})\Z)
   |
 """
-_WORD_CHARACTER = regex.compile(rf"(?![{UNSPACED}])[\p{{L}}\p{{N}}\p{{M}}]")
-_NO_EMPHASIS = regex.compile(r"(?<!~)~(?!~)")
-_NO_EMPHASIS_IN_A_WORD = regex.compile(r"(?<!~)~(?!~)|_")
+_WORD_CHARACTER = rf"(?![{UNSPACED}])[\p{{L}}\p{{N}}\p{{M}}]"
+_NO_EMPHASIS = re.compile(r"(?<!~)~(?!~)")
+_NO_EMPHASIS_IN_A_WORD = re.compile(r"(?<!~)~(?!~)|_")
 
 
 class Reading(NamedTuple):
@@ -64,8 +66,8 @@ class Emphasis(NamedTuple):
 @lru_cache(maxsize=64)
 def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
     follower = f"[{JOINING}{INVISIBLE}]"
-    return regex.compile(
-        rf"""
+    return unicode_pattern(
+        rf"""(?xs)
         {_MARKDOWN_TOKENS if markdown else ""}
         (?P<plain>[{PLAIN}]+(?!{follower}|\Z))
       | (?P<letters>[{PLAIN}{_SIMPLE_LETTERS}]+(?!{follower}|\Z))
@@ -75,8 +77,7 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
             {follower}{{0,{_LONGEST_TOKEN - 1}}}
         )
       | (?P<other>.)
-        """,
-        regex.VERBOSE | regex.DOTALL,
+        """
     )
 
 
@@ -158,7 +159,7 @@ def _without_emphasis(markers: str, previous: str, following: str) -> str:
     """What is left of a run of markers between two characters, as in `2 * 3` and `snake_case`."""
     if previous.isspace() and following.isspace():
         return markers
-    is_in_a_word = _WORD_CHARACTER.match(previous) and _WORD_CHARACTER.match(following)
+    is_in_a_word = all(map(unicode_pattern(_WORD_CHARACTER).match, (previous, following)))
     return "".join((_NO_EMPHASIS_IN_A_WORD if is_in_a_word else _NO_EMPHASIS).findall(markers))
 
 

@@ -12,9 +12,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
 
-import regex
-
-from streamhooks.matching.folding import JOINING, accented_letters
+from streamhooks.matching.folding import JOINING, accented_letters, unicode_pattern
 from streamhooks.matching.normalizing_reader import Reading
 from streamhooks.matching.tree import (
     Ahead,
@@ -35,7 +33,6 @@ from streamhooks.matching.tree import (
 _LITERAL = re.compile(r"(?:\(\?\w+\))?\\U(\w{8})")
 _FLAGS = re.compile(r"\(\?(\w+)\)")
 _MEMBER = re.compile(r"\\U(\w{8})(?:-\\U(\w{8}))?")
-_JOINING = regex.compile(f"[{JOINING}]")
 # Greek, Cyrillic and Armenian, and Cherokee: the alphabets of which many letters are folded.
 _FOLDED_ALPHABETS = ((0x370, 0x58F), (0x13A0, 0x13FF))
 
@@ -161,7 +158,7 @@ def _clusters(items: Iterable[Tree]) -> list[list[Tree]]:
     clusters: list[list[Tree]] = []
     for item in items:
         character = _literal(item)
-        is_mark = not character.isascii() and _JOINING.match(character)
+        is_mark = not character.isascii() and unicode_pattern(f"[{JOINING}]").match(character)
         if is_mark and clusters and _literal(clusters[-1][0]):
             clusters[-1].append(item)
         else:
