@@ -156,7 +156,7 @@ async def test_two_names_for_reasoning(ask):
     await ask(
         reply, plugins=[plugin(stream_passage_end=lambda passage: judged.append(passage.text))]
     )
-    assert judged == ["abcde"]
+    assert judged == ["abcde", ""]  # the reasoning, and then the empty text
 
 
 async def test_signatures_go_back_unchanged_and_in_order(server, ask):
