@@ -18,7 +18,7 @@ from streamhooks_rules.definition import CONTEXTS, INTERRUPTED, ActionName, Rule
 from streamhooks_rules.front_matter import Entry, Line, Problem, split_document
 from streamhooks_rules.keys import rule_entries
 from streamhooks_rules.paths import Globs
-from streamhooks_rules.scope import EDITS, Scope, parse_scope, split_tokens
+from streamhooks_rules.scope import EDITS, SCREENED, Scope, parse_scope, split_tokens
 from streamhooks_rules.word_lists import WordList, read_words
 
 logger = logging.getLogger("streamhooks")
@@ -70,7 +70,7 @@ def _build(
     scope = setting("scope", Scope(), _scope)
     globs = setting("globs", None, _globs)
     # In prose, such a condition stays the error that any pattern for the empty string is.
-    is_for_calls = globs is not None or not scope.channels
+    is_for_calls = globs is not None or scope.channels <= SCREENED
     anything = [item for item in written if is_for_calls and patterns.matches_anything(item.text)]
     files = [item for item in files if item not in anything]
     conditions = [
@@ -183,6 +183,12 @@ def _warnings(
         yield Line(found["astCondition"].line, "only $UPPER_CASE names stand for any code")
     if rule.globs and "scope" in found and rule.scope.channels:
         yield Line(found["globs"].line, "with globs, the rule fires on tool calls only")
+    for place in sorted(SCREENED & {name for name, _ in rule.scope.tools_by_path}):
+        advice = f"to screen what goes in, write {place} without brackets"
+        yield Line(found["scope"].line, f"{place}(...) means calls of a tool {place}; {advice}")
+    if rule.scope.channels & SCREENED and not (rule.patterns or rule.is_only_a_question):
+        advice = "that takes words, a pattern or a question"
+        yield Line(found["scope"].line, f"this rule screens nothing that goes in; {advice}")
 
 
 def _choice(entry: Entry, choices: tuple[str, ...]) -> str:

@@ -197,6 +197,18 @@ def test_examples_as_people_write_them(front):
     assert [line.text for line in loaded.must_pass] == ["c"]
 
 
+@pytest.mark.parametrize(
+    ("front", "warning"),
+    [
+        ("words: [a]\nscope: tool_result(read_file)", "without brackets"),
+        ("command: git push\nscope: tool_result", "screens nothing"),
+        ("condition: '.*'\nscope: input", "screens nothing"),
+    ],
+)
+def test_a_rule_that_only_seems_to_screen_loads_with_a_warning(front, warning):
+    assert [warning in line.text for line in rule(front).warnings] == [True]
+
+
 def test_other_tools_keys_and_empty_globs_load():
     loaded = rule("condition: a\nglobs:\nowner:\n  team: x")
     assert (loaded.globs, loaded.warnings) == (None, ((4, "unknown key 'owner' has no effect"),))
