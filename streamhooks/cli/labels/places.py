@@ -12,7 +12,7 @@ from streamhooks.errors import ProviderError, require_known
 from streamhooks.hooks.plugin_set import PluginSet
 from streamhooks.loop.options import RunOptions
 from streamhooks.testing import ScriptedModel, reasoning, tool_input
-from streamhooks.types.messages import Message, ToolCall, ToolResult, text_message
+from streamhooks.testing.incoming import history_with
 from streamhooks.types.request import Request
 
 USUAL_PLACES = ("text", "input", "tool_result")
@@ -56,15 +56,13 @@ class Place:
 
     def stage(self, text: str, system: str | None) -> tuple[Request, RunOptions]:
         """A run that has `text` here, and no other text that a policy could fire on."""
-        messages = [text_message("user", text if self.name == "input" else "")]
         if self.name == "tool_result":
-            call = ToolCall(id="call", name="fetch", arguments={})
-            result = ToolResult(call_id=call.id, name=call.name, output=text)
-            messages.append(Message(role="assistant", content=(call,)))
-            messages.append(Message(role="tool", content=(result,)))
+            messages = history_with(text, "tool_result")
+        else:
+            messages = history_with(text if self.name == "input" else "", "input")
         # As behind the proxy, where the plugins get the results in the history, and no tool runs.
         options = RunOptions(provider=self._model(text), max_retries=0, relayed=True)
-        return Request(messages=tuple(messages), system=system), options
+        return Request(messages=messages, system=system), options
 
     def _model(self, text: str) -> ScriptedModel:
         if not self.is_in_reply:

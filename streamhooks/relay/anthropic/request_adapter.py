@@ -14,14 +14,12 @@ from streamhooks.relay.anthropic.documents import (
     text_of_documents,
     with_text_of_documents,
 )
+from streamhooks.relay.content import string_or_blocks, text_of, with_text
 from streamhooks.relay.request_adapter import (
     UNSIGNED,
     ReadBlock,
     RequestAdapter,
-    string_or_blocks,
-    text_of,
     tool_from_definition,
-    with_text,
 )
 from streamhooks.types.messages import (
     ImagePart,

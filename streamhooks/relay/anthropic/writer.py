@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from streamhooks import events
 from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
+from streamhooks.relay.content import arguments_of
 from streamhooks.relay.failures import Refusal, anthropic_error
-from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
+from streamhooks.relay.request_adapter import UNSIGNED
 from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result

@@ -8,17 +8,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from streamhooks.relay.failures import uncheckable
-from streamhooks.relay.request_adapter import (
-    ReadBlock,
-    RequestAdapter,
+from streamhooks.relay.content import (
     arguments_as_text,
     call_from_text,
     string_or_blocks,
     text_of,
-    tool_from_definition,
     with_text,
 )
+from streamhooks.relay.failures import uncheckable
+from streamhooks.relay.request_adapter import ReadBlock, RequestAdapter, tool_from_definition
 from streamhooks.types.messages import ImagePart, Part, TextPart, ToolCall, ToolResult
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without

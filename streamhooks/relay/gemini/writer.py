@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from streamhooks import events
 from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
+from streamhooks.relay.content import arguments_of
 from streamhooks.relay.failures import Refusal, gemini_error
-from streamhooks.relay.request_adapter import arguments_of
 from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, to_json
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.result import Result

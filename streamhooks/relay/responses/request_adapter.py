@@ -8,17 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from streamhooks.relay.content import (
+    arguments_as_text,
+    call_from_text,
+    string_or_blocks,
+    text_of,
+    with_text,
+)
 from streamhooks.relay.failures import uncheckable
 from streamhooks.relay.request_adapter import (
     UNSIGNED,
     ReadBlock,
     RequestAdapter,
-    arguments_as_text,
-    call_from_text,
-    string_or_blocks,
-    text_of,
     tool_from_definition,
-    with_text,
 )
 from streamhooks.types.messages import (
     ImagePart,

@@ -12,8 +12,9 @@ from streamhooks import events
 from streamhooks._util.http_response import KEEP_ALIVE
 from streamhooks.events import Output
 from streamhooks.loop.delivery import ReleasedCall
+from streamhooks.relay.content import arguments_of
 from streamhooks.relay.failures import Refusal, openai_error
-from streamhooks.relay.request_adapter import UNSIGNED, arguments_of
+from streamhooks.relay.request_adapter import UNSIGNED
 from streamhooks.relay.responses import items
 from streamhooks.relay.responses.items import LABELS, PartKind
 from streamhooks.relay.writer import ClientBlock, ProseEnd, ResponseWriter, new_id, textless
