@@ -115,6 +115,8 @@ class Pii:
 
     @hookimpl
     def stream_delta(self, delta: Delta, state: State, run_state: State) -> Any:
+        if len(self._policies) == 1 and "masking" not in run_state:  # so there is nothing to merge
+            return self._policies[0].stream_delta(delta, state)
         answers = [policy.stream_delta(delta, state) for policy in self._policies]
         # Placeholders are not restored in reasoning, which would lose its signature.
         if "masking" in run_state and delta.type == "text" and run_state["masking"].vault.values:
