@@ -186,7 +186,7 @@ def _warnings(
     for place in sorted(SCREENED & {name for name, _ in rule.scope.tools_by_path}):
         advice = f"to screen what goes in, write {place} without brackets"
         yield Line(found["scope"].line, f"{place}(...) means calls of a tool {place}; {advice}")
-    if rule.scope.channels & SCREENED and not (rule.patterns or rule.is_only_a_question):
+    if rule.scope.channels & SCREENED and not (rule.patterns or rule.question):
         advice = "that takes words, a pattern or a question"
         yield Line(found["scope"].line, f"this rule screens nothing that goes in; {advice}")
 
