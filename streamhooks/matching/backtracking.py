@@ -149,4 +149,6 @@ def _class_as_ranges(source: str, alphabet_size: int) -> str:
 
 @cache
 def _alphabet(alphabet_size: int) -> str:
-    return "".join(map(chr, range(alphabet_size)))
+    """It is joined in blocks, since a million strings of one character take 90 MB."""
+    starts = range(0, alphabet_size, _ASCII_SIZE)
+    return "".join("".join(map(chr, range(start, start + _ASCII_SIZE))) for start in starts)

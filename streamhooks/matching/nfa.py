@@ -13,6 +13,7 @@ from enum import Enum, auto
 
 from streamhooks import limits
 from streamhooks.errors import ConfigError
+from streamhooks.matching.letter_case import in_any_case
 from streamhooks.matching.tree import (
     ANY,
     NEWLINE,
@@ -227,7 +228,7 @@ def _any_text_of(tree: Tree, ignore_case: bool) -> Tree:
     inner = tuple(_any_text_of(child, ignore_case) for child in children(tree))
     match tree:
         case Chars():
-            return ANY if ignore_case and not tree.ignore_case else tree
+            return in_any_case(tree) if ignore_case and not tree.ignore_case else tree
         case Backref():
             return Backref(tree.number, tree.ignore_case or ignore_case)
         case Ahead() | Behind() | Dollar():

@@ -166,3 +166,27 @@ def test_a_real_rule_set():
     text = "\n".join([*lines, "gh" + "p_" + noise(36), "curl -u " + "name:word x", "the end\n"])
     assert len({span[0] for span in spans(patterns, text)}) >= 5
     assert_agrees_with_re(patterns, cut_at(text, rng.sample(range(len(text)), 400)))
+
+
+@pytest.mark.parametrize("pattern", [r"(?i)\b(\w+)\s+\1\b", r"\b([a-z]+) (?i:\1)\b"])
+def test_a_backreference_that_ignores_case_holds_no_more_than_two_words(pattern):
+    scan, text = Matcher(pattern).scan(), "one two three " * 50
+    for fed, character in enumerate(text, 1):
+        assert scan.feed(character) == []
+        assert fed - scan.safe <= len("two three ")
+
+
+@pytest.mark.parametrize(
+    ("group", "text"),
+    [
+        ("[^a]", "A=a"),
+        (r"\w", "k=\u212a"),
+        ("\u03a3", "\u03a3=\u03c3"),
+        ("[\u00df]", "\u00df=\u1e9e"),
+    ],
+)
+def test_a_backreference_finds_its_group_in_any_case(group, text):
+    pattern = rf"({group})=(?i:\1)"
+    scan = Matcher(pattern).scan()
+    found = [match for character in text for match in scan.feed(character)] + scan.finish()
+    assert [(match.start, match.end) for match in found] == [re.search(pattern, text).span()]
