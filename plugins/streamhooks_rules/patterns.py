@@ -5,9 +5,12 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import TypeAlias
 
 from streamhooks import ConfigError
+
+LONGEST_PATTERN = 500_000  # which is what a `Matcher` takes
 
 # Other escapes and whole classes are matched too, so that nothing inside them is translated.
 _JAVASCRIPT_SYNTAX = re.compile(
@@ -100,14 +103,39 @@ def _with_posix_classes(members: str) -> str:
 def from_words(words: Iterable[str]) -> str:
     """Return one pattern that matches any of `words`, as whole words in any letter case.
 
-    The pattern has the shape of a trie, so that a long list is no slower to match.
+    The pattern has the shape of a trie, so that a long list is no slower to match. Raises
+    `ConfigError`, with the rest of a sentence that names the list, if it would be too long.
     """
+    phrases = [" ".join(word.split()) for word in words]
+    _require_to_fit(_least_size(phrases), phrases)
     trie: _Trie = {}
-    for word in words:
-        for spelling in _spellings(" ".join(word.split())):
+    for phrase in phrases:
+        for spelling in _spellings(phrase):
             _add_word(trie, spelling)
     start = f"(?:{_NOT_WITHIN_A_WORD}|{_AFTER_AN_ESCAPE})"
-    return f"{start}(?i:{_trie_pattern(trie)})(?:{_NOT_WITHIN_A_WORD})"
+    pattern = f"{start}(?i:{_trie_pattern(trie)})(?:{_NOT_WITHIN_A_WORD})"
+    _require_to_fit(len(pattern), phrases)
+    return pattern
+
+
+def _least_size(phrases: list[str]) -> int:
+    """The pattern has at least a bar and the unshared letters of each. This is quick to count."""
+    in_order = sorted({phrase.lower() for phrase in phrases})
+    size = 0
+    for earlier, later in pairwise(in_order):
+        shared = 0
+        while shared < len(earlier) and earlier[shared] == later[shared]:
+            shared += 1
+        size += 1 + len(later) - shared
+    return size
+
+
+def _require_to_fit(size: int, phrases: list[str]) -> None:
+    if size > LONGEST_PATTERN:
+        raise ConfigError(
+            f"has {len(phrases):,} words, which is too many: one list may take {LONGEST_PATTERN:,} "
+            "characters, or some 50,000 words; divide it among several rules"
+        )
 
 
 def _add_word(trie: _Trie, word: str) -> None:

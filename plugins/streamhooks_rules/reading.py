@@ -292,7 +292,11 @@ def _words(entry: Entry, file: Path | None) -> tuple[list[Line], list[Line]]:
     words = [word for word in words if word.strip()]
     if not words:
         raise Problem(entry.line, "the list of words is empty")
-    return [Line(entry.line, patterns.from_words(words))], warnings
+    try:
+        return [Line(entry.line, patterns.from_words(words))], warnings
+    except ConfigError as error:
+        name = "the list of words" if file is None else f"word list {file}"
+        raise Problem(entry.line, f"{name} {error}") from None
 
 
 def _words_of_file(file: Path) -> WordList:
