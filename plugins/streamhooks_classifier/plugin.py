@@ -7,7 +7,7 @@ from contextlib import AsyncExitStack
 from typing import Any
 
 from streamhooks import Delta, Passage, hookimpl
-from streamhooks.policy import ModelScanner, Policy, merge_answers
+from streamhooks.policy import ModelScanner, Policy, merge_answers, sliceable
 from streamhooks_classifier.finder import EXTRA, LabelFinder
 from streamhooks_classifier.models import require_extra
 from streamhooks_classifier.settings import Check, read_checks
@@ -68,6 +68,7 @@ class Classifier:
             yield
 
     @hookimpl
+    @sliceable
     def stream_delta(self, delta: Delta, state: State) -> Any:
         return merge_answers(policy.stream_delta(delta, state) for policy in self._policies)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
 from streamhooks import Channel, ConfigError, Delta, Passage, Request, RunInfo, Verdict, hookimpl
-from streamhooks.policy import Action
+from streamhooks.policy import Action, sliceable
 from streamhooks_loops.repeated_calls import CallHistory
 from streamhooks_loops.repetition import Repetition, Thresholds
 
@@ -58,6 +58,7 @@ class Loops:
         self._thresholds = Thresholds(repeats, characters, layout_characters)
 
     @hookimpl
+    @sliceable
     def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Verdict | None:
         repetition = state.get("repetition")
         if repetition is None:

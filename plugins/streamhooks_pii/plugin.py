@@ -22,7 +22,7 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks.matching import Match, Matcher
-from streamhooks.policy import Place, Policy, merge_answers, scan_passage
+from streamhooks.policy import Place, Policy, merge_answers, scan_passage, sliceable
 from streamhooks_pii.masking import Masking, pattern_finder
 from streamhooks_pii.numbering import PLACEHOLDER
 from streamhooks_pii.vault import Vault
@@ -114,6 +114,7 @@ class Pii:
         return run_state["masking"].mask(request)
 
     @hookimpl
+    @sliceable
     def stream_delta(self, delta: Delta, state: State, run_state: State) -> Any:
         if len(self._policies) == 1 and "masking" not in run_state:  # so there is nothing to merge
             return self._policies[0].stream_delta(delta, state)

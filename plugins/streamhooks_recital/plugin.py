@@ -18,7 +18,7 @@ from streamhooks import (
     TextPart,
     hookimpl,
 )
-from streamhooks.policy import Action, Policy
+from streamhooks.policy import Action, Policy, sliceable
 from streamhooks_recital.excerpts import Excerpts, letters_of
 from streamhooks_recital.scanner import CopyScanner
 
@@ -67,6 +67,7 @@ class Recital:
             raise ConfigError(f"on takes one or more of {', '.join(get_args(Channel))}")
 
     @hookimpl
+    @sliceable
     def stream_delta(self, delta: Delta, state: State, run: RunInfo, run_state: State) -> Any:
         if "policy" not in state:
             state["policy"] = None

@@ -28,6 +28,7 @@ from streamhooks import (
     Verdict,
     hookimpl,
 )
+from streamhooks.policy import sliceable
 from streamhooks_judge import JudgeModel
 from streamhooks_rules.call_scan import CallRuleScan
 from streamhooks_rules.calls import file_of
@@ -112,6 +113,7 @@ class Rules:
         self.returns_pending = any(rule.question and not rule.shadow for rule in rules)
 
     @hookimpl
+    @sliceable
     def stream_delta(
         self, delta: Delta, state: State, run_state: State
     ) -> Verdict | list[Verdict] | None:

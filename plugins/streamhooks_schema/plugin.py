@@ -19,7 +19,7 @@ from streamhooks import (
     Verdict,
     hookimpl,
 )
-from streamhooks.policy import Action, offered_tools
+from streamhooks.policy import Action, offered_tools, sliceable
 
 if TYPE_CHECKING:
     from streamhooks_schema.checks import Check
@@ -82,6 +82,7 @@ class Schema:
         run_state["released"] = aborted.partial.text  # `before` has only the end of it
 
     @hookimpl
+    @sliceable
     def stream_delta(
         self, delta: Delta, state: State, run: RunInfo, run_state: State
     ) -> list[Verdict | None] | Verdict | None:

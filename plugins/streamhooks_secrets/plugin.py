@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from streamhooks import ConfigError, Delta, Detector, Guard, Passage, hookimpl
 from streamhooks.matching import Match
-from streamhooks.policy import Place, Policy, merge_answers
+from streamhooks.policy import Place, Policy, merge_answers, sliceable
 from streamhooks_pii.vault import Span
 from streamhooks_secrets.detectors import DETECTORS
 from streamhooks_secrets.gitleaks.config import Config
@@ -99,6 +99,7 @@ class Secrets(Guard):
             self.tool_call = masking.tool_call
 
     @hookimpl
+    @sliceable
     def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Any:
         answer = super().stream_delta(delta, state)
         if self._gitleaks_policy is None:

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import sys
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 from inspect import isawaitable
 from typing import Any, TypeAlias
 
+from anyio.lowlevel import checkpoint
+
+from streamhooks import limits
 from streamhooks._util.fast_paths import fast_path
 from streamhooks.gate.checks import Check, Checks
 from streamhooks.gate.passage import PassageState
-from streamhooks.hooks.arguments import Delta
+from streamhooks.hooks.arguments import Delta, Passage
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.plugin_set import Impl
 from streamhooks.hooks.verdicts import (
@@ -38,6 +41,8 @@ class _PassageHooks:
 
     states: defaultdict[str, _State]
     calls: list[_Call]
+    #: For each plugin that has had slices. A shared parser would start over for every plugin.
+    twins: dict[str, Passage] = field(default_factory=dict)
 
 
 class DeltaDispatcher:
@@ -62,7 +67,10 @@ class DeltaDispatcher:
         This is no coroutine, since most hooks are not, and making one for each delta is costly.
         """
         hooks = self._hooks.get(passage) or self._prepare(passage)
-        delta = Delta(passage.public, text, passage.buffer.length - len(text), index)
+        length = len(text)
+        delta = Delta(passage.public, text, passage.buffer.length - length, index)
+        if length > limits.DELTA_CHARACTERS:
+            return self._judge_long(hooks, passage, delta)
         calls = iter(hooks.calls)
         for impl, function, state in calls:
             try:
@@ -118,6 +126,23 @@ class DeltaDispatcher:
             self._carry_out(
                 later, passage, await self._caller.call(later, delta=delta, state=state)
             )
+        if not self.aborts:
+            passage.clear()
+
+    async def _judge_long(self, hooks: _PassageHooks, passage: PassageState, delta: Delta) -> None:
+        """Let other tasks run meanwhile. As with any delta, nothing is cleared before the end."""
+        for impl, _, state in hooks.calls:
+            pieces: Iterable[Delta] = [delta]
+            if impl.is_sliceable:
+                twin = hooks.twins.setdefault(impl.plugin, passage.public.twin())
+                pieces = _slices(delta, twin)
+            earlier_aborts = len(self.aborts)
+            for piece in pieces:
+                await checkpoint()
+                answer = await self._caller.call(impl, delta=piece, state=state)
+                self._carry_out(impl, passage, answer)
+                if len(self.aborts) > earlier_aborts:
+                    break
         if not self.aborts:
             passage.clear()
 
@@ -228,6 +253,12 @@ class DeltaDispatcher:
                 in_json = edit.is_plain_text and passage.public.is_json
                 apply = passage.replace_in_json if in_json else passage.replace
                 apply(edit.start, edit.end, edit.text, caller.plugins.rank(impl.plugin))
+
+
+def _slices(delta: Delta, passage: Passage) -> Iterator[Delta]:
+    size = limits.DELTA_CHARACTERS
+    for start in range(0, len(delta.text), size):
+        yield Delta(passage, delta.text[start : start + size], delta.offset + start, delta.index)
 
 
 def _hold_of(pending: Pending) -> int:

@@ -106,6 +106,10 @@ class Passage:
         """Not for plugins, which have `run.request`."""
         return self._context.request
 
+    def twin(self) -> Passage:
+        """Not for plugins: the same passage, with a parser of its own for `Delta.strings`."""
+        return Passage(self._type, self._buffer, self._before, self._tool, self._context)
+
     def _strings_in(self, start: int, text: str) -> tuple[StringPiece, ...]:
         """Those of the delta `text`. The parser is shared, and runs only as far as it is asked."""
         end = start + len(text)
@@ -191,6 +195,11 @@ class Delta:
     def request(self) -> Request:
         """Not for plugins, which have `run.request`."""
         return self._passage.request
+
+    @property
+    def arrived(self) -> str:
+        """Not for plugins: all that the passage has, which is more if this delta is a slice."""
+        return self._passage.text
 
     def raw_offset(self, path: Path, offset: int) -> int:
         """The passage offset of character `offset` of the decoded string at `path`."""

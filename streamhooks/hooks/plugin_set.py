@@ -19,6 +19,7 @@ from streamhooks.calls.shapes import ToolShape
 from streamhooks.errors import ConfigError, PluginError
 from streamhooks.hooks.arguments import Screened
 from streamhooks.hooks.lifespan import Lifespan
+from streamhooks.hooks.slicing import is_sliceable
 from streamhooks.hooks.specs import HOOK_NAMES
 from streamhooks.hooks.validation import checked_hooks, checked_screens
 from streamhooks.providers import ProviderFactory
@@ -33,6 +34,7 @@ class Impl:
     function: Callable[..., Any]
     arguments: tuple[str, ...]
     shadow: bool
+    is_sliceable: bool = False
 
 
 class _Member:
@@ -101,7 +103,14 @@ class PluginSet:
         found = [(n, impl) for n, member in self._members.items() for impl in member.hooks[hook]]
         found.sort(key=lambda pair: pair[1].trylast - pair[1].tryfirst)
         return tuple(
-            Impl(name, hook, impl.function, impl.argnames, name in self._shadow)
+            Impl(
+                name,
+                hook,
+                impl.function,
+                impl.argnames,
+                name in self._shadow,
+                is_sliceable(impl.function),
+            )
             for name, impl in found
         )
 

@@ -8,6 +8,7 @@ all built from them, and so agree on what is held, what is judged and what an ac
 
 from streamhooks.calls.command import CommandPattern
 from streamhooks.hooks.arguments import Place
+from streamhooks.hooks.slicing import sliceable
 from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.action import Action
@@ -42,4 +43,5 @@ __all__ = [
     "merge_answers",
     "offered_tools",
     "scan_passage",
+    "sliceable",
 ]

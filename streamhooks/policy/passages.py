@@ -85,10 +85,10 @@ def scan_passage(
 def _may_quote_json(first: Delta) -> bool:
     """A tool's result often has JSON in it: lines of it, a part of it, or some in a string.
 
-    A result comes as one delta, so that says whether it has any escape to hide a hit behind.
+    A result arrives whole, so it is known at once whether it has any escape to hide a hit behind.
     """
     backslash = "\\\\" if first.is_json else "\\"
-    return first.type == "tool_result" and backslash in first.text
+    return first.type == "tool_result" and backslash in first.arrived
 
 
 def _also_unescaped(new_scan: Callable[[], TextScan[F]]) -> TextScan[F]:

@@ -10,6 +10,7 @@ from typing import Any, get_args
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, require_known
 from streamhooks.hooks.arguments import Delta, Passage, Place, Screened
+from streamhooks.hooks.slicing import sliceable
 from streamhooks.hooks.specs import hookimpl
 from streamhooks.hooks.verdicts import Hold, Pending, Verdict
 from streamhooks.matching.excerpts import Excerpt
@@ -59,6 +60,7 @@ class Policy:
         self.name = name
 
     @hookimpl
+    @sliceable
     def stream_delta(self, delta: Delta, state: dict[str, Any]) -> Any:
         scan = state.get(self._state_key)
         if scan is None:
