@@ -120,7 +120,8 @@ class Attempt:
                         room -= len(text)
                         if room < 0:
                             raise LimitError(_too_long())
-                        if block.half_pair or not text.isascii():
+                        # A surrogate is neither of these, and both are quick to tell.
+                        if block.half_pair or not (text.isascii() or text.isprintable()):
                             text = block.rejoin_surrogates(text)
                         gate.add_content(block, text)  # where it stays until it is cleared
                         if block.passage is not None:
