@@ -6,6 +6,7 @@ A prompt is "NUMBER DELTAS PACE". With a last "!", every tenth stream breaks the
 from __future__ import annotations
 
 import asyncio
+import gc
 import json
 import re
 import socket
@@ -15,6 +16,7 @@ from collections import Counter
 from contextlib import suppress
 
 BLOCKED = "pineapple"
+_LENGTH = re.compile(rb"(?i)content-length: (\d+)")
 
 counts: Counter[str] = Counter()
 
@@ -35,7 +37,7 @@ async def _stream(messages: list[dict[str, str]], writer: asyncio.StreamWriter) 
     written = messages[1]["content"].count(";") if len(messages) > 1 else 0
     breaks = int(number) % 10 == 0 and messages[0]["content"].endswith("!") and not written
     head = "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked"
-    writer.write(f"{head}\r\nconnection: close\r\n\r\n".encode())
+    writer.write(f"{head}\r\n\r\n".encode())
     for place in range(written, int(deltas)):
         await asyncio.sleep(float(pace))
         if breaks and place == int(deltas) // 2:
@@ -45,20 +47,26 @@ async def _stream(messages: list[dict[str, str]], writer: asyncio.StreamWriter) 
     writer.write(_chunk(None, "stop") + _frame(b"data: [DONE]\n\n") + _frame(b""))
 
 
+async def _counted(messages: list[dict[str, str]], writer: asyncio.StreamWriter) -> None:
+    counts.update(["open", "requests"])
+    try:
+        await _stream(messages, writer)
+    finally:
+        counts["open"] -= 1
+
+
 async def _serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    """Answers each request of one connection. Its close ends the stream that is under way."""
+    streaming = None
     with suppress(OSError, asyncio.IncompleteReadError):
-        head = await reader.readuntil(b"\r\n\r\n")
-        if length := re.search(rb"(?i)content-length: (\d+)", head):
+        while length := _LENGTH.search(await reader.readuntil(b"\r\n\r\n")):
             messages = json.loads(await reader.readexactly(int(length[1])))["messages"]
-            counts.update(["open", "requests"])
-            streaming = asyncio.create_task(_stream(messages, writer))
-            try:
-                await reader.read()
-            finally:
-                streaming.cancel()
-                counts["open"] -= 1
-        else:
-            writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(counts).encode())
+            if streaming is None:
+                counts["connections"] += 1
+            streaming = asyncio.create_task(_counted(messages, writer))
+        writer.write(b"HTTP/1.0 200 OK\r\n\r\n" + json.dumps(counts).encode())
+    if streaming is not None:
+        streaming.cancel()
     writer.close()
 
 
@@ -69,4 +77,5 @@ async def main(port: int) -> None:
 
 
 if __name__ == "__main__":
+    gc.disable()  # its pauses would count as the delay of a delta
     asyncio.run(main(int(sys.argv[1])))

@@ -7,73 +7,19 @@ from __future__ import annotations
 
 import argparse
 import asyncio
-import json
-import re
-import statistics
 import subprocess
 import sys
 import tempfile
-import time
 from collections import Counter
-from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from contextlib import ExitStack
 from pathlib import Path
 
-import httpx
 import psutil
 
-from benchmarks.paced_server import BLOCKED
+from benchmarks.load import RULE, Load, server_counts
 from benchmarks.processes import allow_many_files, free_port, listening
 
 _EXAMPLE = Path(__file__).parents[1] / "examples/nginx.conf"
-_DELTA = re.compile(rb"(\d+),(\d+),([\d.]+);")
-
-
-@dataclass
-class Load:
-    streams: int
-    deltas: int
-    pace: float
-    latencies: list[float] = field(default_factory=list)
-    faults: Counter[str] = field(default_factory=Counter)
-    open: int = 0
-    most_open: int = 0
-
-    @property
-    def seconds(self) -> float:
-        return self.deltas * self.pace
-
-    async def run(self, port: int, *, breaking: bool) -> None:
-        await asyncio.gather(*(self._stream(port, n, breaking) for n in range(self.streams)))
-
-    async def _stream(self, port: int, number: int, breaking: bool) -> None:
-        # All have begun before the first one ends.
-        await asyncio.sleep(self.seconds / 2 * number / self.streams)
-        prompt = f"{number} {self.deltas} {self.pace} {'!' * breaking}"
-        body = json.dumps({"stream": True, "messages": [{"role": "user", "content": prompt}]})
-        head = "POST /v1/chat/completions HTTP/1.1\r\nhost: here\r\nconnection: close"
-        received, seen = b"", []
-        self.open += 1
-        self.most_open = max(self.most_open, self.open)
-        with suppress(OSError, TimeoutError):
-            async with asyncio.timeout(self.seconds * 4 + 60):
-                reader, writer = await asyncio.open_connection("127.0.0.1", port)
-                writer.write(f"{head}\r\ncontent-length: {len(body)}\r\n\r\n{body}".encode())
-                while b"[DONE]" not in received[-99:] and (line := await reader.readline()):
-                    received += line
-                    if delta := _DELTA.search(line):
-                        self.latencies.append(time.monotonic() - float(delta[3]))
-                        seen.append((int(delta[1]), int(delta[2])))
-                writer.close()
-        self.open -= 1
-        self.faults["crossed"] += any(whose != number for whose, _ in seen)
-        self.faults["leaked"] += BLOCKED[:4].encode() in received
-        whole = [place for _, place in seen] == list(range(self.deltas)) and b"[DONE]" in received
-        self.faults["lost"] += not whole
-
-    def quantiles(self) -> tuple[float, float]:
-        cuts = statistics.quantiles(self.latencies, n=100)
-        return cuts[49] * 1000, cuts[98] * 1000
 
 
 async def measure(
@@ -82,19 +28,16 @@ async def measure(
     def memory() -> int:
         return sum(psutil.Process(replica.pid).memory_info().rss for replica in replicas)
 
-    def upstream_counts() -> Counter[str]:
-        return Counter(httpx.get(f"http://127.0.0.1:{upstream}", trust_env=False).json())
-
     await Load(20, 4, 0.05).run(front, breaking=True)  # so that imports are not counted
     direct, guarded, drained = (Load(*size) for _ in range(3))
     await direct.run(upstream, breaking=False)
 
-    idle, before = memory(), upstream_counts()
+    idle, before = memory(), server_counts(upstream)
     running = asyncio.create_task(guarded.run(front, breaking=True))
     peak = idle
     while not (await asyncio.wait([running], timeout=0.5))[0]:
         peak = max(peak, memory())
-    retries = upstream_counts()["requests"] - before["requests"] - guarded.streams
+    retries = server_counts(upstream)["requests"] - before["requests"] - guarded.streams
 
     running = asyncio.create_task(drained.run(front, breaking=True))
     await asyncio.sleep(drained.seconds / 4)  # while streams are open, and more are arriving
@@ -108,7 +51,9 @@ async def measure(
         print(f"| {name} | {load.most_open} | {' | '.join(f'{q:.1f}' for q in load.quantiles())} |")
     print(f"{retries} retries; {(peak - idle) / guarded.most_open / 1024:.0f} KiB a stream")
     missing = abs(retries - len(range(0, guarded.streams, 10)))
-    others = Counter({"left open": upstream_counts()["open"], "wrong count of retries": missing})
+    others = Counter(
+        {"left open": server_counts(upstream)["open"], "wrong count of retries": missing}
+    )
     return direct.faults + guarded.faults + drained.faults + others
 
 
@@ -122,7 +67,7 @@ def main() -> None:
     allow_many_files()
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        (folder / "fruit.md").write_text(f"---\nwords: {BLOCKED}\n---\nNo fruit.")
+        (folder / "fruit.md").write_text(RULE)
         upstream, config = free_port(), _EXAMPLE.read_text()
         python = sys.executable, "-m"
         stack.enter_context(listening(upstream, *python, "benchmarks.paced_server", upstream))

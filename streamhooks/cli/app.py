@@ -29,6 +29,7 @@ from streamhooks.cli.options import (
     RulesOption,
     ShadowOption,
     SystemOption,
+    TransportOption,
     WireOption,
 )
 from streamhooks.cli.scaffold import write_project
@@ -194,6 +195,7 @@ def serve(
         bool, typer.Option("--prefill", help="The upstream continues the assistant's last message.")
     ] = False,
     closing_think_tag: ClosingTagOption = False,
+    transport: TransportOption = None,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
     workers: Annotated[int, typer.Option(min=1, help="Processes.")] = 1,
@@ -225,6 +227,7 @@ def serve(
         rewind=rewind,
         fallback=fallback,
         prefill=prefill,
+        transport=transport,
         think_tags="closing" if closing_think_tag else True,
     )
     serving.serve(settings, host=host, port=port, workers=workers, drain=drain)
@@ -244,6 +247,7 @@ def wrap(
     ] = None,
     rewind: RewindOption = "none",
     fallback: FallbackOption = None,
+    transport: TransportOption = None,
     log: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Add the proxy's log to this file.")
     ] = None,
@@ -262,6 +266,7 @@ def wrap(
         upstream=upstream,
         rewind=rewind,
         fallback=fallback,
+        transport=transport,
         log=log,
     )
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from streamhooks.loop.options import Rewind
+from streamhooks.providers.pool import TransportName
 from streamhooks.wires import WIRE_NAMES
 
 RulesOption = Annotated[
@@ -31,6 +32,10 @@ RewindOption = Annotated[
 ]
 FallbackOption = Annotated[
     str | None, typer.Option(metavar="TEXT", help="End a blocked reply with this, not an error.")
+]
+TransportOption = Annotated[
+    TransportName | None,
+    typer.Option(help="What carries requests upstream. aiohttp is an extra, and takes less CPU."),
 ]
 ClosingTagOption = Annotated[
     bool, typer.Option("--closing-think-tag", help="The model writes </think>, but no <think>.")

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, Self, Unpack
 import anyio
 
 from streamhooks._util.closing import close_source
+from streamhooks.client.config import config_path, read_config
 from streamhooks.client.keywords import (
     GuardSettings,
     OptionChanges,
@@ -27,7 +28,7 @@ from streamhooks.loop.options import Rewind, ThinkTagsOption
 from streamhooks.loop.run import Run, collect
 from streamhooks.loop.runner import Runner
 from streamhooks.loop.sources import SharedSource
-from streamhooks.providers.pool import Pool
+from streamhooks.providers.pool import Pool, TransportName
 from streamhooks.providers.protocol import ApiKey, Provider, ProviderSettings
 from streamhooks.providers.resolve import (
     FunctionProvider,
@@ -53,7 +54,7 @@ class Client:
     `shadow` names are recorded and not enforced. `max_retries` is a ceiling for each step, and
     `hook_timeout` is the seconds that one async hook may take. `rewind` is how much text waits
     for a consumer that cannot take any back, and `fallback` ends a blocked reply in place of an
-    error. docs/client.md has the rest.
+    error. `transport="aiohttp"` reads streams with less CPU. docs/client.md has the rest.
     """
 
     def __init__(
@@ -72,8 +73,11 @@ class Client:
         base_url: str | None = None,
         api_key: ApiKey | None = None,
         http_client: httpx.AsyncClient | None = None,
+        transport: TransportName | None = None,
     ) -> None:
-        pool = Pool(http_client)
+        if transport is None and http_client is None:
+            transport = read_config(config_path()).transport
+        pool = Pool(http_client, transport)
         self._setup = PluginSetup.first(plugins, rules, shadow, autoload)
         registry = ProviderRegistry()
         self._setup.plugins.register_providers(registry.register)

@@ -12,9 +12,10 @@ from streamhooks._util.files import read_text_file
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError, suggest
 from streamhooks.hooks.discovery import installed_plugins
+from streamhooks.providers.pool import TRANSPORT_NAMES, TransportName
 
 FILE_NAME = "streamhooks.toml"
-_KEYS = ("enable", "plugins")
+_KEYS = ("enable", "plugins", "transport")
 
 
 def config_path() -> Path | None:
@@ -27,6 +28,7 @@ def config_path() -> Path | None:
 class Config(NamedTuple):
     enable: list[str]  # the installed plugins that are on without being listed
     tables: dict[str, dict[str, Any]]  # `[plugins.NAME]`, by name
+    transport: TransportName | None = None
 
 
 def read_config(path: Path | None) -> Config:
@@ -47,7 +49,11 @@ def read_config(path: Path | None) -> Config:
     if any(map(_names_plugins, _nested_values(tables, "enable"))):
         # TOML takes it for a setting of the table above it, so it would turn nothing on.
         raise ConfigError(f"{path}: enable must stand at the top, above the first [table]")
-    return Config(enable, tables)
+    transport = document.get("transport")
+    if transport is not None and transport not in TRANSPORT_NAMES:
+        hint = suggest(str(transport), TRANSPORT_NAMES)
+        raise ConfigError(f"{path}: unknown transport {transport!r}; {hint}")
+    return Config(enable, tables, transport)
 
 
 def read_plugin_settings(path: Path | None) -> dict[str, dict[str, Any]]:

@@ -131,7 +131,7 @@ def _select(
     earlier: Selection | None,
     outdated: Collection[str],
 ) -> Selection:
-    enable, tables = config
+    enable, tables = config.enable, config.tables
     for entry in options.listed:
         if isinstance(entry, WithDefaults):
             tables[entry.name] = {**entry.defaults, **tables.get(entry.name, {})}

@@ -24,6 +24,7 @@ from streamhooks.client.keywords import (
 from streamhooks.errors import ConfigError
 from streamhooks.events import Event, Output
 from streamhooks.loop.run import Run
+from streamhooks.providers.pool import TransportName
 from streamhooks.providers.protocol import ApiKey, Provider
 from streamhooks.providers.resolve import Model
 from streamhooks.types.messages import Message
@@ -111,10 +112,16 @@ class SyncClient:
         base_url: str | None = None,
         api_key: ApiKey | None = None,
         http_client: httpx.AsyncClient | None = None,
+        transport: TransportName | None = None,
         **options: Unpack[ClientOptions],
     ) -> None:
         self._client = Client(
-            model, base_url=base_url, api_key=api_key, http_client=http_client, **options
+            model,
+            base_url=base_url,
+            api_key=api_key,
+            http_client=http_client,
+            transport=transport,
+            **options,
         )
         self._bridge = Bridge(self._client)
         self._owns_bridge = True

@@ -32,6 +32,7 @@ T = TypeVar("T")
 
 # After the wire's last event, how long to wait for the body's end so as to reuse the connection.
 _BODY_END_SECONDS = 0.1
+_BODY_END_CHUNKS = 8
 _HTTP2_WARNING = (
     "over HTTP/2, closing a response does not stop the model, so an abort keeps costing tokens; "
     "pass an http_client with http2=False"
@@ -174,5 +175,8 @@ def _chunks_of(response: httpx.Response) -> AsyncIterator[bytes]:
 
 
 async def _wait_for_body_end(chunks: AsyncIterator[bytes]) -> None:
+    """Some servers send more after the last event, such as a `[DONE]` that their wire lacks."""
     with anyio.move_on_after(_BODY_END_SECONDS), suppress(httpx.RequestError):
-        await anext(chunks, None)
+        for _ in range(_BODY_END_CHUNKS):
+            if await anext(chunks, None) is None:
+                return

@@ -23,13 +23,6 @@ from streamhooks.wires.response import ResponseReader
 TIMEOUT = httpx.Timeout(600, connect=10)  # some models think for minutes in silence
 
 
-def new_http_client() -> httpx.AsyncClient:
-    """Make the connection pool that is used if the caller gives none."""
-    return httpx.AsyncClient(
-        timeout=TIMEOUT, limits=httpx.Limits(max_connections=None, max_keepalive_connections=20)
-    )
-
-
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Endpoint:
     """Where and how to send the requests for one model. `vendors.py` builds it."""

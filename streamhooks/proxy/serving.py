@@ -18,6 +18,7 @@ from streamhooks.client.async_client import Client
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.plugin_files import plugins_for
 from streamhooks.loop.options import Rewind, ThinkTagsOption
+from streamhooks.providers.pool import TransportName
 from streamhooks.proxy.app import Proxy, logger
 
 _SETTINGS = "STREAMHOOKS_WORKER_SETTINGS"  # how workers, which are new processes, get them
@@ -41,6 +42,7 @@ class Settings:
     prefill: bool = False
     think_tags: ThinkTagsOption = True
     shadow: list[str] = field(default_factory=list)
+    transport: TransportName | None = None
 
     def build(self) -> tuple[Proxy, Client]:
         key = self._key()
@@ -60,6 +62,7 @@ class Settings:
             think_tags=self.think_tags,
             rewind=self.rewind,
             fallback=self.fallback,
+            transport=self.transport,
         )
         proxy = Proxy(
             client,

@@ -21,6 +21,7 @@ from streamhooks.client.plugin_setup import WithDefaults
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.plugin_files import plugins_for
 from streamhooks.loop.options import Rewind
+from streamhooks.providers.pool import TransportName
 
 # As in a shell.
 _EXIT_CANNOT_RUN = 126
@@ -36,6 +37,7 @@ def wrap_program(
     upstream: str | None,
     rewind: Rewind,
     fallback: str | None,
+    transport: TransportName | None,
     log: Path | None,
 ) -> NoReturn:
     program, *arguments = command
@@ -47,7 +49,12 @@ def wrap_program(
     with captured_log(log) as warnings:
         listed = [*_with_masking(plugins_for(plugins)), summary]
         client = Client(
-            rules=rules, plugins=listed, shadow=shadow, rewind=rewind, fallback=fallback
+            rules=rules,
+            plugins=listed,
+            shadow=shadow,
+            rewind=rewind,
+            fallback=fallback,
+            transport=transport,
         )
         if client.plugin_names == [summary.name]:
             raise ConfigError("nothing would be checked; give rules with -r, or a plugin with -p")
