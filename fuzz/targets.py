@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 
-from fuzz import links, matcher, replies, text_parsers
+from fuzz import compressed, links, matcher, replies, text_parsers
 from streamhooks.wires import WIRE_NAMES
 
 ON_RECORDINGS: dict[str, Callable[[bytes], None]] = {
@@ -15,6 +15,7 @@ ON_RECORDINGS: dict[str, Callable[[bytes], None]] = {
 }
 TARGETS: dict[str, Callable[[bytes], None]] = {
     **{name: getattr(text_parsers, name) for name in text_parsers.SEEDS},
+    "compressed": compressed.compressed,
     "links": links.links,
     "matcher": matcher.matcher,
     **ON_RECORDINGS,

@@ -59,6 +59,12 @@ ERROR_BODY_BYTES: Final = 2**20
 REQUEST_BYTES: Final = 32 * 2**20
 """The body of a request to the proxy, unless it is given another limit."""
 
+REQUEST_FRAMES: Final = 10_000
+"""The frames of zstd, or members of gzip, in such a body. An empty one takes time too."""
+
+ZSTD_WINDOW_BYTES: Final = 8 * 2**20
+"""The window of a request or a response in zstd. Every level up to 19 stays within it."""
+
 CHECKED_CHARACTERS: Final = 5_000
 """A text for `streamhooks.testing.check`, which runs it once for each of its characters."""
 

@@ -20,10 +20,10 @@ from tests.support.shared import ROOT
 pytestmark = pytest.mark.slow
 
 PRELUDE = """
-import itertools, json, resource, sys
+import gzip, itertools, json, resource, sys
 resource.setrlimit(resource.RLIMIT_AS, (2**30, 2**30))
 resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
-import anyio, httpx
+import anyio, httpx, zstandard
 from streamhooks import *
 from streamhooks.events import *
 from streamhooks.testing import *
@@ -37,13 +37,34 @@ def run(outputs, *plugins):
             yield output
     anyio.run(Client(model, plugins=plugins).run, "Hi")
 
-def over_http(chunks, wire="openai-chat", **headers):
+def answering(chunks, encoding):
+    headers = {"content-encoding": encoding} if encoding else {}
     async def body():
         for chunk in chunks:
             yield chunk
     transport = httpx.MockTransport(lambda _: httpx.Response(200, headers=headers, content=body()))
-    http = httpx.AsyncClient(transport=transport)
+    return httpx.AsyncClient(transport=transport)
+
+def over_http(chunks, wire="openai-chat", encoding=""):
+    http = answering(chunks, encoding)
     anyio.run(Client(wire + ":m", base_url="http://127.0.0.1", http_client=http).run, "Hi")
+
+def relayed(body, encoding="", path="chat/completions", reply=()):
+    async def post():
+        client = Client(plugins=[Guard("a")], http_client=answering(reply, "zstd"))
+        async with client, client.http_client("httpx") as http:
+            headers = {"content-encoding": encoding}
+            url = f"http://127.0.0.1/v1/{path}"
+            print((await http.post(url, content=body, headers=headers)).text)
+    anyio.run(post)
+
+PACKERS = {"gzip": gzip.compress, "zstd": zstandard.compress}
+
+def bomb(encoding):
+    "It unpacks to 2 GiB."
+    return PACKERS[encoding](MEGA.encode() * 16) * 128
+
+WIDE_WINDOW = bytes.fromhex("28b52ffd 00 88 010000")  # an empty frame that asks for 128 MiB
 
 class HoldsAll:
     stream_delta = hookimpl(lambda self: Hold(0))
@@ -58,7 +79,7 @@ def calls(end):
 
 try:
     eval(sys.argv[1])
-except (LimitError, ConfigError) as error:
+except (LimitError, ConfigError, ProviderError) as error:
     print(error)
 """
 
@@ -66,6 +87,15 @@ CASES = {
     "over_http(itertools.repeat(MEGA.encode()))": "as one event",
     "over_http(itertools.repeat(f'data: {MEGA}\\n'.encode()))": "as one event",
     "over_http(itertools.repeat(MEGA.encode()), 'ollama')": "as one event",
+    "over_http([bomb('gzip')], encoding='gzip')": "as one event",
+    "over_http([bomb('zstd')], encoding='zstd')": "as one event",
+    "over_http([WIDE_WINDOW], encoding='zstd')": "a zstd window of more than",
+    "relayed(bomb('gzip'), 'gzip')": "the body is over",
+    "relayed(bomb('zstd'), 'zstd')": "the body is over",
+    "relayed(gzip.compress(b'') * 2**20, 'gzip')": "more than 10,000 frames",
+    "relayed(zstandard.compress(b'') * 2**21, 'zstd')": "more than 10,000 frames",
+    "relayed(WIDE_WINDOW, 'zstd')": "a zstd window of more than",
+    """relayed('{"input": "Hi"}', path='responses/compact', reply=[bomb('zstd')])""": "is larger",
     "run(itertools.repeat(MEGA))": "the reply is longer",
     "run(itertools.repeat(MEGA), HoldsAll())": "hold back more",
     "over_http(itertools.repeat(f': {MEGA}\\n\\n'.encode()))": "the response is larger",
@@ -113,6 +143,8 @@ ROWS = {
     "One pattern": [limits.PATTERN_SIZE],
     "Backtracking": [limits.BACKTRACKING_SECONDS, limits.BACKTRACKING_SECONDS_A_CHARACTER],
     "The body of a request": [limits.REQUEST_BYTES],
+    "A compressed request": [limits.REQUEST_FRAMES],
+    "The window": [limits.ZSTD_WINDOW_BYTES],
     "The body of an HTTP error": [limits.ERROR_BODY_BYTES],
     "A rule file": [limits.FILE_BYTES],
     "A text for `testing": [limits.CHECKED_CHARACTERS],

@@ -11,6 +11,7 @@ import anyio
 import httpx
 
 from streamhooks import limits
+from streamhooks._util.decompression import ENCODINGS, DecompressionError, Decompressor
 from streamhooks.errors import ProviderError
 from streamhooks.providers.backoff import is_worth_retrying
 from streamhooks.wires.decoding import error_message
@@ -18,6 +19,7 @@ from streamhooks.wires.decoding import error_message
 _LONGEST_MESSAGE = 1000
 SHORTEST_SECRET = 8  # anything shorter is a placeholder, and likely a word
 _ERROR_BODY_SECONDS = 5
+_LONG_PIECE_BYTES = 2**16
 _MAX_CAUSE_DEPTH = 10
 _BUSY = (429, 503)
 _MAY_QUOTE_BANS = ("bad_words", "grammar", "\\")  # their fields, and any escape
@@ -75,11 +77,29 @@ def transport_error(error: httpx.RequestError, url: httpx.URL) -> ProviderError:
 def decompressed(response: httpx.Response) -> AsyncIterator[bytes]:
     """Return the chunks of the body, refusing more than one layer of compression.
 
-    One layer makes a chunk a thousand times larger at most. A second would multiply that.
+    httpx would unpack each chunk in one go, however large that makes it.
     """
-    if "," in response.headers.get("content-encoding", ""):
+    encoding = response.headers.get("content-encoding", "").strip().lower()
+    if "," in encoding:
         raise ProviderError("the response is compressed more than once")
-    return response.aiter_bytes()
+    if encoding not in ENCODINGS or response.is_stream_consumed:
+        return response.aiter_bytes()
+    try:
+        return _unpacked(response.aiter_raw(), Decompressor(encoding))
+    except ImportError as error:
+        raise ProviderError(f"a response in {encoding} needs the package {error.name}") from None
+
+
+async def _unpacked(chunks: AsyncIterator[bytes], reader: Decompressor) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in chunks:
+            for piece in filter(None, reader.feed(chunk)):
+                yield piece
+                if len(piece) > _LONG_PIECE_BYTES:  # other streams get a turn during a bomb
+                    await anyio.lowlevel.checkpoint()
+        reader.finish()
+    except DecompressionError as error:
+        raise httpx.DecodingError(f"the body {error}") from None
 
 
 async def error_body(response: httpx.Response) -> bytes:

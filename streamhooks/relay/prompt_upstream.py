@@ -89,8 +89,8 @@ class PromptUpstream(Provider):
         try:
             async for chunk in decompressed(response):
                 body += chunk
-                if len(body) > limits.RESPONSE_BYTES:
-                    raise LimitError(f"the response is larger than {limits.RESPONSE_BYTES:,} bytes")
+                if len(body) > limits.EVENT_BYTES:
+                    raise LimitError(f"the response is larger than {limits.EVENT_BYTES:,} bytes")
         except httpx.RequestError as error:
             raise IncompleteStreamError(f"the response was cut: {describe(error)}") from None
         finally:

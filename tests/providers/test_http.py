@@ -5,6 +5,7 @@ from email.utils import formatdate
 
 import httpx
 import pytest
+import zstandard
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from pydantic import TypeAdapter
 
@@ -168,3 +169,13 @@ async def test_a_given_http_client_is_left_open_and_http2_gets_a_warning():
             with pytest.warns(RuntimeWarning, match="HTTP/2"):
                 await client.run("Hi")
         assert not http.is_closed
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"), [("gzip", gzip.compress), ("zstd", zstandard.compress)]
+)
+async def test_a_stream_whose_events_are_compressed_one_by_one(server, encoding, pack):
+    frames = [*map(pack, says("a", "b").chunks)]
+    server.play(Reply(frames, headers={"content-encoding": encoding}))
+    async with chat_client(server) as client:
+        assert (await client.run("Hi")).text == "ab"
