@@ -1,40 +1,11 @@
-"""Serves one openai-chat reply on loopback, from another process, whose CPU is not counted."""
+"""Serves one reply on loopback, from another process, whose CPU is not counted."""
 
 from __future__ import annotations
 
-import json
 import multiprocessing
 import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
-
-TEXT_PER_DELTA = 4
-
-
-def events_for(text: str, *, as_call: bool = False) -> list[bytes]:
-    """`as_call`: the text is the arguments of a tool call."""
-
-    def event(delta: dict[str, Any], finish: str | None = None) -> bytes:
-        chunk = {
-            "id": "chatcmpl-0123456789abcdefghijklmnopqrs",
-            "object": "chat.completion.chunk",
-            "created": 1_700_000_000,
-            "model": "benchmark",
-            "system_fingerprint": "fp_0123456789",
-            "choices": [{"index": 0, "delta": delta, "logprobs": None, "finish_reason": finish}],
-        }
-        return f"data: {json.dumps(chunk, separators=(',', ':'))}\n\n".encode()
-
-    pieces = (text[at : at + TEXT_PER_DELTA] for at in range(0, len(text), TEXT_PER_DELTA))
-    deltas: list[dict[str, Any]]
-    if as_call:
-        first = {"id": "call_1", "type": "function", "function": {"name": "write", "arguments": ""}}
-        calls: list[Any] = [first, *({"function": {"arguments": piece}} for piece in pieces)]
-        deltas = [{"tool_calls": [{"index": 0, **call}]} for call in calls]
-    else:
-        deltas = [{"content": piece} for piece in pieces]
-    return [*map(event, deltas), event({}, "stop"), b"data: [DONE]\n\n"]
 
 
 def _serve(listener: socket.socket, events: list[bytes], chunked: bool) -> None:

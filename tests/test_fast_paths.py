@@ -7,7 +7,7 @@ import anyio
 import httpx
 import pytest
 
-from benchmarks.server import events_for
+from benchmarks.replies import events_for
 from fuzz.fast_paths import all_fast_paths, counted, switched_off
 from streamhooks import Client, Guard, Hold, events
 from streamhooks_rules import Rules

@@ -3,7 +3,7 @@
 import anyio
 import httpx
 
-from benchmarks.server import events_for
+from benchmarks.replies import events_for
 from streamhooks import Client
 from tests.support.vendors import VENDORS
 
