@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-from collections import OrderedDict
 from typing import Any
 
 import anyio
 
 from streamhooks import ConfigError, LimitError
-from streamhooks.policy import Hit
+from streamhooks.policy import Hit, TextCache
 from streamhooks_classifier.batching import Batcher, BatchFunction
 from streamhooks_classifier.models import Row, load_model
 from streamhooks_classifier.scoring import Scorer, scorer_for
@@ -28,14 +26,14 @@ class LabelFinder:
         self._check = check
         self._thresholds = check.thresholds
         self._scorer: Scorer | None = None
-        self._remembered: OrderedDict[bytes, dict[str, float]] = OrderedDict()
+        self._remembered: TextCache[dict[str, float]] = TextCache(_MOST_REMEMBERED)
         self._batcher = Batcher(self._load, batch_size=check.batch_size)
         self.lifespan = self._batcher.lifespan
 
     def _load(self) -> BatchFunction[Row, Any]:
         model = load_model(self._check.model, "text-classification", extra=EXTRA)
         self._scorer = scorer_for(model, self._check)
-        self._remembered.clear()  # the model's files may have changed
+        self._remembered = TextCache(_MOST_REMEMBERED)  # the model's files may have changed
         return model.logits
 
     async def find(self, text: str) -> list[Hit]:
@@ -55,11 +53,9 @@ class LabelFinder:
         if len(text) > LONGEST_TEXT:
             raise LimitError(f"the classifier takes at most {LONGEST_TEXT:,} characters at a time")
         # Each turn of a conversation screens its whole history again. The texts are not kept.
-        key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
-        scores = self._remembered.pop(key, None) or await self._ask_model(text)
-        self._remembered[key] = scores
-        if len(self._remembered) > _MOST_REMEMBERED:
-            self._remembered.popitem(last=False)
+        key = self._remembered.key(text)
+        scores = self._remembered.get(key) or await self._ask_model(text)
+        self._remembered.put(key, scores)
         return scores
 
     async def _ask_model(self, text: str) -> dict[str, float]:

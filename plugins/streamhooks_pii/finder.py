@@ -11,16 +11,16 @@ from functools import partial
 import anyio
 import regex
 
-from streamhooks.policy import Hit
+from streamhooks.policy import Hit, TextCache
 from streamhooks_classifier.batching import Batcher
 from streamhooks_classifier.models import load_model, require_extra
 from streamhooks_pii.addresses import find_addresses
 from streamhooks_pii.names import find_names, tag_with_second_look
 from streamhooks_pii.numbering import PLACEHOLDER
-from streamhooks_pii.tag_cache import TagCache
 from streamhooks_pii.tagger import Tag, Tagger, Word
 
 _EXTRA = "names"
+_MOST_REMEMBERED = 100_000  # sentences and their tagged words together
 # The model reads a line or a sentence at a time. A short word before a stop may be abbreviated.
 _SENTENCE = regex.compile(r"\S.*?(?:(?<=\p{Ll}{5}\.|[!?])(?=\s)|$)", regex.MULTILINE)
 # The model cannot be interrupted, so a huge sentence would keep every other run waiting. It is
@@ -43,7 +43,7 @@ class Finder:
         self._kinds = kinds
         self._threshold = threshold
         self._allowed = {_wording(value) for value in allowed}
-        self._cache = TagCache()
+        self._cache: TextCache[list[Word]] = TextCache(_MOST_REMEMBERED)
         self._batcher = Batcher(self._load)
 
     def lifespan(self) -> AbstractAsyncContextManager[None]:
@@ -59,7 +59,10 @@ class Finder:
     def _look_up(self, texts: Sequence[str]) -> tuple[list[str], dict[str, list[Word] | None]]:
         plain = [_with_plain_letters(text) for text in texts]
         sentences = (sentence for text in plain for _, sentence in _sentences(text))
-        return plain, {sentence: self._cache.get(sentence) for sentence in sentences}
+        return plain, self._remembered(sentences)
+
+    def _remembered(self, sentences: Iterable[str]) -> dict[str, list[Word] | None]:
+        return {sentence: self._cache.get(self._cache.key(sentence)) for sentence in sentences}
 
     def _load(self) -> Tag:
         model = load_model(self._model, "token-classification", extra=_EXTRA)
@@ -69,10 +72,10 @@ class Finder:
 
         def tag(sentences: list[str]) -> list[list[Word]]:
             # Each kind has a check of its own, so a sentence is often in the queue twice.
-            known = {sentence: self._cache.get(sentence) for sentence in sentences}
+            known = self._remembered(sentences)
             new = [sentence for sentence, words in known.items() if words is None]
             for sentence, words in zip(new, tagger(new), strict=True):
-                self._cache.put(sentence, words)
+                self._cache.put(self._cache.key(sentence), words, 1 + len(words))
                 known[sentence] = words
             return [known[sentence] or [] for sentence in sentences]
 

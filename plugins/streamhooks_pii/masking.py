@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Awaitable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
-import anyio
 import regex
 
 from streamhooks import Detector, Guard, Request
-from streamhooks_pii.escapes import with_json_decoded
+from streamhooks.policy import Pacer, TextCache
 from streamhooks_pii.numbering import Numbering
-from streamhooks_pii.vault import Find, Span, Vault
+from streamhooks_pii.spans import Find, Span, Work, scanned
+from streamhooks_pii.vault import Places, Vault
 
 if TYPE_CHECKING:
     from streamhooks_pii.finder import Finder
@@ -21,14 +20,10 @@ _NAME_PART = regex.compile(r"\p{Lu}[\p{L}\p{M}]{2,}")  # not an initial, or a pa
 
 
 def pattern_finder(guard: Guard | None, detectors: Sequence[Detector]) -> Find:
-    """A guard builds its automaton as it reads, so the threads that mask take turns."""
-    if guard is None:
-        return lambda text: ()
-    lock = threading.Lock()
-
-    def find(text: str) -> list[Span]:
-        with lock:
-            return [(detectors[m.pattern].name, m.start, m.end) for m in guard.find(text)]
+    def find(text: str) -> Work[list[Span]]:
+        if guard is None:
+            return []
+        return (yield from scanned(guard.scan(), text, lambda match: detectors[match.pattern].name))
 
     return find
 
@@ -36,32 +31,43 @@ def pattern_finder(guard: Guard | None, detectors: Sequence[Detector]) -> Find:
 class Masking:
     """`vault` has the placeholders of the run that begins with `request`."""
 
-    def __init__(self, request: Request, find_patterns: Find, finder: Finder | None) -> None:
+    def __init__(
+        self,
+        request: Request,
+        find_patterns: Find,
+        finder: Finder | None,
+        cache: TextCache[Places],
+    ) -> None:
         self.vault = Vault(
-            self._find, Numbering(request), word_kinds=["name", "name_part"], read=with_json_decoded
+            self._find,
+            cache,
+            Numbering(request),
+            word_kinds=["name", "name_part"],
+            decodes_json=True,
         )
         self._find_patterns = find_patterns
         self._finder = finder
         self._found_by_model: dict[str, list[Span]] = {}
 
-    def mask(self, request: Request) -> Request | Awaitable[Request]:
+    def mask(self, request: Request) -> Work[Request | Awaitable[Request]]:
         if self._finder is None:
-            return self.vault.mask(request)
+            return (yield from self.vault.mask(request))
         return self._mask_with_model(self._finder, request)
 
     async def _mask_with_model(self, finder: Finder, request: Request) -> Request:
-        texts = await anyio.to_thread.run_sync(self.vault.unread, request)
+        texts = await Pacer().run(self.vault.unread(request))
         self._found_by_model = {
             text: [(hit.label, hit.start, hit.end) for hit in hits]
             for text, hits in zip(texts, await finder.find(texts), strict=True)
         }
-        return await anyio.to_thread.run_sync(self.vault.mask, request)
+        return await Pacer().run(self.vault.mask(request))
 
-    def _find(self, text: str) -> Iterator[Span]:
-        yield from self._find_patterns(text)
+    def _find(self, text: str) -> Work[list[Span]]:
+        spans = yield from self._find_patterns(text)
         if self._finder is not None:
-            yield from self._found_by_model[text]
-            yield from _parts_of_names(text, self._found_by_model[text], self._finder)
+            spans += self._found_by_model[text]
+            spans += _parts_of_names(text, self._found_by_model[text], self._finder)
+        return spans
 
 
 def _parts_of_names(text: str, spans: Sequence[Span], finder: Finder) -> Iterator[Span]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
-from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from streamhooks import (
@@ -22,10 +21,11 @@ from streamhooks import (
     hookimpl,
 )
 from streamhooks.matching import Match, Matcher
-from streamhooks.policy import Place, Policy, merge_answers, scan_passage, sliceable
+from streamhooks.policy import Pacer, Place, Policy, merge_answers, scan_passage, sliceable
 from streamhooks_pii.masking import Masking, pattern_finder
 from streamhooks_pii.numbering import PLACEHOLDER
-from streamhooks_pii.vault import Vault
+from streamhooks_pii.spans import Work
+from streamhooks_pii.vault import Vault, new_cache
 
 if TYPE_CHECKING:
     from streamhooks_pii.finder import Finder
@@ -73,15 +73,15 @@ class Pii:
         options: dict[str, Any] = {"on": on, "action": action, "correction": correction}
 
         detectors = _detectors(wanted, region)
-        new_guard = partial(
-            Guard,
-            detectors,
-            validate=lambda text: text.lower() not in allowed,
-            avoid_match=False,  # an address with one letter changed is a leak too
-            normalize=normalize,
-            **options,
-        )
-        guard = new_guard() if detectors else None
+        guard = None
+        if detectors:
+            guard = Guard(
+                detectors,
+                validate=lambda text: text.lower() not in allowed,
+                avoid_match=False,  # an address with one letter changed is a leak too
+                normalize=normalize,
+                **options,
+            )
         self._policies: list[Policy] = [] if guard is None else [guard]
 
         self._finder: Finder | None = None
@@ -91,14 +91,13 @@ class Pii:
 
             self._finder = finder.Finder(model or _DEFAULT_MODEL, model_kinds, threshold, allowed)
             self._policies += model_policies.model_policies(self._finder, model_kinds, **options)
-            if mask and detectors:
-                guard = new_guard()  # masking then runs in a thread, beside the streams
         elif model is not None:
             raise ConfigError("model has no use unless kinds has name or address")
         self.screens = self._policies[0].screens
         self.returns_pending = self._finder is not None
 
         self._find_patterns = pattern_finder(guard, detectors) if mask else None
+        self._cache = new_cache()
         self._placeholders = Matcher([PLACEHOLDER])
 
     @hookimpl
@@ -106,12 +105,13 @@ class Pii:
         return None if self._finder is None else self._finder.lifespan()
 
     @hookimpl(trylast=True)  # after the plugins that add to the request
-    def stream_request(self, request: Request, run_state: State) -> Any:
+    @Pacer.hook
+    def stream_request(self, request: Request, run_state: State) -> Work[Any]:
         if self._find_patterns is None:
             return None
         if "masking" not in run_state:
-            run_state["masking"] = Masking(request, self._find_patterns, self._finder)
-        return run_state["masking"].mask(request)
+            run_state["masking"] = Masking(request, self._find_patterns, self._finder, self._cache)
+        return (yield from run_state["masking"].mask(request))
 
     @hookimpl
     @sliceable

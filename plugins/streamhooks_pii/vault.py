@@ -1,19 +1,33 @@
-"""The placeholders of one run, and what they stand for. The secrets plugin uses this too."""
+"""The placeholders of one run, and what they stand for. The secrets plugin uses this too.
+
+An agent sends its whole history with each request, so a plugin's vaults share a cache of where
+the values in a text stand. What must always be true:
+
+1. An entry has kinds, offsets and keyed digests, and no text. Values and placeholders are worked
+   out anew in each run, from the run's own request.
+2. An entry is what a search would give: `detected` follows from the text alone, and `repeats`
+   from the text and the values of `searched_for`. So no result depends on what the cache has.
+"""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol, TypeAlias
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
 
-from streamhooks import Message, ReasoningPart, Request
-from streamhooks_pii.escapes import Reading, as_written
+from streamhooks import Request
+from streamhooks.policy import TextCache
+from streamhooks_pii import escapes
+from streamhooks_pii.escapes import Reading
+from streamhooks_pii.known_values import NO_VALUES, KnownValues, Search, Value, Version
+from streamhooks_pii.request_texts import texts_of, with_texts
+from streamhooks_pii.spans import Find, Span, Work, merge_overlapping
 
-_PREFIX_LENGTH = 6  # known values are indexed by this many of their first characters
-_WORD_PREFIX_LENGTH = 2  # and those that are words, by this many
+MOST_REMEMBERED = 100_000  # texts and spans together
 
-Span: TypeAlias = tuple[str, int, int]  # the kind of a value, its start and its end
-Find: TypeAlias = Callable[[str], Iterable[Span]]  # gives the spans in a text
+_SHORTEST_REPEAT = 6
+_QUICK_LOOK_CHARACTERS = 4_000_000  # what `in` reads in a few milliseconds
 
 
 class Naming(Protocol):
@@ -25,55 +39,106 @@ class Naming(Protocol):
         """Placeholders for a value. The first that stands for no other value is taken."""
 
 
+class Places(NamedTuple):
+    """Where the values in one text stand, as offsets into the raw text."""
+
+    has_escapes: bool
+    detected: tuple[Span, ...]
+    repeats: tuple[Span, ...] = ()
+    searched_for: Version = NO_VALUES
+
+
+def new_cache() -> TextCache[Places]:
+    """For the vaults that have the same `find`."""
+    return TextCache(MOST_REMEMBERED)
+
+
+@dataclass(slots=True)
+class _Text:
+    """One text of the run, however often it is sent."""
+
+    raw: str
+    key: bytes
+    places: Places | None
+    learned: Sequence[Span] | None = None  # the values that `places.detected` gave
+    reading: Reading | None = None
+
+
 class Vault:
     """Swaps the values that `find` finds for placeholders, and back.
 
     `values` maps each placeholder to the value that it stands for. A value that was found once is
     masked wherever else it stands, unless it is very short or one of `ordinary_words`. A value of
     one of the `word_kinds`, such as a name, is masked there however short, but only as a word.
-    Values are looked for in what `read` makes of each text.
+
+    `find` must give the same for a text in every run. `split` may make several values of one that
+    it found, and may depend on the run. With `decodes_json`, escapes in a document hide no value.
     """
 
     def __init__(
         self,
         find: Find,
+        cache: TextCache[Places],
         naming: Naming,
         ordinary_words: Iterable[str] = (),
         *,
         word_kinds: Iterable[str] = (),
-        read: Callable[[str], Reading] = as_written,
+        split: Callable[[str, Span], Iterable[Span]] | None = None,
+        decodes_json: bool = False,
     ) -> None:
         self.values: dict[str, str] = {}
         self._find = find
-        self._read = read
+        self._cache = cache
         self._naming = naming
         self._ordinary_words = frozenset(ordinary_words)
         self._word_kinds = frozenset(word_kinds)
+        self._split = split
+        self._decodes_json = decodes_json
         self._placeholders: dict[str, str] = {}  # by value
-        self._kinds: dict[str, str] = {}  # by value, for those that are masked everywhere
-        self._lengths_by_prefix: dict[str, set[int]] = {}
-        self._word_lengths_by_prefix: dict[str, set[int]] = {}
-        # Each step sends the whole history again, so what was found in a text is kept.
-        self._spans_by_text: dict[str, list[Span]] = {}
+        self._added: set[str] = set()
+        self._known = KnownValues(cache.key)
+        self._texts: dict[bytes, _Text] = {}  # by key
 
     def __contains__(self, value: object) -> bool:
         return value in self._placeholders
 
-    def unread(self, request: Request) -> list[str]:
-        """The texts in `request` for which `learn` would call `find`."""
-        texts: dict[str, str] = {}
-        _map_unsigned_text(request, lambda text: texts.setdefault(text, text))
-        readings = (self._read(raw).text for raw in texts)
-        return [text for text in readings if text not in self._spans_by_text]
+    def unread(self, request: Request) -> Work[list[str]]:
+        """The texts in `request` for which `mask` would call `find`."""
+        unread = {}
+        for raws in _texts_by_message(request):
+            for text in map(self._text_for, raws):
+                if text.places is None:
+                    unread[text.key] = (yield from self._read(text)).text
+                yield
+        return list(unread.values())
 
-    def learn(self, request: Request) -> None:
-        """Give each value in `request` a placeholder."""
-        _map_unsigned_text(request, self._learn_values)
+    def mask(
+        self, request: Request, prepare: Callable[[Request], Work[Request]] | None = None
+    ) -> Work[Request]:
+        """Return a copy of `request` with a placeholder for each value.
 
-    def mask(self, request: Request) -> Request:
-        """Return a copy of `request` with a placeholder for each value."""
-        self.learn(request)  # so that a value found in a late message is masked in early ones too
-        return _map_unsigned_text(request, self._mask_text)
+        `prepare` may change the request once its values are known, and before they are masked.
+        """
+        # All are learned first, so that a value in a late message is masked in early ones too.
+        by_message = yield from self._learn(request)
+        if prepare is not None and (prepared := (yield from prepare(request))) is not request:
+            request = prepared
+            by_message = yield from self._learn(request)
+        for texts in by_message:
+            for text in texts:
+                yield from self._find_repeats(text)
+                yield
+
+        system = request.system
+        if system:
+            system = (yield from self._masked(by_message[0])).get(system, system)
+        messages = []
+        for message, texts in zip(request.messages, by_message[1:], strict=True):
+            if masked := (yield from self._masked(texts)):
+                messages.append(with_texts(message, _swapping(masked)))
+            else:
+                messages.append(message)
+        return request.model_copy(update={"system": system, "messages": tuple(messages)})
 
     def restore(self, text: str) -> str:
         """Put the values back. A placeholder that this vault did not issue stays as it is."""
@@ -86,94 +151,124 @@ class Vault:
             placeholder = next(name for name in candidates if name not in self.values)
             self._placeholders[value] = placeholder
             self.values[placeholder] = value
-            if kind in self._word_kinds:
-                self._kinds[value] = kind
-                prefix = value[:_WORD_PREFIX_LENGTH]
-                self._word_lengths_by_prefix.setdefault(prefix, set()).add(len(value))
-            elif len(value) >= _PREFIX_LENGTH and value.lower() not in self._ordinary_words:
-                self._kinds[value] = kind
-                self._lengths_by_prefix.setdefault(value[:_PREFIX_LENGTH], set()).add(len(value))
         return self._placeholders[value]
 
-    def _learn_values(self, raw: str) -> str:
-        """Give each value in `raw` a placeholder. Returns `raw` unchanged, for `map_text`."""
-        text = self._read(raw).text
-        if text not in self._spans_by_text:
-            self._spans_by_text[text] = list(self._find(text))
-            for kind, start, end in self._spans_by_text[text]:
-                self.placeholder_for(kind, text[start:end])
-        return raw
-
-    def _mask_text(self, raw: str) -> str:
-        text, offsets = self._read(raw)
-        spans = _merge_overlapping([*self._spans_by_text[text], *self._known_values_in(text)])
-        pieces = []
-        position = 0
-        for kind, start, end in spans:
-            pieces.append(raw[position : offsets[start]])
-            pieces.append(self.placeholder_for(kind, text[start:end]))
-            position = offsets[end]
-        pieces.append(raw[position:])
-        return "".join(pieces)
-
-    def _known_values_in(self, text: str) -> Iterator[Span]:
-        """Find the values that already have a placeholder.
-
-        A restored value may come back where no detector would know it, as a bare SSN does.
-        """
-        yield from self._look_up(text, self._lengths_by_prefix, _PREFIX_LENGTH)
-        words = self._look_up(text, self._word_lengths_by_prefix, _WORD_PREFIX_LENGTH)
-        for kind, start, end in words:
-            if not _is_within_word(text, start) and not _is_within_word(text, end):
-                yield kind, start, end
-
-    def _look_up(self, text: str, index: dict[str, set[int]], prefix_length: int) -> Iterator[Span]:
-        if not index:
+    def add(self, kind: str, value: str) -> None:
+        """Give a value a placeholder, and mask it wherever it stands."""
+        if value in self._added:
             return
-        for start in range(len(text)):
-            for length in index.get(text[start : start + prefix_length], ()):
-                value = text[start : start + length]
-                if kind := self._kinds.get(value):
-                    yield kind, start, start + len(value)
+        self._added.add(value)
+        self.placeholder_for(kind, value)
+        is_word = kind in self._word_kinds
+        is_rare = len(value) >= _SHORTEST_REPEAT and value.lower() not in self._ordinary_words
+        if is_word or is_rare:
+            self._known.add(value, Value(kind, is_word))
 
+    def _text_for(self, raw: str) -> _Text:
+        key = self._cache.key(raw)
+        text = self._texts.get(key)
+        if text is None:
+            text = self._texts[key] = _Text(raw, key, self._cache.get(key))
+        return text
 
-def _is_within_word(text: str, offset: int) -> bool:
-    """Only letters that have a case count, since scripts without one may have no spaces either."""
-    pair = text[max(offset - 1, 0) : offset + 1]
-    return len(pair) == 2 and all(letter.lower() != letter.upper() for letter in pair)
+    def _learn(self, request: Request) -> Work[list[list[_Text]]]:
+        """Give each value a placeholder. Returns the texts as `_texts_by_message` has them."""
+        by_message = []
+        for raws in _texts_by_message(request):
+            texts = []
+            for text in map(self._text_for, raws):
+                if text.learned is None:
+                    yield from self._learn_values(text)
+                texts.append(text)
+                yield
+            by_message.append(texts)
+        return by_message
 
+    def _learn_values(self, text: _Text) -> Work[None]:
+        if text.places is None:
+            reading = yield from self._read(text)
+            detected = yield from reading.in_raw_text((yield from self._find(reading.text)))
+            self._remember(text, Places(reading.has_escapes, tuple(detected)))
+        assert text.places is not None
+        spans: Sequence[Span] = text.places.detected
+        if spans and self._split is not None:
+            spans = []
+            for span in text.places.detected:
+                spans += self._split(text.raw, span)
+                yield
+        for kind, start, end in spans:
+            self.add(kind, _value_at(text, start, end))
+            yield
+        text.learned = spans
 
-def _map_unsigned_text(request: Request, rewrite: Callable[[str], str]) -> Request:
-    """Like `map_text`, but for signed reasoning.
+    def _find_repeats(self, text: _Text) -> Work[None]:
+        places, version = text.places, self._known.version
+        assert places is not None
+        if places.searched_for == version:
+            return
+        search = self._known.search_after(places.searched_for)
+        repeats = () if search.is_for_all else places.repeats
+        if _may_have(text.raw, search, has_escapes=places.has_escapes):
+            reading = yield from self._read(text)
+            found = yield from search.spans_in(reading.text)
+            repeats += tuple((yield from reading.in_raw_text(found)))
+        self._remember(text, Places(places.has_escapes, places.detected, repeats, version))
 
-    The provider wrote that itself, so masking it hides nothing, and would void the signature.
-    """
+    def _remember(self, text: _Text, places: Places) -> None:
+        text.places = places
+        self._cache.put(text.key, places, 1 + len(places.detected) + len(places.repeats))
 
-    def mapped(message: Message) -> Message:
-        parts = tuple(
-            old if isinstance(old, ReasoningPart) and old.signature else new
-            for old, new in zip(message.content, message.map_text(rewrite).content, strict=True)
-        )
-        return message.model_copy(update={"content": parts})
+    def _read(self, text: _Text) -> Work[Reading]:
+        if text.reading is None:
+            if text.places is None:
+                has_escapes = self._decodes_json and escapes.is_json_with_escapes(text.raw)
+            else:
+                has_escapes = text.places.has_escapes
+            if has_escapes:
+                text.reading = yield from escapes.read_decoded(text.raw)
+            else:
+                text.reading = Reading(text.raw)
+        return text.reading
 
-    system = rewrite(request.system) if request.system else request.system
-    messages = tuple(map(mapped, request.messages))
-    return request.model_copy(update={"system": system, "messages": messages})
-
-
-def _merge_overlapping(spans: list[Span]) -> list[Span]:
-    """Sort the spans, and join those that overlap. A joined span has the kind of its first."""
-    merged: list[Span] = []
-    for kind, start, end in sorted(spans, key=_leftmost_longest):
-        if merged:
-            last_kind, last_start, last_end = merged[-1]
-            if start < last_end:
-                merged[-1] = last_kind, last_start, max(end, last_end)
+    def _masked(self, texts: Iterable[_Text]) -> Work[dict[str, str]]:
+        """The masked form of each text that has a value."""
+        masked = {}
+        for text in texts:
+            assert text.places is not None
+            assert text.learned is not None
+            if not text.learned and not text.places.repeats:
                 continue
-        merged.append((kind, start, end))
-    return merged
+            pieces = []
+            position = 0
+            for kind, start, end in merge_overlapping([*text.learned, *text.places.repeats]):
+                pieces.append(text.raw[position:start])
+                pieces.append(self.placeholder_for(kind, _value_at(text, start, end)))
+                position = end
+                yield
+            masked[text.raw] = "".join([*pieces, text.raw[position:]])
+        return masked
 
 
-def _leftmost_longest(span: Span) -> tuple[int, int]:
-    _, start, end = span
-    return start, -end
+def _texts_by_message(request: Request) -> Iterator[list[str]]:
+    """The system prompt comes first, as if it were a message."""
+    yield [request.system] if request.system else []
+    yield from map(texts_of, request.messages)
+
+
+def _swapping(masked: dict[str, str]) -> Callable[[str], str]:
+    return lambda text: masked.get(text, text)
+
+
+def _value_at(text: _Text, start: int, end: int) -> str:
+    value = text.raw[start:end]
+    return escapes.decoded(value) if text.places and text.places.has_escapes else value
+
+
+def _may_have(raw: str, search: Search, *, has_escapes: bool) -> bool:
+    """A quick look, which spares decoding the old texts for the few values of a new message."""
+    if len(search.values) > 8 or len(search.values) * len(raw) > _QUICK_LOOK_CHARACTERS:
+        return True
+    for value in search.values:
+        if value in raw:
+            return True
+    return has_escapes and escapes.may_hide(raw, search.values)

@@ -5,15 +5,17 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import Any
 
 from streamhooks import Deny, Message, Request, RunInfo, ToolCall, hookimpl
-from streamhooks_pii.vault import Find, Span, Vault
+from streamhooks.policy import Pacer
+from streamhooks_pii.spans import Find, Span, Work
+from streamhooks_pii.vault import Vault, new_cache
 from streamhooks_secrets import scripts
 from streamhooks_secrets.destinations import NOTES, full_name, only_edits_files, script_of
 from streamhooks_secrets.lines import lines_of
 from streamhooks_secrets.placeholders import NAME, Digests, was_issued
-from streamhooks_secrets.remembered_spans import RememberedSpans
 
 # Development databases have such passwords. To mask them in all text would hide ordinary words.
 _ORDINARY_WORDS = (
@@ -36,18 +38,19 @@ class Masking:
     """`known` has secrets by their kind, and `trusted_tools` has globs for the names of tools."""
 
     def __init__(self, find: Find, known: Mapping[str, str], trusted_tools: Sequence[str]) -> None:
-        self._find = RememberedSpans(find)
+        self._find = find
+        self._cache = new_cache()
         self._known = known
         self._trusted_tools = [glob.lower() for glob in trusted_tools]
         self._naming = Digests()
 
     @hookimpl(trylast=True)  # after the plugins that add to the request
-    def stream_request(self, request: Request, run_state: dict[str, Any]) -> Request:
+    @Pacer.hook
+    def stream_request(self, request: Request, run_state: dict[str, Any]) -> Work[Request]:
         if "vault" not in run_state:
             run_state["vault"] = self._new_vault()
         vault: Vault = run_state["vault"]
-        vault.learn(request)
-        return vault.mask(_with_scripts_unescaped(request, vault))
+        return (yield from vault.mask(request, partial(_with_scripts_unescaped, vault)))
 
     @hookimpl(tryfirst=True)  # so that other plugins judge the real values
     def tool_call(
@@ -71,18 +74,17 @@ class Masking:
         return _with_arguments(call, call.arguments | restored)
 
     def _new_vault(self) -> Vault:
-        def find_lines(text: str) -> Iterator[Span]:
-            for kind, start, end in self._find(text):
-                for span in lines_of(text, start, end, vault):
-                    yield kind, *span
+        def into_lines(text: str, secret: Span) -> Iterator[Span]:
+            kind, start, end = secret
+            return ((kind, *line) for line in lines_of(text, start, end, vault))
 
-        vault = Vault(find_lines, self._naming, _ORDINARY_WORDS)
+        vault = Vault(self._find, self._cache, self._naming, _ORDINARY_WORDS, split=into_lines)
         # No detector knows these once they are quoted in JSON, or their lines are numbered.
         for kind, value in self._known.items():
             for start, end in lines_of(value, 0, len(value), vault):
                 line = value[start:end]
-                vault.placeholder_for(kind, line)
-                vault.placeholder_for(kind, json.dumps(line, ensure_ascii=False)[1:-1])
+                vault.add(kind, line)
+                vault.add(kind, json.dumps(line, ensure_ascii=False)[1:-1])
         return vault
 
 
@@ -92,7 +94,7 @@ def _restored(call: ToolCall, vault: Vault) -> ToolCall:
     return _map_strings(call, vault.restore)
 
 
-def _with_scripts_unescaped(request: Request, vault: Vault) -> Request:
+def _with_scripts_unescaped(vault: Vault, request: Request) -> Work[Request]:
     """Mask the secrets that were escaped to be put into a script, as the vault would miss them."""
     spellings = {
         spelling: placeholder
@@ -107,14 +109,18 @@ def _with_scripts_unescaped(request: Request, vault: Vault) -> Request:
             script = script.replace(spelling, spellings[spelling])
         return script
 
-    messages = []
-    for message in request.messages:
+    messages = list(request.messages)
+    is_changed = False
+    for number, message in enumerate(messages):
         parts = tuple(
-            _map_strings(part, masked) if isinstance(part, ToolCall) and script_of(part) else part
+            _map_strings(part, masked) if part.type == "tool_call" and script_of(part) else part
             for part in message.content
         )
-        messages.append(message.model_copy(update={"content": parts}))
-    return request.model_copy(update={"messages": tuple(messages)})
+        if parts != message.content:
+            messages[number] = message.model_copy(update={"content": parts})
+            is_changed = True
+        yield
+    return request.model_copy(update={"messages": tuple(messages)}) if is_changed else request
 
 
 def _look_alikes_in(request: Request) -> set[str]:

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Literal
 
 from streamhooks import ConfigError, Delta, Detector, Guard, Passage, hookimpl
 from streamhooks.matching import Match
 from streamhooks.policy import Place, Policy, merge_answers, sliceable
-from streamhooks_pii.vault import Span
+from streamhooks_pii.spans import Span, Work, in_order, scanned
 from streamhooks_secrets.detectors import DETECTORS
 from streamhooks_secrets.gitleaks.config import Config
 from streamhooks_secrets.gitleaks.scanner import GitleaksScanner
@@ -127,9 +127,11 @@ class Secrets(Guard):
             ]
         return sorted(found, key=lambda match: (match.start, -match.end))
 
-    def _spans(self, text: str) -> Iterator[Span]:
-        for match in self.find(text):
-            yield self._kinds[match.pattern], match.start, match.end
+    def _spans(self, text: str) -> Work[list[Span]]:
+        spans = yield from scanned(self.scan(), text, lambda match: self._kinds[match.pattern])
+        if self._gitleaks is not None:
+            spans += yield from scanned(self._gitleaks.scan(), text, lambda hit: hit.label)
+        return in_order(spans)
 
 
 def _read_gitleaks(path: Path | str) -> Config:

@@ -94,6 +94,8 @@ class HookCaller:
         """Call a hook, sync or async. `own` has the arguments that are particular to it."""
         try:
             answer = impl.function(*self.arguments(impl, **own))
+            if impl.is_paced:
+                answer = await answer
         except Exception as error:
             return self.raised(impl, error)
         return await self.wait(impl, answer) if isawaitable(answer) else answer

@@ -14,6 +14,7 @@ import anyio
 
 from streamhooks._util.file_stamps import Stamps, stamps_of
 from streamhooks._util.log import logger
+from streamhooks._util.pacing import paced_form
 from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.calls.shapes import ToolShape
 from streamhooks.errors import ConfigError, PluginError
@@ -35,6 +36,8 @@ class Impl:
     arguments: tuple[str, ...]
     shadow: bool
     is_sliceable: bool = False
+    #: Then `function` gives a coroutine that only computes, and has no time limit.
+    is_paced: bool = False
 
 
 class _Member:
@@ -102,17 +105,17 @@ class PluginSet:
         """As listed, where pluggy would call the last first. `tryfirst` and `trylast` move one."""
         found = [(n, impl) for n, member in self._members.items() for impl in member.hooks[hook]]
         found.sort(key=lambda pair: pair[1].trylast - pair[1].tryfirst)
-        return tuple(
-            Impl(
-                name,
-                hook,
-                impl.function,
-                impl.argnames,
-                name in self._shadow,
-                is_sliceable(impl.function),
-            )
-            for name, impl in found
+        return tuple(self._impl(name, hook, each.function, each.argnames) for name, each in found)
+
+    def _impl(
+        self, plugin: str, hook: str, function: Callable[..., Any], arguments: tuple[str, ...]
+    ) -> Impl:
+        impl = Impl(
+            plugin, hook, function, arguments, plugin in self._shadow, is_sliceable(function)
         )
+        if hook == "stream_request" and (paced := paced_form(function)):
+            return replace(impl, function=paced, is_paced=True)
+        return impl
 
     # For the gate.
 

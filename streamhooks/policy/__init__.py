@@ -6,6 +6,8 @@ A `Policy` is a plugin made of those parts. `Guard`, `Judge`, rules and the bund
 all built from them, and so agree on what is held, what is judged and what an action means.
 """
 
+from streamhooks._util.pacing import Pacer
+from streamhooks._util.text_cache import TextCache
 from streamhooks.calls.command import CommandPattern
 from streamhooks.hooks.arguments import Place
 from streamhooks.hooks.slicing import sliceable
@@ -33,12 +35,14 @@ __all__ = [
     "JsonStrings",
     "ModelScanner",
     "Normalized",
+    "Pacer",
     "Piece",
     "Place",
     "Policy",
     "Reader",
     "Scan",
     "Scanner",
+    "TextCache",
     "View",
     "merge_answers",
     "offered_tools",

@@ -12,6 +12,7 @@ from streamhooks.hooks.verdicts import Verdict
 from streamhooks.matching import Match
 from streamhooks.matching.normalized import Accents, Normalized
 from streamhooks.matching.pieces import View
+from streamhooks.matching.scans import TextScan
 from streamhooks.policy.action import ActionName
 from streamhooks.policy.detectors import Detector, Detectors, Pattern
 from streamhooks.policy.passages import through_views
@@ -66,6 +67,10 @@ class Guard(Policy):
         )
         self._avoids_match = avoid_match
         self._new_scan = through_views(self._views, scanner.scan)
+
+    def scan(self) -> TextScan[Match]:
+        """Like `find`, for a text that is given in pieces: `feed` it each, and then `finish`."""
+        return self._new_scan()
 
     def find(self, text: str) -> list[Match]:
         """What this guard would act on in a finished text, in order. Matches may overlap."""

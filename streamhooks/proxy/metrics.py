@@ -79,9 +79,10 @@ def _timed(function: Callable[..., Any], totals: list[float]) -> Callable[..., A
     async def wait(pending: Awaitable[Any]) -> Any:
         began = perf_counter()
         try:
-            return await pending
+            answer = await pending
         finally:
             totals[0] += perf_counter() - began
+        return wait(answer) if type(answer) is CoroutineType else answer  # from a paced hook
 
     def call(*arguments: Any) -> Any:
         began = perf_counter()

@@ -6,9 +6,8 @@ import pytest
 
 from streamhooks import Client
 from streamhooks.testing import ScriptedModel
-from streamhooks_pii import Pii, tag_cache
+from streamhooks_pii import Pii
 from streamhooks_pii.finder import _sentences
-from streamhooks_pii.tagger import Word
 
 
 @pytest.mark.parametrize("unit", ["word ", "one, two ", "x", "\u5317", "a-b\t\r", "x" * 999 + " "])
@@ -17,14 +16,6 @@ def test_a_huge_sentence_is_read_whole_in_short_stretches(unit):
     stretches = _sentences(text)
     assert all(text.startswith(each, offset) and len(each) <= 1000 for offset, each in stretches)
     assert "".join("".join(each for _, each in stretches).split()) == "".join(text.split())
-
-
-def test_the_cache_is_bounded_in_words_too(monkeypatch):
-    monkeypatch.setattr(tag_cache, "_MOST_WORDS", 10)
-    cache = tag_cache.TagCache()
-    for sentence in "abbbc":
-        cache.put(sentence, [Word(0, 1, {})] * 4)
-    assert [cache.get(sentence) is not None for sentence in "abc"] == [False, True, True]
 
 
 async def test_masking_reads_json_text_with_its_escapes_decoded():

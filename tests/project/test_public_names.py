@@ -30,8 +30,8 @@ EXPORTS = {
     """,
     "streamhooks.policy": """
         Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings ModelScanner
-        Normalized Piece Place Policy Reader Scan Scanner View merge_answers offered_tools
-        scan_passage sliceable
+        Normalized Pacer Piece Place Policy Reader Scan Scanner TextCache View merge_answers
+        offered_tools scan_passage sliceable
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report
