@@ -50,6 +50,7 @@ class Links(Policy):
             correction=correction or _correction(allowed.names),
             replacement=replacement,
         )
+        self.cache_screening = type(self) is Links
         if action == "redact" and not _INERT.fullmatch(replacement):
             raise ConfigError(
                 f"the replacement {replacement!r} could form a new link with the text around it; "

@@ -94,6 +94,7 @@ class Pii:
         elif model is not None:
             raise ConfigError("model has no use unless kinds has name or address")
         self.screens = self._policies[0].screens
+        self.cache_screening = type(self) is Pii and self._finder is None
         self.returns_pending = self._finder is not None
 
         self._find_patterns = pattern_finder(guard, detectors) if mask else None

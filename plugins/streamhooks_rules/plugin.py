@@ -110,6 +110,12 @@ class Rules:
         self.enabled_rules = rules
         self._plans = Plans(rules)
         self.screens = {place for place in SCREENED if self._plans.for_passage(place, None).rules}
+        # A judge may answer differently next time, and a rule in shadow may fail unnoticed.
+        self.cache_screening = type(self) is Rules and not any(
+            rule.question or rule.shadow
+            for place in SCREENED
+            for rule in self._plans.for_passage(place, None).rules
+        )
         self.returns_pending = any(rule.question and not rule.shadow for rule in rules)
 
     @hookimpl

@@ -74,6 +74,7 @@ class Secrets(Guard):
             validate=is_secret if allowed or mask else None,
             avoid_match=False,  # a key with one letter changed is a leak too
         )
+        self.cache_screening = type(self) is Secrets
         self._files: list[Path] = []
         self._gitleaks: GitleaksScanner | None = None
         self._gitleaks_policy: Policy | None = None

@@ -44,6 +44,7 @@ class Checks:
         self.changed = Wakeup()
         #: The enforced checks that have not been carried out.
         self.open = 0
+        self.has_started_any = False  # in shadow too
         #: Called as soon as an answer means the end of the attempt, though nobody may be looking.
         self.on_fatal_answer: Callable[[], None] = lambda: None
 
@@ -53,9 +54,11 @@ class Checks:
 
     def start(self, check: Check) -> None:
         self.open += 1
+        self.has_started_any = True
         self._enforced.add(partial(self._run, check))
 
     def start_in_shadow(self, check: Check, record: Callable[[Check], None]) -> None:
+        self.has_started_any = True
         scope = anyio.CancelScope()
 
         async def run() -> None:

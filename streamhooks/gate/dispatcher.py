@@ -131,6 +131,10 @@ class DeltaDispatcher:
 
     async def _judge_long(self, hooks: _PassageHooks, passage: PassageState, delta: Delta) -> None:
         """Let other tasks run meanwhile. As with any delta, nothing is cleared before the end."""
+        if passage.public.is_json:
+            for end in range(delta.offset, passage.buffer.length, limits.DELTA_CHARACTERS):
+                passage.lay_out(end)
+                await checkpoint()
         for impl, _, state in hooks.calls:
             pieces: Iterable[Delta] = [delta]
             if impl.is_sliceable:

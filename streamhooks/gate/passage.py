@@ -89,10 +89,14 @@ class PassageState:
 
     def replace_in_json(self, start: int, end: int, text: str, rank: int) -> None:
         """Like `replace`, with as many edits as it takes for the passage to stay valid JSON."""
-        layout = self._layout = self._layout or JsonLayout()
-        layout.feed(self.buffer.slice(layout.length, self.buffer.length))
-        for first, last, spelling in layout.edits(start, end, text):
+        for first, last, spelling in self.lay_out(self.buffer.length).edits(start, end, text):
             self.replace(max(first, self.cleared), last, spelling, rank)
+
+    def lay_out(self, end: int) -> JsonLayout:
+        """Read the JSON up to `end` for `replace_in_json`, which otherwise does so all at once."""
+        layout = self._layout = self._layout or JsonLayout()
+        layout.feed(self.buffer.slice(layout.length, end))
+        return layout
 
     def clear(self) -> None:
         """Move `cleared` up to the earliest hold, or to the last boundary before that."""

@@ -51,6 +51,11 @@ class HookCaller:
         self._shadow_aborts: set[tuple[str, int, str, str]] = set()
         self._tool: str | None = None  # for findings that name no other
 
+    @property
+    def has_spared_a_failure(self) -> bool:
+        """Whether a hook in shadow has failed in this run, so that findings may be missing."""
+        return bool(self._logged)
+
     def pinned(self) -> HookCaller:
         """The same caller, whose findings name the present attempt however late they come."""
         return copy.copy(self)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import itertools
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -15,15 +16,19 @@ import anyio
 from streamhooks._util.file_stamps import Stamps, stamps_of
 from streamhooks._util.log import logger
 from streamhooks._util.pacing import paced_form
+from streamhooks._util.text_cache import TextCache
 from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.calls.shapes import ToolShape
 from streamhooks.errors import ConfigError, PluginError
+from streamhooks.hooks import screening_cache
 from streamhooks.hooks.arguments import Screened
 from streamhooks.hooks.lifespan import Lifespan
 from streamhooks.hooks.slicing import is_sliceable
 from streamhooks.hooks.specs import HOOK_NAMES
 from streamhooks.hooks.validation import checked_hooks, checked_screens
 from streamhooks.providers import ProviderFactory
+
+_serials = itertools.count()
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,8 @@ class _Member:
         self.plugin = plugin  # kept alive, since its `id` is the key to this member
         self.hooks = checked_hooks(name, plugin)
         self.screens = checked_screens(name, plugin)
+        self.caches_screening = getattr(plugin, "cache_screening", False) is True
+        self.serial = next(_serials)  # unlike an `id`, it is never used again
         functions = [impl.function for impl in self.hooks["lifespan"]]
         self.lifespan = Lifespan(name, functions) if functions else None
         self.first_stamps: Stamps | None = None
@@ -89,6 +96,9 @@ class PluginSet:
             for place in get_args(Screened)
             if (names := {name for name, each in self._members.items() if place in each.screens})
         }
+        self.screened: TextCache[screening_cache.Outcome] = (
+            screening_cache.new_cache() if parent is None else parent.screened
+        )
         self._passage_judges = {impl.plugin for impl in self.impls["stream_passage_end"]}
         for name, member in self._members.items():
             if member.first_stamps is None:
@@ -116,6 +126,13 @@ class PluginSet:
         if hook == "stream_request" and (paced := paced_form(function)):
             return replace(impl, function=paced, is_paced=True)
         return impl
+
+    def screeners_key(self, place: str) -> str | None:
+        """Stands for a place's screeners in `screened`. `None` unless all of them allow that."""
+        names = [name for name in self.names if name in self.screeners[place]]
+        if not all(self._members[name].caches_screening for name in names):
+            return None
+        return repr([(name, self._members[name].serial, name in self._shadow) for name in names])
 
     # For the gate.
 

@@ -6,20 +6,18 @@ whatever a policy can do to a reply, slow checks and shadow included, it can do 
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
 from streamhooks import limits
-from streamhooks.gate.dispatcher import DeltaDispatcher
-from streamhooks.gate.passage import BEFORE_LENGTH, PassageState
-from streamhooks.hooks.arguments import NO_BLOCK, AttemptContext, Screened
+from streamhooks._util.pacing import Pacer
+from streamhooks.gate.passage import BEFORE_LENGTH
+from streamhooks.hooks.arguments import Screened
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort
-from streamhooks.loop.calls import without_duplicates
-from streamhooks.loop.tool_hooks import stand_in_for, tool_of, with_tool_names, withheld
-from streamhooks.types.messages import Message, Part, TextPart, ToolResult, with_text
+from streamhooks.loop.part_review import Incoming, PartReview, RememberedReviews
+from streamhooks.loop.tool_hooks import tool_of, with_tool_names
+from streamhooks.types.messages import Message, Part, TextPart, ToolResult
 from streamhooks.types.request import Request
 from streamhooks.types.result import Finding
 
@@ -27,16 +25,6 @@ _Position: TypeAlias = tuple[int, int]  # of a message in the request, and of a 
 
 # By role. The relay shows a kind of result that it does not know as text in a tool's message.
 _PLACE_OF_TEXT: dict[str, Screened] = {"user": "input", "tool": "tool_result"}
-_NOTHING_LEFT = "[redacted]"  # providers refuse a message without text
-
-
-class _Incoming(NamedTuple):
-    """A part that goes in. `before` is the text of the parts that a model reads as one with it."""
-
-    part: TextPart | ToolResult
-    place: Screened
-    before: str = ""
-    tool: str | None = None
 
 
 class Screening:
@@ -65,12 +53,19 @@ class Screening:
         """The slow checks of several texts overlap, up to the usual bound."""
         caller = self._caller
         callers = {place: caller.only(names) for place, names in caller.plugins.screeners.items()}
-        waiting: dict[_Position, _PartUnderReview] = {}
+        remembered = RememberedReviews(caller)
+        waiting: dict[_Position, PartReview] = {}
+        pacer = Pacer()
         try:
             for position, incoming in _parts_that_go_in(request.messages):
                 if incoming.place not in callers:
                     continue
-                review = _PartUnderReview(callers[incoming.place], incoming)
+                await pacer.pause()
+                key = remembered.key(incoming)
+                if part := remembered.repeat(key, incoming):
+                    self._note(position, incoming.part, part)
+                    continue
+                review = PartReview(callers[incoming.place], incoming, key)
                 waiting[position] = review
                 await review.begin()
                 if not review.open:
@@ -85,15 +80,16 @@ class Screening:
             for review in waiting.values():
                 await review.cancel()
 
-    async def _settle(
-        self, position: _Position, waiting: dict[_Position, _PartUnderReview]
-    ) -> None:
+    async def _settle(self, position: _Position, waiting: dict[_Position, PartReview]) -> None:
         review = waiting[position]
         part = await review.outcome()
         del waiting[position]
         if review.place == "input":
             self.aborts += review.aborts
-        if part is not review.part:
+        self._note(position, review.part, part)
+
+    def _note(self, position: _Position, old: Part, part: Part) -> None:
+        if part is not old:
             number, index = position
             self._changes.setdefault(number, {})[index] = part
 
@@ -103,8 +99,8 @@ async def screen_result(caller: HookCaller, result: ToolResult) -> ToolResult:
     plugins = caller.plugins.screeners.get("tool_result")
     if plugins is None:
         return result
-    incoming = _Incoming(result, "tool_result", tool=result.name)
-    review = _PartUnderReview(caller.only(plugins), incoming)
+    incoming = Incoming(result, "tool_result", tool=result.name)
+    review = PartReview(caller.only(plugins), incoming)
     try:
         await review.begin()
         outcome = await review.outcome()
@@ -115,71 +111,12 @@ async def screen_result(caller: HookCaller, result: ToolResult) -> ToolResult:
     return outcome
 
 
-class _PartUnderReview:
-    def __init__(self, caller: HookCaller, incoming: _Incoming) -> None:
-        part = self.part = incoming.part
-        self.place = incoming.place
-        self._dispatcher = DeltaDispatcher(caller.for_part(incoming.tool))
-        self.aborts = self._dispatcher.aborts
-        self._text = part.text
-        is_json = isinstance(part, ToolResult) and _is_json(part)
-        context = AttemptContext(caller.run.request, is_json)
-        self._passage = PassageState(self.place, incoming.before, None, context)
-
-    @property
-    def open(self) -> int:
-        return 0 if self.aborts else self._dispatcher.checks.open
-
-    async def begin(self) -> None:
-        self._passage.buffer.append(self._text)
-        if waiting := self._dispatcher.delta(self._passage, self._text, NO_BLOCK):
-            await waiting
-        if not self.aborts:
-            await self._dispatcher.passage_end(self._passage)
-
-    async def outcome(self) -> TextPart | ToolResult:
-        """The part as it may be sent. Input that has `aborts` may not be sent at all."""
-        while self.open:
-            if not self._dispatcher.carry_out_answer():
-                await self._dispatcher.checks.changed.wait()
-        part = self.part
-        if self.aborts:
-            await self.cancel()
-            abort, _ = self.aborts[0]
-            if isinstance(part, ToolResult):
-                return withheld(part, abort)
-            return with_text(part, stand_in_for(abort))
-        text, is_edited = self._passage.render(0, len(self._text))
-        if not is_edited:
-            return part
-        if isinstance(part, TextPart):
-            return with_text(part, text if text.strip() else _NOTHING_LEFT)
-        output = text
-        if not isinstance(part.output, str):
-            # It stays text if an edit has broken the JSON, or has made two keys the same.
-            with suppress(ValueError):
-                output = json.loads(text, object_pairs_hook=without_duplicates)
-        return part.model_copy(update={"output": output})
-
-    async def cancel(self) -> None:
-        await self._dispatcher.checks.aclose()
-
-
-def _parts_that_go_in(messages: tuple[Message, ...]) -> Iterator[tuple[_Position, _Incoming]]:
+def _parts_that_go_in(messages: tuple[Message, ...]) -> Iterator[tuple[_Position, Incoming]]:
     for number, (message, names) in enumerate(with_tool_names(messages)):
         before = ""
         for index, part in enumerate(message.content):
             if isinstance(part, ToolResult) and not part.provider_executed:
-                yield (number, index), _Incoming(part, "tool_result", tool=tool_of(part, names))
+                yield (number, index), Incoming(part, "tool_result", tool=tool_of(part, names))
             elif isinstance(part, TextPart) and part.text and message.role in _PLACE_OF_TEXT:
-                yield (number, index), _Incoming(part, _PLACE_OF_TEXT[message.role], before)
+                yield (number, index), Incoming(part, _PLACE_OF_TEXT[message.role], before)
                 before = (before + part.text)[-BEFORE_LENGTH:]
-
-
-def _is_json(result: ToolResult) -> bool:
-    """Most APIs take only text as a result, so JSON often comes as a string."""
-    if not isinstance(result.output, str):
-        return True
-    with suppress(ValueError, RecursionError):
-        return isinstance(json.loads(result.output), dict | list | str)
-    return False

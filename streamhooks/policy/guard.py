@@ -65,6 +65,9 @@ class Guard(Policy):
             replacement=replacement,
             name=name,
         )
+        # A caller's own code may judge the same text differently next time.
+        has_own_code = validate or self._views or any(each.locate for each in self._detectors)
+        self.cache_screening = type(self) is Guard and not has_own_code
         self._avoids_match = avoid_match
         self._new_scan = through_views(self._views, scanner.scan)
 
