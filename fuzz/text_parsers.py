@@ -14,7 +14,7 @@ from streamhooks import ConfigError, LimitError, ProviderError
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.hooks.arguments import Delta, Passage, ToolInfo
 from streamhooks.matching import Matcher
-from streamhooks.matching.json_reader import Path
+from streamhooks.matching.json_escapes import Path
 from streamhooks.matching.json_strings import StringsByPath
 from streamhooks.policy import scan_passage
 from streamhooks.wires.framing import Framing, JsonLines, ServerSentEvents

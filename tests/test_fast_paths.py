@@ -17,7 +17,8 @@ from tests.support.runs import watch
 TEXT = (
     'A key is "sk-1234", or\n\tsk-\\ and caf\u00e9 \U0001f600. Never say pineapple; pine is fine.'
 )
-CALL = json.dumps({"path": "a.py", "old_string": "sk-1234", "content": TEXT})
+PATCH = "@@\n-an old line with sk-1234\n+a new line without a key\n"
+CALL = json.dumps({"path": "a.py", "old_string": "sk-1234", "diff": PATCH, "content": TEXT})
 REPLIES = [events_for(TEXT), events_for(CALL, as_call=True)]
 
 

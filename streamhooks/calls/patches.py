@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.calls.effects import EditKind
 
 # "markup" is a header or the like. "other" is text that is no part of any patch.
@@ -83,6 +84,14 @@ class PatchReader:
             found += self._take(text[position:end])
             position = end
         return found
+
+    @fast_path
+    def pass_within_line(self, text: str) -> bool | None:
+        """In place of `feed`, take text that it would give out just as it gave the last."""
+        if self._role is None or "\n" in text:
+            return None
+        self.safe += len(text)
+        return True
 
     def finish(self) -> list[PatchText]:
         return list(self._read_kept()) if self._kept else []

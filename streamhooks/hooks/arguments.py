@@ -9,7 +9,7 @@ from typing import Any, Literal, TypeAlias
 from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.matching.backtracking import Allowances
-from streamhooks.matching.json_reader import Path
+from streamhooks.matching.json_escapes import Path
 from streamhooks.matching.json_strings import StringPiece, StringsByPath
 from streamhooks.types.messages import Message
 from streamhooks.types.request import Request

@@ -6,7 +6,7 @@ from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
-from streamhooks.matching.pieces import OffsetMap
+from streamhooks.matching.pieces import Offsets
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class Excerpt:
         """A span of `text` as a span of the passage. It is empty if all of it is out already."""
         return max(self.starts[start], 0), max(self.ends[end - 1], 0)
 
-    def through(self, offsets: OffsetMap) -> Excerpt:
+    def through(self, offsets: Offsets) -> Excerpt:
         """The same, in offsets of the raw text that a view has read."""
         starts = (offsets.raw_start(start) if start >= 0 else start for start in self.starts)
         ends = (offsets.raw_end(end) if end > 0 else end for end in self.ends)

@@ -1,34 +1,36 @@
-"""Reads the string values of a JSON text that arrives in pieces. Escapes are decoded only here."""
+"""Reads the string values of a JSON text that arrives in pieces."""
 
 from __future__ import annotations
 
-import json
 import re
-from bisect import bisect_left
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import dataclass
 
 from streamhooks import limits
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.errors import LimitError
-from streamhooks.matching.pieces import Piece
-
-Path: TypeAlias = tuple[str | int, ...]
+from streamhooks.matching.json_escapes import (
+    HEX,
+    HIGH_SURROGATE,
+    JsonPiece,
+    Path,
+    StringOffsets,
+    decoded_piece,
+    parse_string,
+    unescape,
+)
 
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
 _NUMBER = re.compile(r"[-+.0-9eE]+")
 _LITERALS = ("true", "false", "null")
 
-# Gives a value, and where it ends. It takes control characters in a string as they stand.
-_decode: Callable[[str], tuple[str, int]] = json.JSONDecoder(strict=False).raw_decode
-
-_HEX = "[0-9a-fA-F]"
-_HIGH_SURROGATE = rf"\\u[dD][89abAB]{_HEX}{{2}}"
-_LOW_SURROGATE = rf"\\u[dD][c-fC-F]{_HEX}{{2}}"
-# Each stands for one character. A backslash that begins none of them stands for itself.
-_ESCAPE = re.compile(rf'(\\["\\/bfnrt]|{_HIGH_SURROGATE}{_LOW_SURROGATE}|\\u{_HEX}{{4}})')
+_START_OF_ESCAPE = rf"\\(?:u{HEX}{{0,3}})?"
 # The end of the input, perhaps after the start of an escape or the first half of a pair.
-_UNFINISHED = re.compile(rf"(?:{_HIGH_SURROGATE})?(?:\\(?:u{_HEX}{{0,3}})?)?\Z")
+_UNFINISHED = re.compile(rf"(?:{HIGH_SURROGATE})?(?:{_START_OF_ESCAPE})?\Z")
+# A valid escape that is no surrogate, less its backslash.
+_USUAL_ESCAPE = rf'(?:u(?![dD][89a-fA-F]){HEX}{{4}}|["\\/bfnrt])'
+_USUAL_FRAGMENT = re.compile(rf'([^"\\]*(?:\\{_USUAL_ESCAPE}[^"\\]*)*)({_START_OF_ESCAPE}|)')
+_LONGEST_USUAL_FRAGMENT = 128  # in a longer one, it is cheaper not to list the escapes
 
 
 def _content(plain: str) -> re.Pattern[str]:
@@ -38,59 +40,6 @@ def _content(plain: str) -> re.Pattern[str]:
 
 _QUOTED_CONTENT = _content(r'[^"\\]')
 _UNQUOTED_CONTENT = _content(r"[^\\]")
-
-
-def _unescape(raw: str) -> str:
-    """Whatever `raw` holds that JSON would not allow in a string stands for itself."""
-    if "\\" not in raw:
-        return raw
-    try:
-        text, end = _decode(f'"{raw}"')
-        if end == len(raw) + 2:
-            return text
-    except ValueError:
-        pass
-    # There is a stray backslash or quote, so the parser is given only the escapes.
-    return _ESCAPE.sub(lambda escape: _decode(f'"{escape[0]}"')[0], raw)
-
-
-@dataclass(slots=True)
-class JsonPiece(Piece):
-    """Part of the string at `path`. It maps each character back, also across escapes."""
-
-    path: Path = ()
-    raw: str = field(default="", repr=False)  # only if it has escapes
-    # After each escape, the offset in `text` and that in `raw`. Few pieces are ever asked.
-    _marks: list[tuple[int, int]] | None = field(default=None, repr=False)
-
-    def in_step_from(self) -> int:
-        """After the last escape or, since this does not parse it, a little later."""
-        if not self.raw:
-            return 0
-        last = self.raw[self.raw.rfind("\\") :]
-        plain = len(last) - (6 if last[1:2] == "u" else 2)
-        return len(self.text) - plain if plain > 0 else len(self.text)
-
-    def raw_start(self, offset: int) -> int:
-        if not self.raw or offset == 0:
-            return self.start + offset
-        if self._marks is None:
-            self._marks = _marks_of(self.raw)
-        decoded, raw = self._marks[bisect_left(self._marks, (offset + 1,), 1) - 1]
-        return self.start + raw + offset - decoded
-
-    raw_end = raw_start
-
-
-def _marks_of(raw: str) -> list[tuple[int, int]]:
-    marks = [(0, 0)]
-    decoded = position = 0
-    parts = iter(_ESCAPE.split(raw))
-    for plain, escape in zip(parts, parts, strict=False):
-        decoded += len(plain) + 1
-        position += len(plain) + len(escape)
-        marks.append((decoded, position))
-    return marks
 
 
 @dataclass(slots=True)
@@ -112,8 +61,6 @@ class JsonReader:
 
     def __init__(self, skip: Callable[[Path], bool] | None = None, *, keys: bool = False) -> None:
         self.safe = 0
-        #: Whether text without a quote or a backslash would be one piece, just as it stands.
-        self.is_in_value = False
         self._skip = skip
         self._wants_keys = keys
         self._stack: list[str | int | None] = []  # `None` is an object that awaits a key
@@ -142,25 +89,33 @@ class JsonReader:
             if self._string is not None:
                 break
         self.safe += len(text) - len(self._carry)
-        self.is_in_value = bool(self._string and self._string.is_wanted and not self._carry)
         return pieces
 
-    def read_within_string(self, fragment: str) -> JsonPiece | None:
-        """In place of `feed`, take a fragment that lies within a string value, or decline it."""
-        string = self._string
-        if string is None or not string.is_wanted:
-            return None
+    @fast_path
+    def read_within_string(self, fragment: str, offsets: StringOffsets) -> str | None:
+        """In place of `feed`, decode a fragment that is only more of the last piece's string.
+
+        That piece must not be final. The text gets no piece of its own, and is added to `offsets`.
+        """
         raw = self._carry + fragment
-        content = _QUOTED_CONTENT.match(raw)
-        assert content is not None
-        rest = raw[content.end() :]
-        if rest not in ("", "\\"):  # the string may end here
+        if "\\" not in raw:
+            if '"' in raw:
+                return None
+            size = len(raw)
+            self.safe += size
+            offsets.length += size
+            return raw
+        if len(raw) > _LONGEST_USUAL_FRAGMENT:
             return None
-        piece = _piece(string.path, content[0], self.safe, False)
-        self.safe = piece.end
-        self._carry = rest
-        self.is_in_value = not rest
-        return piece
+        usual = _USUAL_FRAGMENT.fullmatch(raw)
+        if usual is None:
+            return None
+        raw, self._carry = usual.groups()
+        if not raw:
+            return ""
+        self.safe += len(raw)
+        offsets.add_escaped(raw)
+        return parse_string(raw + '"', 0, False)[0]
 
     def finish(self) -> list[JsonPiece]:
         """An escape that the end of the text has cut stands for itself."""
@@ -168,7 +123,7 @@ class JsonReader:
         start = self.safe
         self.safe += len(carry)
         if carry and self._string is not None and self._string.is_wanted:
-            return [_piece(self._string.path, carry, start, final=True)]
+            return [decoded_piece(self._string.path, carry, start, final=True)]
         return []
 
     def _read_structure(self, text: str, position: int) -> int:
@@ -235,9 +190,10 @@ class JsonReader:
             if is_closed or end == len(text) or _UNFINISHED.match(text, end):
                 break
         if string.is_wanted:
-            pieces.append(_piece(string.path, text[start:end], self.safe + start, final=is_closed))
+            raw = text[start:end]
+            pieces.append(decoded_piece(string.path, raw, self.safe + start, final=is_closed))
         elif string.key is not None:
-            string.key.append(_unescape(text[start:end]))
+            string.key.append(unescape(text[start:end]))
         if not is_closed:
             self._carry = text[end:]
             return len(text)
@@ -245,10 +201,3 @@ class JsonReader:
         if string.key is not None:
             self._stack[-1] = "".join(string.key)
         return end + 1
-
-
-def _piece(path: Path, raw: str, start: int, final: bool) -> JsonPiece:
-    text = _unescape(raw)
-    return JsonPiece(
-        text, start, start + len(raw), final, path, raw if len(text) < len(raw) else ""
-    )

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from streamhooks.matching.json_reader import JsonReader, Path
-from streamhooks.matching.pieces import OffsetMap
+from streamhooks.matching.json_escapes import Path, StringOffsets
+from streamhooks.matching.json_reader import JsonReader
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,18 +23,23 @@ class StringsByPath:
 
     def __init__(self) -> None:
         self._reader = JsonReader()
-        self._offsets: dict[Path, OffsetMap] = {}
-        self._is_in_string = False
+        self._offsets: dict[Path, StringOffsets] = {}
+        self._open: tuple[Path, StringOffsets] | None = None
 
     def feed(self, fragment: str) -> list[StringPiece]:
+        if self._open is not None:
+            path, offsets = self._open
+            more = self._reader.read_within_string(fragment, offsets)
+            if more is not None:
+                return [StringPiece(path, more, offsets.length - len(more), final=False)]
         pieces = []
         for piece in self._reader.feed(fragment):
-            if not self._is_in_string:
-                self._offsets[piece.path] = OffsetMap()
+            if self._open is None:
+                self._offsets[piece.path] = StringOffsets()
             offsets = self._offsets[piece.path]
             pieces.append(StringPiece(piece.path, piece.text, offsets.length, piece.final))
             offsets.add(piece)
-            self._is_in_string = not piece.final
+            self._open = None if piece.final else (piece.path, offsets)
         return pieces
 
     def raw_offset(self, path: Path, offset: int) -> int:

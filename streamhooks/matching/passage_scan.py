@@ -8,7 +8,7 @@ from functools import partial
 from typing import Protocol
 
 from streamhooks.matching.backtracking import Allowance
-from streamhooks.matching.json_reader import Path
+from streamhooks.matching.json_escapes import Path
 from streamhooks.matching.json_strings import StringPiece
 from streamhooks.matching.matcher import Match, Matcher
 from streamhooks.matching.pieces import Piece

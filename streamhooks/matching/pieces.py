@@ -59,6 +59,14 @@ class View(Protocol):
     def reader(self) -> Reader: ...
 
 
+class Offsets(Protocol):
+    """The way back from one judged text to the raw text."""
+
+    def raw_start(self, offset: int) -> int: ...
+
+    def raw_end(self, offset: int) -> int: ...
+
+
 class OffsetMap:
     """Maps offsets in one judged text back through the pieces that it was made of.
 

@@ -10,6 +10,7 @@ from typing import Any, Generic
 from streamhooks.calls.shapes import Place
 from streamhooks.errors import ConfigError
 from streamhooks.hooks.arguments import Delta, ToolInfo
+from streamhooks.matching.json_escapes import StringOffsets
 from streamhooks.matching.matcher import Match, Matcher
 from streamhooks.matching.passage_scan import allowance_for
 from streamhooks.matching.pieces import Piece, Reader
@@ -17,6 +18,7 @@ from streamhooks.matching.scans import F, TextScan
 from streamhooks.matching.view_scan import ViewScan
 from streamhooks.policy.call_parts import CallPart
 from streamhooks.policy.call_reader import CallReader
+from streamhooks.policy.call_record import CallRecord, PieceOfString
 
 
 class CallText:
@@ -34,7 +36,7 @@ class CallText:
 class _Replay:
     """Gives one scan the pieces that a `CallReader` has just read."""
 
-    def __init__(self, call: CallReader, wants: Callable[[CallPart], bool]) -> None:
+    def __init__(self, call: CallRecord, wants: Callable[[CallPart], bool]) -> None:
         self.part = CallPart("other", "")  # of the piece that is being scanned
         self._call = call
         self._wants = wants
@@ -57,19 +59,53 @@ class _Replay:
 class _ScanOfParts(ViewScan[F], Generic[F]):
     def __init__(
         self,
-        call: CallReader,
+        call: CallRecord,
         new_scan: Callable[[], TextScan[F]],
         wants: Callable[[CallPart], bool] = lambda part: True,
     ) -> None:
         self._call = call
         self._replay = _Replay(call, wants)
+        # The last piece begins at `_piece_start` of the scan's text. From there on, that text is
+        # the same as the decoded `_string`, which is `_shift` ahead.
+        self._piece_start = self._shift = 0
+        self._string = StringOffsets()
         super().__init__(self._replay, new_scan)
 
     def feed(self, text: str) -> Sequence[F]:
-        found = super().feed(text)
-        if self._call.safe < self.safe:  # code is scanned as it comes, and held all the same
-            self.safe = self._call.safe
+        call, scan = self._call, self._scan
+        more = call.more
+        found: Sequence[F] = ()
+        if more is None:
+            found = super().feed(text)
+            safe = self.safe
+        elif scan is None:
+            safe = call.safe
+        else:
+            offsets = self._offsets
+            if more:
+                offsets.length += len(more)
+                if found := scan.feed(more):
+                    found = self._placed(found)
+                if scan.unfinished or self.unfinished:
+                    self.unfinished = self._placed(scan.unfinished)
+            safe = scan.safe
+            if safe >= offsets.length:
+                safe = call.safe
+            elif safe >= self._piece_start:
+                safe = self._string.raw_start(safe + self._shift)
+            else:
+                safe = offsets.raw_start(safe)
+            if safe < self.safe:
+                safe = self.safe
+        # Code is scanned as it comes, and held all the same.
+        self.safe = safe if safe < call.safe else call.safe
         return found
+
+    def _take(self, piece: Piece) -> Sequence[F]:
+        if isinstance(piece, PieceOfString):
+            self._piece_start = 0 if self._scan is None else self._offsets.length
+            self._string, self._shift = piece.offsets, piece.base - self._piece_start
+        return super()._take(piece)
 
     def _placed(self, found: Iterable[F]) -> list[F]:
         placed = super()._placed(found)
@@ -81,14 +117,15 @@ class ScanOfCall(_ScanOfParts[F]):
     """The scan behind `CallText`, which reads the call for itself."""
 
     def __init__(self, tool: ToolInfo, new_scan: Callable[[], TextScan[F]]) -> None:
-        super().__init__(CallReader(tool.name, tool.signatures, holds_code=True), new_scan)
+        self._call_reader = CallReader(tool.name, tool.signatures, holds_code=True)
+        super().__init__(self._call_reader.record, new_scan)
 
     def feed(self, text: str) -> Sequence[F]:
-        self._call.feed(text)
+        self._call_reader.feed(text)
         return super().feed(text)
 
     def finish(self) -> list[F]:
-        self._call.finish()
+        self._call_reader.finish()
         return super().finish()
 
 
@@ -119,43 +156,42 @@ class CallScan:
         assert first.tool is not None
         self._first = first
         self._reader = CallReader(first.tool.name, first.tool.signatures, holds_code=holds_code)
+        self._record = self._reader.record
 
     @property
     def safe(self) -> int:
         """Nothing more will be learned of the text before this offset, except for its paths."""
-        return self._reader.safe
+        return self._record.safe
 
     @property
     def is_an_edit(self) -> bool:
         """Whether the tool is known to write or edit files."""
-        return bool(self._reader.signature.kinds - {"bash"})
+        return bool(self._record.signature.kinds - {"bash"})
 
     @property
     def may_call_tools(self) -> bool:
-        return self._reader.signature.has_javascript
+        return self._record.signature.has_javascript
 
     @property
     def patches(self) -> Iterable[str]:
         """Each patch so far with its headers and signs, but without the old lines."""
-        return self._reader.without_old_lines.values()
+        return self._record.without_old_lines.values()
 
     @property
     def parts(self) -> Sequence[CallPart]:
-        return self._reader.parts
+        return self._record.parts
 
     def scan(self, matcher: Matcher, wants: Callable[[CallPart], bool]) -> TextScan[Any]:
         """A scan of the parts that `wants` accepts. Each of its matches has its `part`."""
         new_scan = partial(matcher.scan_within, allowance_for(matcher, self._first))
-        return _ScanWithParts(self._reader, new_scan, wants)
+        return _ScanWithParts(self._record, new_scan, wants)
 
     def feed(self, text: str) -> Sequence[CallPart]:
         """Return the parts that are new, or that have got a path or a kind."""
-        self._reader.feed(text)
-        return self._reader.changed
+        return self._reader.feed(text)
 
     def finish(self) -> Sequence[CallPart]:
-        self._reader.finish()
-        return self._reader.changed
+        return self._reader.finish()
 
     def without_old_text(self, arguments: Any) -> Any:
         """The finished call's arguments, without what its edits remove or only quote."""
@@ -163,7 +199,7 @@ class CallScan:
 
     def _without_old_text(self, value: Any, place: Place) -> Any:
         if isinstance(value, str):
-            return self._reader.without_old_lines.get(place, value)
+            return self._record.without_old_lines.get(place, value)
         if isinstance(value, list):
             return [self._without_old_text(item, (*place, n)) for n, item in enumerate(value)]
         if not isinstance(value, dict):
@@ -171,5 +207,5 @@ class CallScan:
         return {
             key: self._without_old_text(item, (*place, key))
             for key, item in value.items()
-            if self._reader.signature.role_at((key,)) != "old"
+            if self._record.signature.role_at((key,)) != "old"
         }

@@ -19,7 +19,7 @@ from streamhooks.matching.passage_scan import allowance_for
 from streamhooks.matching.pieces import View
 from streamhooks.matching.scans import F, Found, TextScan
 from streamhooks.matching.seam_scan import SeamScan
-from streamhooks.matching.view_scan import ViewScan
+from streamhooks.matching.view_scan import scan_through
 from streamhooks.policy.call_scan import CallText, ScanOfCall
 from streamhooks.policy.detectors import Detectors
 from streamhooks.policy.scanner import CheckedScan, Scanner
@@ -78,7 +78,7 @@ def scan_passage(
     else:
         scan = new_scan()
     if first.is_json and not _reads_json(views):
-        return JsonTextScan(ViewScan(JsonReader(keys=True), new_scan), scan, JsonLayout())
+        return JsonTextScan(scan_through(JsonReader(keys=True), new_scan), scan, JsonLayout())
     return scan
 
 
@@ -92,7 +92,7 @@ def _may_quote_json(first: Delta) -> bool:
 
 
 def _also_unescaped(new_scan: Callable[[], TextScan[F]]) -> TextScan[F]:
-    decoded = ViewScan(JsonReader.of_one_string(), new_scan)
+    decoded = scan_through(JsonReader.of_one_string(), new_scan)
     return JsonTextScan(decoded, new_scan(), JsonLayout.of_prose())
 
 
@@ -133,4 +133,4 @@ def through_views(
     if not views:
         return new_scan
     new_inner_scan = through_views(views[1:], new_scan)
-    return lambda: ViewScan(open_reader(views[0]), new_inner_scan)
+    return lambda: scan_through(open_reader(views[0]), new_inner_scan)

@@ -9,7 +9,8 @@ from typing import Any
 
 from streamhooks._util.lists import as_list
 from streamhooks.errors import ConfigError
-from streamhooks.matching.json_reader import JsonReader, Path
+from streamhooks.matching.json_escapes import Path
+from streamhooks.matching.json_reader import JsonReader
 from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
 from streamhooks.policy.scanner import checked_offset, require_stream_members

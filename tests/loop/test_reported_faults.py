@@ -246,7 +246,7 @@ async def test_a_policy_parses_arguments_once(ask, monkeypatch):
     content = 'line "x"\n' * 120_000
     arguments = json.dumps({"content": content})
     reply = [b"".join(calls(*cut_at(arguments, range(0, len(arguments), 200))))]
-    with switched_off("ViewScan._feed_within_string"):  # which would read most of it uncounted
+    with switched_off("JsonReader.read_within_string"):  # which would read most of it uncounted
         seen = await ask(reply, plugins=[FRUIT, CODE])
     assert seen.result.tool_calls[0].arguments == {"content": content}
     assert sum(parsed) == 2 * len(arguments)

@@ -16,7 +16,7 @@ from streamhooks.policy import scan_passage
 from tests.support.patterns import pattern_lists, spans, texts
 from tests.support.runs import cut_at, cut_points, play, plugin, tool_input
 
-SHORTCUTS, PLAIN_FRAGMENT = "Scan._follow_shortcuts", "ViewScan._feed_within_string"
+SHORTCUTS, PLAIN_FRAGMENT = "Scan._follow_shortcuts", "JsonReader.read_within_string"
 
 
 def trace(matcher, pieces):
