@@ -112,7 +112,7 @@ def main() -> None:
     head += "| Stall, first: ms | Stall, again: ms |"
     print(head, "|---" * (head.count("|") - 1) + "|", sep="\n")
     # The first release can mask only with `pii`, and screens nothing.
-    checkouts = [(HERE, ROWS, "")] + [(options.against, ROWS[:2], "the other: ")]
+    checkouts = [(HERE, ROWS, ""), (options.against, ROWS[:2], "the other: ")]
     with running_upstream() as upstream:
         for checkout, (no_plugin, *rows), label in checkouts:
             if checkout is None:
