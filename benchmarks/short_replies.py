@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 
 from benchmarks.histories import PATHS, Json
 from benchmarks.processes import free_port, listening
-from benchmarks.server import events_for
+from benchmarks.replies import events_for
 
 REPLY = "Done"
 

@@ -20,7 +20,7 @@ from itertools import pairwise
 from benchmarks.histories import PATHS
 from benchmarks.processes import free_port, listening
 from benchmarks.proxies import RunningProxy
-from benchmarks.server import events_for
+from benchmarks.replies import events_for
 from benchmarks.short_replies import REPLY
 
 _PACE = 0.005
