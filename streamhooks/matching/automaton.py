@@ -23,7 +23,8 @@ This is the pattern `aab` on the text "xaaab". A dot marks where a thread stands
 
 States and edges are built on first use, and cached. New text keeps meeting new states, but they
 are made of few distinct groups, and a group tells few characters apart. So the step of each group
-is cached too, and building an edge mostly just combines such steps.
+is cached too, and building an edge mostly just combines such steps. Characters that no pattern
+tells apart share their edges (`alphabet.py`).
 
 What must always be true
 ------------------------
@@ -56,12 +57,12 @@ What must always be true
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterable, Set
 from functools import lru_cache
 from operator import itemgetter
 from typing import NamedTuple, TypeAlias
 
+from streamhooks.matching.alphabet import Alphabet
 from streamhooks.matching.nfa import DOLLAR, Graph, Node, Op
 from streamhooks.matching.threads import (
     FACTS_PER_CACHE_UNIT,
@@ -69,7 +70,7 @@ from streamhooks.matching.threads import (
     MatchEnd,
     Stepper,
     Threads,
-    as_bits,
+    facts_within,
     relevant_facts,
 )
 
@@ -123,8 +124,9 @@ class Lookbehinds:
 
     def __init__(self, threads: tuple[Threads, ...]) -> None:
         self.threads = threads
-        # For a character: its facts with those of the lookbehinds, and the threads after it.
-        self.steps: dict[str | Facts, tuple[Facts, Lookbehinds]] = {}
+        # By the facts that lookbehinds test: those with the facts of the lookbehinds that end
+        # before the character, and the threads after it.
+        self.steps: dict[Facts, tuple[Facts, Lookbehinds]] = {}
 
 
 class State:
@@ -156,15 +158,11 @@ class Automaton:
     def __init__(self, graph: Graph) -> None:
         self._graph = graph
         self._stepper = Stepper(graph)
-        self._character_tests = [
-            (fact, re.compile(subject).match)
-            for subject, fact in graph.facts.items()
-            if isinstance(subject, str)
-        ]
+        self.alphabet = Alphabet(graph.facts)
+        self._facts_behind = facts_within(graph.lookbehinds.values())
         self._size_of_facts = len(graph.facts) // FACTS_PER_CACHE_UNIT
         # The group that begins at every character. Its one thread forks into all patterns.
         self.root = Group((Node(Op.FORK, -1, tuple(graph.entries)),))
-        self._character_facts: dict[str, Facts] = {}
         self._groups: dict[Threads, Group] = {}
         self._lookbehinds: dict[tuple[Threads, ...], Lookbehinds] = {}
         self._states: dict[tuple[object, ...], State] = {}
@@ -172,7 +170,7 @@ class Automaton:
         self.cache_size = 0
         self.on_cache_clear: Callable[[], None] = lambda: None
         # The facts of a newline that ends the text. `$` holds before it.
-        self.final_newline_facts = self._facts_of("\n") | END
+        self.final_newline_facts = self.alphabet.kind_of("\n")[1] | END
 
     def initial(self) -> State:
         """Return the state before the first character."""
@@ -193,8 +191,8 @@ class Automaton:
 
         The edge is stored in `state.edges`, where a hot loop should look first.
         """
-        self._clear_cache_if_full()
-        facts = key if isinstance(key, int) else self._facts_of(key)
+        self.clear_cache_if_full()
+        facts = key if isinstance(key, int) else self.alphabet.kind_of(key)[1]
         edges = state.edges
         edge = edges.get(facts)  # characters that have the same facts share an edge
         if edge is None:
@@ -205,14 +203,18 @@ class Automaton:
             self.cache_size += 1
         return edge
 
-    def step(
-        self, group: Group, lookbehinds: Lookbehinds, key: str | Facts
-    ) -> tuple[GroupStep, Lookbehinds]:
-        """Move one group over a character, as `edge` does when no older group has matched."""
-        self._clear_cache_if_full()
-        facts, lookbehinds = lookbehinds.steps.get(key) or self._step_lookbehinds(lookbehinds, key)
-        step = group.steps.get(facts & group.relevant_facts) or self._step_group(group, facts, {})
-        return step, lookbehinds
+    def step(self, group: Group, facts: Facts) -> GroupStep:
+        """Move one group over a character, as `edge` does when no older group has matched.
+
+        `facts` must include those of the lookbehinds.
+        """
+        return group.steps.get(facts & group.relevant_facts) or self._step_group(group, facts, {})
+
+    def look_behind(self, lookbehinds: Lookbehinds, facts: Facts) -> tuple[Facts, Lookbehinds]:
+        """Move the lookbehinds over a character, and add to its facts those that end before it."""
+        key = facts & self._facts_behind
+        ended, following = lookbehinds.steps.get(key) or self._step_lookbehinds(lookbehinds, key)
+        return facts | ended, following
 
     def without(self, group: Group, threads: Set[Node]) -> Group | None:
         """Return `group` without `threads`, or `None` if nothing is left of it."""
@@ -234,13 +236,12 @@ class Automaton:
             outcomes.append((threads, pick_starts(group_numbers), accepts))
         return outcomes[0] != outcomes[1]
 
-    def _clear_cache_if_full(self) -> None:
-        if self.cache_size + self._stepper.cache_size <= CACHE_CAPACITY:
+    def clear_cache_if_full(self) -> None:
+        if self.cache_size + self._stepper.cache_size + self.alphabet.cache_size <= CACHE_CAPACITY:
             return
         states, self._states = self._states, {}
         groups, self._groups = self._groups, {}
         all_lookbehinds, self._lookbehinds = self._lookbehinds, {}
-        self._character_facts = {}
         # The links go too, or a scan that holds one state would keep all the others alive.
         for state in list(states.values()):
             state.edges.clear()
@@ -249,13 +250,13 @@ class Automaton:
         for lookbehinds in list(all_lookbehinds.values()):
             lookbehinds.steps.clear()
         self._stepper.clear_cache()
+        self.alphabet.clear_cache()
         self.on_cache_clear()
         self.cache_size = 0
 
     def _build_edge(self, state: State, facts: Facts) -> Edge:
         """Step every group of `state`, oldest first, and then the group that begins here."""
-        before = state.lookbehinds
-        facts, lookbehinds = before.steps.get(facts) or self._step_lookbehinds(before, facts)
+        facts, lookbehinds = self.look_behind(state.lookbehinds, facts)
         accepts: tuple[Accept, ...] = ()
         groups: list[Group] = []
         survivors: list[int] = []
@@ -287,11 +288,8 @@ class Automaton:
             self.cache_size += 3 + self._size_of_facts
         return step
 
-    def _step_lookbehinds(
-        self, lookbehinds: Lookbehinds, key: str | Facts
-    ) -> tuple[Facts, Lookbehinds]:
-        """Move the lookbehinds over a character, and add to its facts those that end before it."""
-        facts = self._facts_of(key) if isinstance(key, str) else key
+    def _step_lookbehinds(self, lookbehinds: Lookbehinds, key: Facts) -> tuple[Facts, Lookbehinds]:
+        facts = key
         advanced = []
         # Inner lookbehinds come first, so their facts are ready for those around them.
         entries = self._graph.lookbehinds.items()
@@ -303,14 +301,6 @@ class Automaton:
         step = lookbehinds.steps[key] = facts, self._intern_lookbehinds(tuple(advanced))
         self.cache_size += 2 + self._size_of_facts
         return step
-
-    def _facts_of(self, character: str) -> Facts:
-        facts = self._character_facts.get(character)
-        if facts is None:
-            passed = [fact for fact, test in self._character_tests if test(character)]
-            facts = self._character_facts[character] = as_bits(passed)
-            self.cache_size += 2 + self._size_of_facts
-        return facts
 
     def _intern_group(self, threads: Threads) -> Group | None:
         if not threads:

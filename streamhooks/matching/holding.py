@@ -6,7 +6,17 @@ import re
 
 from streamhooks.matching.nfa import LONGEST_COUNT
 from streamhooks.matching.syntax import parse
-from streamhooks.matching.tree import Ahead, Behind, Chars, Repeat, Series, Tree, children, walk
+from streamhooks.matching.tree import (
+    Ahead,
+    Behind,
+    Chars,
+    Repeat,
+    Series,
+    Tree,
+    children,
+    named_characters,
+    walk,
+)
 
 # These, with the characters that a class names itself, stand in for all visible characters.
 _VISIBLE = "".join(map(chr, range(33, 127))) + "\u00e9\u0436\u4e2d\u0663"
@@ -51,8 +61,6 @@ def _holds(tree: Tree, *, at_end: bool) -> bool:
 def _matches_visible_character(tree: Tree) -> bool:
     if not isinstance(tree, Chars):
         return False
-    # The parser writes every literal character as a `\U` escape.
-    codes = re.findall(r"\\U(\w{8})", tree.source)
-    named = [chr(int(code, 16)) for code in codes]
+    named = named_characters(tree.source)
     samples = _VISIBLE + "".join(character for character in named if not character.isspace())
     return bool(re.search(tree.source, samples))

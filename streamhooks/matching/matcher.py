@@ -22,7 +22,10 @@ from streamhooks.matching.threads import Facts
 from streamhooks.matching.tree import Behind, Tree, walk
 
 _TRIM_EVERY = 4096
-_LONGEST_WALK = 256
+# A long text is taken in pieces. One that leaves the shortcuts is tried again in short pieces, so
+# that only those in which something happens are walked.
+_LONG_PIECE = 512
+_SHORT_PIECE = 16
 _PLACE = attrgetter("start", "pattern")
 
 
@@ -185,13 +188,17 @@ class Scan:
 
     def feed(self, text: str) -> list[Match]:
         """Take the next piece, and return the matches whose spans are now final."""
+        if len(text) > _LONG_PIECE:
+            return self._feed_in_pieces(text, _LONG_PIECE)
         if self._follow_shortcuts(text):
             return []
-        if len(text) <= _LONGEST_WALK:
-            return self._walk(text)
-        # In pieces, so that only those in which something happens are walked.
-        cuts = range(0, len(text), _LONGEST_WALK)
-        matches = [match for at in cuts for match in self.feed(text[at : at + _LONGEST_WALK])]
+        if len(text) > _SHORT_PIECE and self._shortcut is not None:
+            return self._feed_in_pieces(text, _SHORT_PIECE)
+        return self._walk(text)
+
+    def _feed_in_pieces(self, text: str, size: int) -> list[Match]:
+        cuts = range(0, len(text), size)
+        matches = [match for at in cuts for match in self.feed(text[at : at + size])]
         return sorted(matches, key=_PLACE)
 
     def finish(self) -> list[Match]:
@@ -216,9 +223,12 @@ class Scan:
         if shortcut is None:
             return None
         for character in text:
-            shortcut = shortcut[character]
-            if shortcut is None:
-                return None
+            try:
+                shortcut = shortcut.next[character]
+            except KeyError:
+                shortcut = self._matcher._shortcuts.transition(shortcut, character)
+                if shortcut is None:
+                    return None
         self._shortcut = shortcut
         self._text.append(text)
         self._update_safe(self._text.length, shortcut.age, shortcut.anchors)

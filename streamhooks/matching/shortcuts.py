@@ -16,7 +16,7 @@ What must always be true:
 
 1. A shortcut stands for exactly one state and its starts. `enter` and `leave` convert between
    the two, so a scan may change paths at any character and get the same result.
-2. No group in a shortcut has matched. A character on which one would match leads to `None`, and
+2. No group in a shortcut has matched. A character on which one would match leads nowhere, and
    the scan falls back on the automaton. So the fast path never has a match to report or threads
    to cut, and each group can be stepped without regard to the older ones.
 3. As in a state, a thread appears only in the oldest group that has it.
@@ -27,30 +27,31 @@ from __future__ import annotations
 
 from streamhooks.matching.automaton import Automaton, Group, Lookbehinds, Starts, State
 from streamhooks.matching.lead import Anchors, Leads
+from streamhooks.matching.threads import Facts
 
 MAX_GROUP_AGE = 32  # a loop such as `a.*b` would otherwise make new shortcuts for ever
+_SIZE_OF_SHORTCUT = 5  # in the units of the automaton's cache
 
 
-class Shortcut(dict[str, "Shortcut | None"]):
-    """Maps a character to the next shortcut, or to `None` if it needs the automaton."""
+class Shortcut:
+    """`next` has the characters that are known to lead to another shortcut."""
 
-    __slots__ = ("age", "anchors", "group", "lookbehinds", "owner", "younger")
+    __slots__ = ("age", "anchors", "group", "lookbehinds", "next", "younger")
 
-    owner: Shortcuts
-    group: Group  # the oldest one; in an idle shortcut, the automaton's root
-    age: int
-    younger: Shortcut | None  # `None` in an idle shortcut
-    lookbehinds: Lookbehinds
-    anchors: Anchors
-
-    # By identity, so that a shortcut can be part of a key.
-    __hash__ = object.__hash__  # type: ignore[assignment]
-    __eq__ = object.__eq__
-    __ne__ = object.__ne__
-
-    def __missing__(self, character: str) -> Shortcut | None:
-        following = self[character] = self.owner.transition(self, character)
-        return following
+    def __init__(
+        self,
+        group: Group,
+        age: int,
+        younger: Shortcut | None,
+        lookbehinds: Lookbehinds,
+        anchors: Anchors,
+    ) -> None:
+        self.next: dict[str, Shortcut] = {}
+        self.group = group  # the oldest one; in an idle shortcut, the automaton's root
+        self.age = age
+        self.younger = younger  # `None` in an idle shortcut
+        self.lookbehinds = lookbehinds
+        self.anchors = anchors
 
 
 class Shortcuts:
@@ -82,36 +83,55 @@ class Shortcuts:
         return self._automaton.state(tuple(groups), shortcut.lookbehinds), tuple(starts)
 
     def transition(self, shortcut: Shortcut, character: str) -> Shortcut | None:
-        """Compute the shortcut after `character`, or `None` if it needs the automaton."""
+        """Add a character to `shortcut.next`. Return `None` if it needs the automaton."""
         automaton = self._automaton
-        automaton.cache_size += 1
-        step, lookbehinds = automaton.step(shortcut.group, shortcut.lookbehinds, character)
-        group, match_ends = step
+        automaton.clear_cache_if_full()
+        stand_in, facts = automaton.alphabet.kind_of(character)
+        following = shortcut.next.get(stand_in)
+        if following is None:
+            facts, lookbehinds = automaton.look_behind(shortcut.lookbehinds, facts)
+            following = self._build(shortcut, stand_in, facts, lookbehinds)
+        if following is not None and character != stand_in:
+            shortcut.next[character] = following
+            automaton.cache_size += 1
+        return following
+
+    def _build(
+        self, shortcut: Shortcut, character: str, facts: Facts, lookbehinds: Lookbehinds
+    ) -> Shortcut | None:
+        """Step the oldest group. `lookbehinds` are those after the character."""
+        automaton = self._automaton
+        group, match_ends = step = automaton.step(shortcut.group, facts)
         if match_ends:
             return None
         if group is not None and (group.matched_patterns or shortcut.age >= MAX_GROUP_AGE):
             return None
         if character == "\n":  # `$` holds before a final newline, so the scan may have to wait
-            step_if_final, _ = automaton.step(
-                shortcut.group, shortcut.lookbehinds, automaton.final_newline_facts
-            )
-            if step_if_final != step:
+            if_final, _ = automaton.look_behind(shortcut.lookbehinds, automaton.final_newline_facts)
+            if automaton.step(shortcut.group, if_final) != step:
                 return None
 
-        younger: Shortcut | None
-        if shortcut.younger is None:
-            younger = self._idle(lookbehinds)
+        younger = shortcut.younger
+        following: Shortcut | None
+        if younger is None:
+            following = self._idle(lookbehinds)
         else:
-            younger = shortcut.younger[character]
-        if younger is None or group is None:
-            return younger
-        return self._prepend(group, shortcut.age + 1, younger)
+            following = younger.next.get(character)
+            following = following or self._build(younger, character, facts, lookbehinds)
+            if following is None:
+                return None
+        if group is not None:
+            following = self._prepend(group, shortcut.age + 1, following)
+        shortcut.next[character] = following
+        automaton.cache_size += 1
+        return following
 
     def _idle(self, lookbehinds: Lookbehinds) -> Shortcut:
         shortcut = self._cache.get(lookbehinds)
         if shortcut is None:
-            shortcut = self._create(self._automaton.root, 0, None, lookbehinds)
-            self._cache[lookbehinds] = shortcut
+            root, anchors = self._automaton.root, self._leads.idle_anchors
+            shortcut = self._cache[lookbehinds] = Shortcut(root, 0, None, lookbehinds, anchors)
+            self._automaton.cache_size += _SIZE_OF_SHORTCUT
         return shortcut
 
     def _prepend(self, group: Group, age: int, younger: Shortcut) -> Shortcut:
@@ -119,12 +139,13 @@ class Shortcuts:
         key = group, age, younger
         shortcut = self._cache.get(key)
         if shortcut is None:
-            deduplicated = self._without_threads_of(group, younger)
-            if deduplicated is younger:
-                shortcut = self._create(group, age, younger, younger.lookbehinds)
+            if _shares_threads(group, younger):
+                shortcut = self._prepend(group, age, self._without_threads_of(group, younger))
             else:
-                shortcut = self._prepend(group, age, deduplicated)
+                anchors = self._leads.with_older_group(group, age, younger.anchors)
+                shortcut = Shortcut(group, age, younger, younger.lookbehinds, anchors)
             self._cache[key] = shortcut
+            self._automaton.cache_size += _SIZE_OF_SHORTCUT
         return shortcut
 
     def _without_threads_of(self, older: Group, shortcut: Shortcut) -> Shortcut:
@@ -139,23 +160,16 @@ class Shortcuts:
             return younger
         return self._prepend(group, shortcut.age, younger)
 
-    def _create(
-        self, group: Group, age: int, younger: Shortcut | None, lookbehinds: Lookbehinds
-    ) -> Shortcut:
-        shortcut = Shortcut()  # an `__init__` would cost a Python call for each one
-        shortcut.owner = self
-        shortcut.group = group
-        shortcut.age = age
-        shortcut.younger = younger
-        shortcut.lookbehinds = lookbehinds
-        if younger is None:
-            shortcut.anchors = self._leads.idle_anchors
-        else:
-            shortcut.anchors = self._leads.with_older_group(group, age, younger.anchors)
-        self._automaton.cache_size += 6
-        return shortcut
-
     def _clear_cache(self) -> None:
         cache, self._cache = self._cache, {}
         for shortcut in list(cache.values()):
-            shortcut.clear()
+            shortcut.next.clear()
+
+
+def _shares_threads(older: Group, shortcut: Shortcut) -> bool:
+    is_disjoint = older.thread_set.isdisjoint
+    while shortcut.younger is not None:
+        if not is_disjoint(shortcut.group.thread_set):
+            return True
+        shortcut = shortcut.younger
+    return False

@@ -6,7 +6,7 @@ threads and why some are cut, and `nfa.Graph` explains facts.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import TypeAlias
 
@@ -19,7 +19,9 @@ MatchEnd: TypeAlias = tuple[int, int]
 
 FACTS_PER_CACHE_UNIT = 800  # a fact takes a bit, and a unit is about 100 bytes
 
-_CHAR = Op.CHAR  # looking up a member of an enum is slow
+# Looking up a member of an enum is slow.
+_CHAR, _IF, _FORK, _ACCEPT = Op.CHAR, Op.IF, Op.FORK, Op.ACCEPT
+_MANY_OPTIONS = 16  # from here on it pays to look options up
 
 
 class _Status(Enum):
@@ -39,6 +41,36 @@ def as_bits(facts: Iterable[int]) -> Facts:
     return sum([1 << fact for fact in set(facts)])
 
 
+class _Options:
+    """The nodes of a closure, in order of preference, and a way to those that a character takes.
+
+    A long list of Chinese words begins with thousands of options, of which a character takes one.
+    """
+
+    __slots__ = ("_by_fact", "_facts", "_successors", "accepts")
+
+    def __init__(self, nodes: list[Node], *, accepts: bool) -> None:
+        self.accepts = accepts
+        self._successors = [(node.argument, node.next[0]) for node in nodes]
+        self._by_fact: dict[int, list[int]] = {}
+        if len(nodes) >= _MANY_OPTIONS:
+            for rank, node in enumerate(nodes):
+                self._by_fact.setdefault(node.argument, []).append(rank)
+        self._facts = as_bits(self._by_fact) if self._by_fact else 0
+
+    def taken(self, facts: Facts) -> list[Node]:
+        """Return where the options lead that consume a character with these facts, best first."""
+        if not self._by_fact:
+            return [successor for fact, successor in self._successors if facts >> fact & 1]
+        ranks = []
+        facts &= self._facts
+        while facts:
+            fact = facts.bit_length() - 1
+            ranks += self._by_fact[fact]
+            facts ^= 1 << fact
+        return [self._successors[rank][1] for rank in sorted(ranks)]
+
+
 class Stepper:
     """Steps threads over a character, and caches the searches of the graph that this takes.
 
@@ -49,7 +81,7 @@ class Stepper:
         self._exact = graph.exact
         self._condition_facts = as_bits(graph.conditions)
         self._statuses: dict[Node, _Status] = {}  # bounded by the graph, so never cleared
-        self._closures: dict[tuple[Node, Facts], Threads] = {}
+        self._closures: dict[tuple[Node, Facts], _Options] = {}
         self.cache_size = 0
 
     def step(
@@ -70,7 +102,7 @@ class Stepper:
             if node.op is _CHAR:  # most are, and need no search
                 if not facts >> node.argument & 1:
                     continue
-                successors = node.next
+                successors: Sequence[Node] = node.next
                 accepted = False
             else:
                 successors, accepted = self._step_thread(node, facts, stop_at_accept=True)
@@ -113,27 +145,26 @@ class Stepper:
 
     def _step_thread(
         self, node: Node, facts: Facts, *, stop_at_accept: bool
-    ) -> tuple[Threads, bool]:
+    ) -> tuple[list[Node], bool]:
         """Return where a thread is after the character, and whether it accepts before it."""
         # The closure depends only on the facts that an `IF` tests, so most characters share it.
         conditions = facts & self._condition_facts
         key = node, conditions
-        closure = self._closures.get(key)
-        if closure is None:
-            closure = self._closures[key] = tuple(_epsilon_closure(node, facts))
-            size_of_key = conditions.bit_length() // FACTS_PER_CACHE_UNIT
-            self.cache_size += 3 + len(closure) // 8 + size_of_key
-        successors = []
-        accepted = False
-        for reached in closure:
-            if reached.op is _CHAR:
-                if facts >> reached.argument & 1:
-                    successors.append(reached.next[0])
-            elif reached.op is Op.ACCEPT:
-                accepted = True
+        options = self._closures.get(key)
+        if options is None:
+            consuming = []
+            accepts = False
+            for reached in _epsilon_closure(node, facts):
+                if reached.op is _CHAR:
+                    consuming.append(reached)
+                    continue
+                accepts = True
                 if stop_at_accept and self._exact[reached.pattern]:
                     break  # the remaining options are worse than this match
-        return tuple(successors), accepted
+            options = self._closures[key] = _Options(consuming, accepts=accepts)
+            size_of_key = conditions.bit_length() // FACTS_PER_CACHE_UNIT
+            self.cache_size += 4 + len(consuming) + size_of_key
+        return options.taken(facts), options.accepts
 
     def _compute_status(self, node: Node) -> _Status:
         if node.op is _CHAR:
@@ -160,7 +191,7 @@ def relevant_facts(threads: Threads) -> Facts:
     visited = set(stack)
     while stack:
         node = stack.pop()
-        if node.op is Op.IF:
+        if node.op is _IF:
             facts.add(node.argument)
         for following in node.next:
             if following.op is _CHAR:
@@ -169,6 +200,18 @@ def relevant_facts(threads: Threads) -> Facts:
                 visited.add(following)
                 stack.append(following)
     return as_bits(facts)
+
+
+def facts_within(entries: Iterable[Node]) -> Facts:
+    """Return the facts that are tested anywhere on the way from `entries`."""
+    stack = list(entries)
+    visited = set(stack)
+    while stack:
+        for following in stack.pop().next:
+            if following not in visited:
+                visited.add(following)
+                stack.append(following)
+    return as_bits([node.argument for node in visited if node.op in (_CHAR, _IF)])
 
 
 def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
@@ -187,9 +230,9 @@ def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
         visited.add(place)
         node, empty_loops = place
         op = node.op
-        if op is _CHAR or op is Op.ACCEPT:
+        if op is _CHAR or op is _ACCEPT:
             yield node
-        elif op is Op.FORK:
+        elif op is _FORK:
             stack.extend([(option, empty_loops) for option in reversed(node.next)])
         elif op is Op.ENTER:
             stack.append((node.next[0], empty_loops | {node.argument}))

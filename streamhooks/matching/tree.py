@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TypeAlias
@@ -108,6 +109,21 @@ Tree: TypeAlias = (
 
 ANY = Chars("(?s).")
 NEWLINE = Chars(r"\n")
+
+# The parser writes every literal character as a `\U` escape.
+_LITERAL = re.compile(r"(?:\(\?\w+\))?\\U(\w{8})")
+_NAMED = re.compile(r"\\U(\w{8})|[^\x00-\x7f]")
+
+
+def literal_in(source: str) -> str:
+    """Return the one character that the source of a `Chars` spells, or nothing for a class."""
+    found = _LITERAL.fullmatch(source)
+    return chr(int(found[1], 16)) if found else ""
+
+
+def named_characters(source: str) -> list[str]:
+    """Return the characters that the source of a `Chars` names, alone or as the end of a range."""
+    return [chr(int(found[1], 16)) if found[1] else found[0] for found in _NAMED.finditer(source)]
 
 
 def children(tree: Tree) -> tuple[Tree, ...]:

@@ -26,11 +26,11 @@ from streamhooks.matching.tree import (
     Series,
     Tree,
     children,
+    literal_in,
     walk,
 )
 
 # The parser writes every literal character as a `\U` escape.
-_LITERAL = re.compile(r"(?:\(\?\w+\))?\\U(\w{8})")
 _FLAGS = re.compile(r"\(\?(\w+)\)")
 _MEMBER = re.compile(r"\\U(\w{8})(?:-\\U(\w{8}))?")
 # Greek, Cyrillic and Armenian, and Cherokee: the alphabets of which many letters are folded.
@@ -168,8 +168,7 @@ def _clusters(items: Iterable[Tree]) -> list[list[Tree]]:
 
 def _literal(tree: Tree) -> str:
     """The character that `tree` stands for, or nothing if it is no single character."""
-    found = _LITERAL.fullmatch(tree.source) if isinstance(tree, Chars) else None
-    return chr(int(found[1], 16)) if found else ""
+    return literal_in(tree.source) if isinstance(tree, Chars) else ""
 
 
 def _with_members(chars: Chars, members: set[str]) -> Chars:
