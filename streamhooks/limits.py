@@ -20,8 +20,8 @@ OPEN_BLOCKS: Final = 10_000
 HELD_CHARACTERS: Final = 32 * 2**20
 """What plugins hold back of one passage."""
 
-DELTA_CHARACTERS: Final = 4096
-"""What a `sliceable` hook is given at once. Other tasks get a turn after each such slice."""
+DELTA_CHARACTERS: Final = 1024
+"""What a `sliceable` hook is given at once. Other tasks can run between such slices."""
 
 CHECKS_IN_FLIGHT: Final = 16
 """The `Pending` checks of one attempt that run at once. Those in shadow are counted apart."""

@@ -13,6 +13,7 @@ from anyio.lowlevel import checkpoint
 
 from streamhooks import limits
 from streamhooks._util.fast_paths import fast_path
+from streamhooks._util.pacing import Pacer
 from streamhooks.gate.checks import Check, Checks
 from streamhooks.gate.passage import PassageState
 from streamhooks.hooks.arguments import Delta, Passage
@@ -131,10 +132,12 @@ class DeltaDispatcher:
 
     async def _judge_long(self, hooks: _PassageHooks, passage: PassageState, delta: Delta) -> None:
         """Let other tasks run meanwhile. As with any delta, nothing is cleared before the end."""
+        pacer = Pacer()
+        await checkpoint()  # or many such deltas in a row would add up
         if passage.public.is_json:
             for end in range(delta.offset, passage.buffer.length, limits.DELTA_CHARACTERS):
                 passage.lay_out(end)
-                await checkpoint()
+                await pacer.pause()
         for impl, _, state in hooks.calls:
             pieces: Iterable[Delta] = [delta]
             if impl.is_sliceable:
@@ -142,7 +145,7 @@ class DeltaDispatcher:
                 pieces = _slices(delta, twin)
             earlier_aborts = len(self.aborts)
             for piece in pieces:
-                await checkpoint()
+                await pacer.pause()
                 answer = await self._caller.call(impl, delta=piece, state=state)
                 self._carry_out(impl, passage, answer)
                 if len(self.aborts) > earlier_aborts:

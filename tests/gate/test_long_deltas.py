@@ -7,6 +7,7 @@ import pytest
 from anyio.lowlevel import checkpoint
 
 from streamhooks import Abort, Client, Guard, Message, ToolCall, ToolResult, hookimpl, limits
+from streamhooks._util import pacing
 from streamhooks.matching.json_strings import StringsByPath
 from streamhooks.policy import sliceable
 from streamhooks_links import Links
@@ -59,7 +60,8 @@ async def test_a_plugin_that_has_aborted_gets_no_more_slices_and_the_others_stil
     assert [finding.plugin for finding in seen.result.findings] == ["first", "second"]
 
 
-def test_other_tasks_run_between_slices(backend):
+def test_other_tasks_run_between_slices(backend, monkeypatch):
+    monkeypatch.setattr(pacing, "TURN_SECONDS", 0)
     turns = 0
     turns_at_slices = []
 
