@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 from contextlib import suppress
+from copy import deepcopy
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from typing import Any
 import httpx
 
 from fuzz.choices import Choices
+from fuzz.fast_paths import switched_off
 from streamhooks import (
     Client,
     Guard,
@@ -25,10 +27,9 @@ from streamhooks.client.async_client import runner_of, with_provider
 from streamhooks.providers import Provider
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
-from streamhooks.wires import load_wire
+from streamhooks.wires import WIRE_NAMES, load_wire
 from streamhooks.wires.framing import DONE
-from streamhooks.wires.openai_chat.decode import ChatDecoder
-from streamhooks.wires.response import WRONG_SHAPE, ResponseReader
+from streamhooks.wires.response import ResponseReader
 
 STREAMS = Path(__file__).parents[2] / "shared/streams"
 
@@ -128,24 +129,26 @@ def decoder(wire: str, data: bytes) -> None:
     _runner().run(play())
 
 
-def chat_short_path(data: bytes) -> None:
-    """The chat decoder's short path gives what its long one does."""
+def wire_fast_paths(data: bytes) -> None:
+    """A response's reader gives the same with its fast paths as without."""
     choices = Choices(data)
-    streams = [source for streamed, source, _ in _recorded("openai-chat") if streamed]
+    wire = choices.one_of(WIRE_NAMES)
+    streams = [source for streamed, source, _ in _recorded(wire) if streamed]
     items = [item for item in _damaged(choices.one_of(streams), choices) if isinstance(item, dict)]
 
-    def decoded(*, short: bool) -> list[object]:
-        decoder = ChatDecoder()
+    def decoded() -> list[object]:
+        reader = ResponseReader(load_wire(wire), streamed=True)
         outputs: list[object] = []
         try:
-            for item in items:
-                outputs += decoder.event(item) if short else decoder._any_event(item)
-            outputs += decoder.finish()
-        except (*WRONG_SHAPE, ProviderError, IncompleteStreamError):
-            return ["error"]
+            for item in [*deepcopy(items), None]:
+                outputs += reader.decode(item)
+        except (ProviderError, IncompleteStreamError) as error:
+            outputs.append(repr(error))
         return outputs
 
-    assert decoded(short=True) == decoded(short=False)
+    with switched_off():
+        expected = decoded()
+    assert decoded() == expected
 
 
 def relay(data: bytes) -> None:

@@ -10,7 +10,7 @@ from streamhooks.wires import WIRE_NAMES
 
 ON_RECORDINGS: dict[str, Callable[[bytes], None]] = {
     **{wire: partial(replies.decoder, wire) for wire in WIRE_NAMES},
-    "chat_short_path": replies.chat_short_path,
+    "wire_fast_paths": replies.wire_fast_paths,
     "relay": replies.relay,
 }
 TARGETS: dict[str, Callable[[bytes], None]] = {

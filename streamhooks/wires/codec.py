@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from streamhooks.errors import IncompleteStreamError
-from streamhooks.events import Output
+from streamhooks.events import Event, Output
 from streamhooks.types.request import Request
 from streamhooks.wires.framing import Framing
 from streamhooks.wires.structure import asks_for_json
@@ -56,6 +56,13 @@ class Decoder(ABC):
     @abstractmethod
     def event(self, data: Json) -> Iterable[Output]:
         """Decode the next object of a stream."""
+
+    def usual_event(self, data: Json) -> list[Event] | None:
+        """Decode an object that only adds to a block, as a quicker alternative to `event`.
+
+        If the result is `None`, nothing has changed, and the caller must pass `data` to `event`.
+        """
+        return None
 
     @abstractmethod
     def whole_response(self, data: Json) -> Iterator[Output]:

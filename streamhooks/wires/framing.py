@@ -30,8 +30,8 @@ _CR = ord("\r")
 _DATA_FIELD = (b"data", BOM_UTF8 + b"data")
 _EVENT_FIELD = (b"event", BOM_UTF8 + b"event")
 
-# An `event:` line with any name but "error", directly before a `data:` line with an object.
-_EVENT_NAME_LINE = re.compile(rb"event: (?!error\n)[\w.-]+\n(?=data: \{)")
+# What the usual event has before its `data:` line: nothing, or a line with any name but "error".
+_USUAL_HEAD = re.compile(rb"(?:event: (?!error\r?\n)[\w.-]+\r?\n)?")
 
 
 class Framing(ABC):
@@ -126,21 +126,22 @@ class ServerSentEvents(Framing):
     def __init__(self) -> None:
         self._lines = LineSplitter()
         self._is_between_events = True
+        self._usual_head = b""  # the latest that matched `_USUAL_HEAD`, as the next will be
         # What has been read of the current event.
         self._data_lines: list[bytes] = []
         self._size = 0
         self._is_error = False
 
     def feed(self, data: bytes) -> Iterator[dict[str, Any]]:
-        # Splitting at blank lines would overlook both other line endings and the size limit.
-        if _CR in data or len(data) > limits.EVENT_BYTES:
+        if len(data) > limits.EVENT_BYTES:  # only the complete parser checks the size
             yield from self._feed_lines(data)
             return
-        *events, unfinished = data.split(b"\n\n")
+        ending = b"\r\n\r\n" if _CR in data else b"\n\n"
+        *events, unfinished = data.split(ending)
         for event in events:
             item = self._parse_usual_event(event)
             if item is None:
-                yield from self._feed_lines(event + b"\n\n")
+                yield from self._feed_lines(event + ending)
             else:
                 yield item
         if unfinished:
@@ -183,28 +184,30 @@ class ServerSentEvents(Framing):
     @fast_path
     def parse_single_event(self, data: bytes) -> dict[str, Any] | None:
         """A server that sends as it generates gives one event in each piece of the body."""
-        if data[-2:] == b"\n\n" and len(data) <= limits.EVENT_BYTES:
+        if len(data) > limits.EVENT_BYTES:
+            return None
+        if data[-2:] == b"\n\n":
             return self._parse_usual_event(data[:-2])
+        if data[-4:] == b"\r\n\r\n":
+            return self._parse_usual_event(data[:-4])
         return None
 
     @fast_path
     def _parse_usual_event(self, event: bytes) -> dict[str, Any] | None:
         """Parse an event, given without its blank line, whose data is one object on one line."""
-        if not self._is_between_events:
+        head, _, payload = event.partition(b"data: ")
+        if not self._is_between_events or _LF in payload or _CR in payload:
             return None
-        if event[:7] != b"data: {":
-            name_line = _EVENT_NAME_LINE.match(event)
-            if name_line is None:
+        if head != self._usual_head:
+            if not _USUAL_HEAD.fullmatch(head):
                 return None
-            event = event[name_line.end() :]
-        if _LF in event or _CR in event:
-            return None
+            self._usual_head = head
         try:
-            # All that follows "data: ". The values are mostly new, so caching them costs more.
-            item: dict[str, Any] = from_json(event[6:], cache_strings="keys")
+            # The values are mostly new, so caching them costs more.
+            item = from_json(payload, cache_strings="keys")
         except ValueError:
             return None
-        return item
+        return item if type(item) is dict else None
 
 
 def _error_object(payload: bytes) -> dict[str, Any]:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 
 _TOKEN = re.compile(r'["\\{}\[\]:,]|[^"\\{}\[\]:,]+')
+# Up to the closing quote or the end of the text, short of a backslash that is the last character.
+_STRING_CONTENT = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
 _BEFORE_AN_OBJECT = ("", ":", "[", ",")
 _AFTER_A_STRING = (":", ",", "}", "]")
 
@@ -22,7 +24,6 @@ class JsonOutline:
         self._offset = 0
         self._depth = 0
         self._is_in_string = False
-        self._is_escaped = False
         self._previous = ""  # the last token outside a string, or the quote that stands for one
 
     def add(self, text: str) -> None:
@@ -43,16 +44,22 @@ class JsonOutline:
     def _read(self) -> None:
         text = "".join(self._unread)
         self._unread.clear()
-        for match in _TOKEN.finditer(text):
-            token = match[0]
-            if self._is_escaped:
-                self._is_escaped = False
-            elif self._is_in_string:
-                self._is_escaped = token == "\\"
-                self._is_in_string = token != '"'
-            elif not token.isspace():
-                self._read_structure(token, self._offset + match.end())
-        self._offset += len(text)
+        position = 0
+        while position < len(text):
+            pattern = _STRING_CONTENT if self._is_in_string else _TOKEN
+            match = pattern.match(text, position)
+            assert match is not None
+            position = match.end()
+            if not self._is_in_string:
+                if not match[0].isspace():
+                    self._read_structure(match[0], self._offset + position)
+            elif text.startswith('"', position):
+                self._is_in_string = False
+                position += 1
+            else:
+                break
+        self._unread.append(text[position:])  # half an escape, if anything
+        self._offset += position
 
     def _read_structure(self, token: str, end: int) -> None:
         if token == "{" and self._previous not in _BEFORE_AN_OBJECT:

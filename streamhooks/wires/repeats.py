@@ -66,14 +66,16 @@ class RepeatFilter:
 
     @fast_path
     def take_usual(self, outputs: list[Output]) -> list[Output] | None:
-        """The usual output is one more fragment of a call that is no copy."""
+        """The usual output is one more fragment of a call that is no copy, or no part of a call."""
         if len(outputs) != 1 or self._undecided is not None:
             return None
         delta = outputs[0]
-        if type(delta) is not ToolInputDelta or type(delta.text) is not str:
-            return None
+        if type(delta) is not ToolInputDelta:
+            return None if type(delta) in FILTERED else outputs
         call = self._open.get(delta.index)
         if call is None or call.original is not None or call.is_closed:
+            return None
+        if type(delta.text) is not str:
             return None
         return outputs if call.arguments.add_usual(delta.text) else None
 

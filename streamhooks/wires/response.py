@@ -31,7 +31,6 @@ class ResponseReader:
         self._framing = wire.framing() if streamed else WholeBody()
         self._decoder = wire.decoder()
         self._decoder.request = request
-        self._decode = self._decoder.event if streamed else self._decoder.whole_response
         self._repeats = RepeatFilter(self._decoder.suspected_original)
 
     @property
@@ -71,15 +70,18 @@ class ResponseReader:
 
     def decode(self, item: Json | None) -> Iterable[Output]:
         """Decode one object, or finish the reply if `item` is `None`."""
+        outputs: Iterable[Output] | None
         try:
-            outputs = self._decoder.finish() if item is None else self._decode(item)
+            if item is None:
+                outputs = self._decoder.finish()
+            elif not self.streamed:
+                outputs = self._decoder.whole_response(item)
+            elif (outputs := self._decoder.usual_event(item)) is None:
+                outputs = self._decoder.event(item)
+            elif not self._repeats.has_calls or self._repeats.take_usual(outputs):
+                return outputs
         except WRONG_SHAPE as error:
             raise not_valid(self._wire_name, error) from None
-        # A list holds more of a block, already decoded, whereas a generator can still raise.
-        if type(outputs) is list and (
-            not self._repeats.has_calls or self._repeats.take_usual(outputs)
-        ):
-            return outputs
         return self._without_repeats(outputs, are_last=item is None)
 
     def _without_repeats(self, outputs: Iterable[Output], *, are_last: bool) -> Iterator[Output]:

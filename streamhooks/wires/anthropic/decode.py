@@ -12,11 +12,12 @@ The three block events repeat for each block.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from streamhooks import events
-from streamhooks.events import Output
+from streamhooks._util.fast_paths import fast_path
+from streamhooks.events import Event, Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.result import Usage
@@ -38,6 +39,12 @@ _FINISH_REASONS = {
     "max_tokens": "length",
     "tool_use": "tool_calls",
     "refusal": "content_filter",
+}
+# For each type of delta that is passed on as it comes: our event, and the field with the text.
+_STREAMED_DELTAS: dict[str, tuple[Callable[[int, str], Event], str]] = {
+    "text_delta": (events.TextDelta, "text"),
+    "thinking_delta": (events.ReasoningDelta, "thinking"),
+    "input_json_delta": (events.ToolInputDelta, "partial_json"),
 }
 
 
@@ -88,6 +95,18 @@ class MessagesDecoder(Decoder):
             case _ if data.get("error"):
                 raise reported_error(data)
 
+    @fast_path
+    def usual_event(self, data: Json) -> list[Event] | None:
+        """Decode more text, thinking or arguments of an open block."""
+        try:
+            if data["type"] != "content_block_delta" or data["index"] not in self._open_blocks:
+                return None
+            delta = data["delta"]
+            event_class, key = _STREAMED_DELTAS[delta["type"]]
+            return [event_class(data["index"], delta[key])]
+        except (KeyError, TypeError):
+            return None
+
     def last_events(self) -> Iterator[Output]:
         for index in list(self._open_blocks):
             yield from self._stop(index)
@@ -130,12 +149,9 @@ class MessagesDecoder(Decoder):
     def _delta(self, index: int, delta: Json) -> Iterator[Output]:
         block = self._open_blocks[index]
         match delta["type"]:
-            case "text_delta":
-                yield events.TextDelta(index, delta["text"])
-            case "thinking_delta":
-                yield events.ReasoningDelta(index, delta["thinking"])
-            case "input_json_delta":
-                yield events.ToolInputDelta(index, delta["partial_json"])
+            case str(kind) if kind in _STREAMED_DELTAS:
+                event_class, key = _STREAMED_DELTAS[kind]
+                yield event_class(index, delta[key])
             case "signature_delta":
                 block.signature += delta["signature"]
             case "citations_delta":

@@ -14,7 +14,7 @@ with the stream, because the fragments of several calls may be interleaved.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -57,7 +57,7 @@ class _Call:
 
 
 class ChatDecoder(Decoder):
-    """`_any_event` can decode every chunk. `_usual_chunk` is a fast path in front of it."""
+    """`event` can decode every chunk. `usual_event` is a fast path in front of it."""
 
     def __init__(self) -> None:
         self._blocks = BlockBuilder()
@@ -72,14 +72,11 @@ class ChatDecoder(Decoder):
         self._has_seen_choice = False
         self._is_mid_reply = False  # the model has been reported, and the reply is not complete
 
-    def event(self, data: Json) -> Iterable[Output]:
-        return self._usual_chunk(data) or self._any_event(data)
-
     def whole_response(self, data: Json) -> Iterator[Output]:
         choices = [{**choice, "delta": choice["message"]} for choice in data.get("choices") or ()]
         for choice in choices:
             choice["delta"] = _with_numbered_calls(choice["delta"])
-        yield from self._any_event({**data, "choices": choices})
+        yield from self.event({**data, "choices": choices})
         self.complete = bool(choices)
 
     def suspected_original(self, index: int) -> int | None:
@@ -101,7 +98,7 @@ class ChatDecoder(Decoder):
             data = {NAME: {"extra_content": call.extra_content}} if call.extra_content else None
             yield ToolInputEnd(call.index, provider_data=data)
 
-    def _any_event(self, data: Json) -> Iterator[Output]:
+    def event(self, data: Json) -> Iterator[Output]:
         if not self._has_reported_model:
             self._has_reported_model = bool(data.get("model") and data.get("choices"))
             yield Report(model=data.get("model"), response_id=data.get("id"))
@@ -288,7 +285,7 @@ class ChatDecoder(Decoder):
             )
 
     @fast_path
-    def _usual_chunk(self, data: Json) -> list[Event] | None:
+    def usual_event(self, data: Json) -> list[Event] | None:
         """Decode a chunk that holds more text, reasoning or arguments, and nothing else."""
         choices = data.get("choices")
         if not self._is_mid_reply or type(choices) is not list or len(choices) != 1:
@@ -308,13 +305,13 @@ class ChatDecoder(Decoder):
             if len(delta) != 1:
                 return None
 
-        ((field_name, value),) = delta.items()
+        (field_name,) = delta
+        value = delta[field_name]
         if not value:
             return None
-        if field_name == "tool_calls" and type(value) is list:
-            return self._more_arguments(value)
         if type(value) is not str:
-            return None
+            is_call = field_name == "tool_calls" and type(value) is list
+            return self._more_arguments(value) if is_call else None
         if field_name == "content":
             return self._blocks.add_text(value)
         if field_name in REASONING_FIELDS:
@@ -322,7 +319,7 @@ class ChatDecoder(Decoder):
         return None
 
     def _more_arguments(self, entries: list[Json]) -> list[Event] | None:
-        """The part of `_usual_chunk` for `[{"index": ..., "function": {"arguments": ...}}]`."""
+        """The part of `usual_event` for `[{"index": ..., "function": {"arguments": ...}}]`."""
         entry = entries[0]
         if len(entries) != 1 or type(entry) is not dict or len(entry) != 2 or "index" not in entry:
             return None

@@ -19,8 +19,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from streamhooks import events
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.errors import ProviderError
-from streamhooks.events import Output
+from streamhooks.events import Event, Output
 from streamhooks.types.messages import ToolResult
 from streamhooks.types.report import Report
 from streamhooks.types.request import Request
@@ -61,6 +62,9 @@ _X_SEARCH_ID_PREFIX = "xs_"
 # The fields of a call that are not the model's writing: what came of it, and what names it.
 _OUTPUT_FIELDS = ("output", "outputs", "results", "error")
 _LABEL_FIELDS = ("id", "type", "status", "call_id", "container_id")
+
+# With an option, `json.dumps` would build an encoder for every delta.
+_to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
 @dataclass(slots=True)
@@ -131,6 +135,24 @@ class ResponsesDecoder(Decoder):
             case _ if kind == "error" or (kind is None and data.get("error")):
                 raise reported_error(data)
 
+    @fast_path
+    def usual_event(self, data: Json) -> list[Event] | None:
+        """Decode more text, more of a reasoning summary, or more of a function's arguments."""
+        index, text = data.get("output_index"), data.get("delta")
+        if type(index) is not int or type(text) is not str or not text:
+            return None
+        kind = data.get("type")
+        if kind == "response.output_text.delta":
+            self._has_text = True
+            return [events.TextDelta(index, text)]
+        if kind == "response.function_call_arguments.delta":
+            state = self._states.get(index)
+            if state is not None and state.has_deltas:
+                return [events.ToolInputDelta(index, text)]
+        elif kind == "response.reasoning_summary_text.delta":
+            return [self._reasoning_delta(data, "summary", data.get("summary_index", 0))]
+        return None
+
     def _add_output_index(self, data: Json) -> None:
         """llama.cpp names an item by its id alone. The relay's writer needs the index too."""
         item = data.get("item") or {}
@@ -177,7 +199,7 @@ class ResponsesDecoder(Decoder):
             self._states[index] = _ItemState(self._last_reasoning_id)
         return self._states[index]
 
-    def _reasoning_delta(self, data: Json, section: str, part_number: int) -> Output:
+    def _reasoning_delta(self, data: Json, section: str, part_number: int) -> Event:
         """`section` is the list that the text belongs to in its item: "summary" or "content"."""
         layout = self._state_of(data["output_index"]).layout
         part = (section, part_number)
@@ -197,7 +219,7 @@ class ResponsesDecoder(Decoder):
 
         The end of the item closes the string and the object.
         """
-        fragment = json.dumps(text, ensure_ascii=False)[1:-1]
+        fragment = _to_json(text)[1:-1]
         if not self._state_of(index).has_deltas:
             fragment = f'{{"{key}":"{fragment}'
         return self._arguments_delta(index, fragment)
