@@ -19,18 +19,23 @@ TEXT = (
 )
 PATCH = "@@\n-an old line with sk-1234\n+a new line without a key\n"
 CALL = json.dumps({"path": "a.py", "old_string": "sk-1234", "diff": PATCH, "content": TEXT})
-REPLIES = [events_for(TEXT), events_for(CALL, as_call=True)]
+REPLIES = [
+    (wire, events_for(text, wire=wire, as_call=text is CALL))
+    for wire in ("openai-chat", "openai-responses", "anthropic")
+    for text in (TEXT, CALL)
+]
+BODIES = [(wire, [b"".join(reply)]) for wire, reply in REPLIES[:2]]
 
 
 async def traffic():
-    """The events of some guarded replies, each sent as one body and an event at a time."""
+    """The events of some guarded replies, sent an event at a time or as one body."""
     seen = []
     for action in ("redact", "warn"):
         plugins = [
             Guard(r"\w{0,3}?-\d+", action=action),
             Rules(rule(f"words: [pineapple]\naction: {action}")),
         ]
-        for chunks in [*REPLIES, *([b"".join(reply)] for reply in REPLIES)]:
+        for wire, chunks in [*REPLIES, *BODIES]:
 
             async def body(chunks=chunks):
                 for chunk in chunks:
@@ -40,9 +45,8 @@ async def traffic():
                 lambda _, body=body: httpx.Response(200, content=body())
             )
             async with httpx.AsyncClient(transport=transport) as http:
-                client = Client(
-                    "openai-chat:m", base_url="http://127.0.0.1", http_client=http, plugins=plugins
-                )
+                connection = {"base_url": "http://127.0.0.1", "api_key": "k", "http_client": http}
+                client = Client(f"{wire}:m", plugins=plugins, **connection)
                 seen.append((await watch(client.stream("Hi"))).events)
     return seen
 
