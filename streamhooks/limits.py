@@ -65,6 +65,10 @@ REQUEST_FRAMES: Final = 10_000
 ZSTD_WINDOW_BYTES: Final = 8 * 2**20
 """The window of a request or a response in zstd. Every level up to 19 stays within it."""
 
+REQUEST_DEPTH: Final = 200
+"""Nesting in a relayed request, and in the arguments of a call in it. Above `JSON_DEPTH`, since a
+call that passed comes back inside the next request."""
+
 CHECKED_CHARACTERS: Final = 5_000
 """A text for `streamhooks.testing.check`, which runs it once for each of its characters."""
 

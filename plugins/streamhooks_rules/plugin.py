@@ -28,7 +28,7 @@ from streamhooks import (
     Verdict,
     hookimpl,
 )
-from streamhooks.policy import sliceable
+from streamhooks.policy import own_calls_only, sliceable
 from streamhooks_judge import JudgeModel
 from streamhooks_rules.call_scan import CallRuleScan
 from streamhooks_rules.calls import file_of
@@ -156,6 +156,7 @@ class Rules:
         return _one_retry([rule.retry for rule in run_state.pop("broken", ())])
 
     @hookimpl
+    @own_calls_only
     def tool_result(self, result: ToolResult, run_state: State) -> ToolResult | None:
         """The model learns of a warning on a call from that call's result."""
         rules = run_state.get("warned", {}).pop(result.call_id, ())

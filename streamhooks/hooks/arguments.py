@@ -11,6 +11,7 @@ from streamhooks.calls.known_tools import BUILT_IN, Signatures
 from streamhooks.matching.backtracking import Allowances
 from streamhooks.matching.json_escapes import Path
 from streamhooks.matching.json_strings import StringPiece, StringsByPath
+from streamhooks.types.deferred import AnyRequest, whole
 from streamhooks.types.messages import Message
 from streamhooks.types.request import Request
 from streamhooks.types.result import Finding
@@ -38,7 +39,7 @@ class ToolInfo:
 class AttemptContext:
     """Not for plugins: what the passages of one attempt have in common."""
 
-    request: Request = field(default_factory=Request, repr=False)
+    request: AnyRequest = field(default_factory=Request, repr=False)
     is_json: bool = False
     #: The time for backtracking that each matcher has left.
     allowances: Allowances = field(default_factory=dict)
@@ -104,7 +105,7 @@ class Passage:
     @property
     def request(self) -> Request:
         """Not for plugins, which have `run.request`."""
-        return self._context.request
+        return whole(self._context.request)
 
     def twin(self) -> Passage:
         """Not for plugins: the same passage, with a parser of its own for `Delta.strings`."""
@@ -227,6 +228,22 @@ class RunInfo:
     #: Not for plugins: what `policy.offered_tools` needs to know.
     signatures: Signatures = field(default=BUILT_IN, repr=False, compare=False, kw_only=True)
     is_relayed: bool = field(default=False, repr=False, compare=False, kw_only=True)
+
+
+# The loop may store a `DeferredRequest` as `RunInfo.request`. Whoever reads the field, be it a
+# plugin, `==` or `dataclasses.replace`, gets the whole request, which is built at that moment.
+_REQUEST_SLOT = vars(RunInfo)["request"]
+
+
+def stored_request(run: RunInfo) -> AnyRequest:
+    """The request of a run, without building its messages."""
+    request: AnyRequest = _REQUEST_SLOT.__get__(run)
+    return request
+
+
+RunInfo.request = property(  # type: ignore[misc, assignment]
+    lambda run: whole(stored_request(run)), _REQUEST_SLOT.__set__
+)
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ from streamhooks.calls.shapes import ToolShape
 from streamhooks.errors import ConfigError, PluginError
 from streamhooks.hooks import screening_cache
 from streamhooks.hooks.arguments import Screened
+from streamhooks.hooks.history import reads_history
 from streamhooks.hooks.lifespan import Lifespan
 from streamhooks.hooks.slicing import is_sliceable
 from streamhooks.hooks.specs import HOOK_NAMES
@@ -43,6 +44,7 @@ class Impl:
     is_sliceable: bool = False
     #: Then `function` gives a coroutine that only computes, and has no time limit.
     is_paced: bool = False
+    reads_history: bool = True
 
 
 class _Member:
@@ -99,6 +101,10 @@ class PluginSet:
         self.screened: TextCache[screening_cache.Outcome] = (
             screening_cache.new_cache() if parent is None else parent.screened
         )
+        #: Whether some plugin is handed the messages of every request, without asking for them.
+        self.reads_history = bool(self.screeners) or any(
+            impl.reads_history for impls in self.impls.values() for impl in impls
+        )
         self._passage_judges = {impl.plugin for impl in self.impls["stream_passage_end"]}
         for name, member in self._members.items():
             if member.first_stamps is None:
@@ -121,7 +127,13 @@ class PluginSet:
         self, plugin: str, hook: str, function: Callable[..., Any], arguments: tuple[str, ...]
     ) -> Impl:
         impl = Impl(
-            plugin, hook, function, arguments, plugin in self._shadow, is_sliceable(function)
+            plugin,
+            hook,
+            function,
+            arguments,
+            plugin in self._shadow,
+            is_sliceable(function),
+            reads_history=reads_history(hook, function),
         )
         if hook == "stream_request" and (paced := paced_form(function)):
             return replace(impl, function=paced, is_paced=True)

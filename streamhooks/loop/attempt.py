@@ -14,7 +14,7 @@ from streamhooks.gate.dispatcher import DeltaDispatcher
 from streamhooks.gate.gate import Gate
 from streamhooks.gate.passage import PassageState
 from streamhooks.gate.passages import Passages
-from streamhooks.hooks.arguments import AttemptContext
+from streamhooks.hooks.arguments import AttemptContext, stored_request
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort
 from streamhooks.loop.calls import FinishedCall, finished_calls
@@ -60,7 +60,7 @@ class Attempt:
         self.gate = Gate(choose_deferral(options, rewind), self._voids_signatures)
         passages = Passages(
             before,
-            AttemptContext(caller.run.request, capabilities.json_reply),
+            AttemptContext(stored_request(caller.run), capabilities.json_reply),
             judged=bool(judges),
             defers_calls=options.append_only,
             whole_sentences=rewind == "sentence",

@@ -74,6 +74,12 @@ class RelayedRun:
         return self._driver.result
 
     @property
+    def has_asked(self) -> bool:
+        """Whether the plugins have finished with the client's request."""
+        step = self._driver.step
+        return step.attempt is not None or step.retries.used > 0
+
+    @property
     def has_answered(self) -> bool:
         """Whether the model has begun its reply, though none of it may be released yet."""
         attempt = self._driver.step.attempt

@@ -34,9 +34,9 @@ from streamhooks.loop.options import RunOptions
 from streamhooks.loop.screening import Screening
 from streamhooks.loop.step import Segment, StepState
 from streamhooks.loop.tool_round import ToolRound
+from streamhooks.types.deferred import AnyRequest, outline, whole
 from streamhooks.types.messages import Message, ToolResult
 from streamhooks.types.report import NATURAL_ENDS
-from streamhooks.types.request import Request
 from streamhooks.types.result import Result, Usage
 from streamhooks.types.tools import Step
 
@@ -45,7 +45,11 @@ class Driver:
     """One run. Whoever iterates `events()` must call `abandon()` afterwards, as `Run` does."""
 
     def __init__(
-        self, request: Request, options: RunOptions, plugins: PluginSet, hook_timeout: float | None
+        self,
+        request: AnyRequest,
+        options: RunOptions,
+        plugins: PluginSet,
+        hook_timeout: float | None,
     ) -> None:
         self._request = request
         self._options = options
@@ -54,7 +58,7 @@ class Driver:
             _new_message_id(),
             1,
             1,
-            request,
+            request,  # type: ignore[arg-type]  # see `stored_request`
             options.metadata,
             signatures=plugins.signatures,
             is_relayed=options.relayed,
@@ -127,6 +131,7 @@ class Driver:
         return StepState(self._request, self._options, self._caller, self._indices, self._screening)
 
     def _begin_step(self, number: int) -> None:
+        self._request = whole(self._request)
         self._request = self._request.model_copy(update={"messages": self._history()})
         self._earlier_usage += self.step.usage
         self._earlier_retries += self.step.retries.used
@@ -156,7 +161,9 @@ class Driver:
         return self._tools.results() if self._tools else ()
 
     def _history(self) -> tuple[Message, ...]:
-        history = list(self._request.messages)
+        """A deferred request's messages are left out if no plugin will see the result."""
+        read = whole if self._caller.plugins.reads_history else outline
+        history = list(read(self._request).messages)
         reply = self.step.history_message()
         if history and history[-1].role == "assistant":  # a prefill and its continuation are one
             reply = Message(role="assistant", content=history.pop().content + reply.content)

@@ -15,6 +15,7 @@ from streamhooks.loop.driver import Driver
 from streamhooks.loop.options import Rewind, RunOptions, ThinkTagsOption
 from streamhooks.loop.run import Run, text_of
 from streamhooks.providers.protocol import Provider
+from streamhooks.types.deferred import AnyRequest
 from streamhooks.types.request import Request
 
 if TYPE_CHECKING:
@@ -59,11 +60,11 @@ class Runner:
         driver = self._driver(request, replace(options, append_only=True))
         return Run(driver, text_of(driver.events()))
 
-    def start_relayed(self, request: Request, options: RunOptions) -> RelayedRun:
+    def start_relayed(self, request: AnyRequest, options: RunOptions) -> RelayedRun:
         """A run whose consumer is another program's client."""
         return RelayedRun(self._driver(request, replace(options, append_only=True, relayed=True)))
 
-    def _driver(self, request: Request, options: RunOptions) -> Driver:
+    def _driver(self, request: AnyRequest, options: RunOptions) -> Driver:
         bounds = [bound for bound in (self.max_retries, options.max_retries) if bound is not None]
         options = replace(
             options,

@@ -13,7 +13,7 @@ from typing import TypeAlias
 from streamhooks.errors import StreamAbortedError
 from streamhooks.events import AbortedEvent, Event, RetryEvent
 from streamhooks.gate.dispatcher import DeltaDispatcher
-from streamhooks.hooks.arguments import Aborted
+from streamhooks.hooks.arguments import Aborted, stored_request
 from streamhooks.hooks.caller import HookCaller
 from streamhooks.hooks.verdicts import Abort, Deadline, Flag, Retry
 from streamhooks.loop.attempt import Attempt
@@ -26,6 +26,7 @@ from streamhooks.loop.retry import Retries, choose_context, retry_request
 from streamhooks.loop.rewriters import rewriters_for
 from streamhooks.loop.screening import Screening
 from streamhooks.loop.tool_hooks import review_history
+from streamhooks.types.deferred import AnyRequest, outline, wait_for_whole
 from streamhooks.types.messages import Message, TextPart, ToolCall
 from streamhooks.types.report import Report
 from streamhooks.types.request import Request
@@ -41,7 +42,7 @@ class StepState:
 
     def __init__(
         self,
-        request: Request,
+        request: AnyRequest,
         options: RunOptions,
         caller: HookCaller,
         indices: Iterator[int],
@@ -93,15 +94,15 @@ class StepState:
         """All that the consumer gets of this step, up to the attempt that passes."""
         options = self._options
         caller = self._caller
-        request = self._request = await self._screening.applied_to(self._request)
-        if options.relayed and caller.impls["tool_result"]:
-            request = self._request = await review_history(caller, request)
+        if caller.plugins.reads_history:
+            self._request = await self._reviewed(await wait_for_whole(self._request))
+        request = self._request
         while True:
             number = self.retries.used + 1
             attempt = await self._begin_attempt(number, request)
             aborts = attempt.dispatcher.aborts
             if not aborts:
-                yield attempt.events(partial(options.generate, caller.run.request))
+                yield attempt.events(partial(options.generate, outline(stored_request(caller.run))))
             if not aborts:
                 self._pass(attempt)
                 return
@@ -124,14 +125,24 @@ class StepState:
             else:
                 self.reply = Reply(self._caller.plugins.signatures)
             yield RetryEvent(number + 1, context)
+            self._request = await wait_for_whole(self._request)
             request = retry_request(
                 self._request, self.retries, context, released, prefill=attempt.capabilities.prefill
             )
 
-    async def _begin_attempt(self, number: int, request: Request) -> Attempt:
+    async def _reviewed(self, request: Request) -> Request:
+        """The request once the plugins have been shown what goes in."""
+        caller = self._caller
+        request = await self._screening.applied_to(request)
+        has_reviewers = any(impl.reads_history for impl in caller.impls["tool_result"])
+        if self._options.relayed and has_reviewers:
+            return await review_history(caller, request)
+        return request
+
+    async def _begin_attempt(self, number: int, request: AnyRequest) -> Attempt:
         """The plugins see the request first, since what they make of it decides on the rest."""
         caller, options = self._caller, self._options
-        caller.run = replace(caller.run, attempt=number, request=request)
+        caller.run = replace(caller.run, attempt=number, request=request)  # type: ignore[arg-type]
         self._earlier_usage = self.usage
         self.attempt = None
         dispatcher = DeltaDispatcher(caller)
@@ -142,18 +153,18 @@ class StepState:
         await self._ask_about_request(dispatcher, deadlines)
         capabilities = options.provider.capabilities
         if not dispatcher.aborts:
-            capabilities = options.provider.capabilities_for(caller.run.request)
+            capabilities = options.provider.capabilities_for(outline(stored_request(caller.run)))
         kept = self.reply.message()
         self.attempt = Attempt(
             caller,
             dispatcher,
             deadlines,
-            rewriters=rewriters_for(request, kept.text, options.think_tags),
+            rewriters=rewriters_for(outline(request), kept.text, options.think_tags),
             indices=self._indices,
             before={"text": kept.text, "reasoning": kept.reasoning},
             options=options,
             capabilities=capabilities,
-            is_corrected=request.messages != self._request.messages,
+            is_corrected=outline(request).messages != outline(self._request).messages,
         )
         return self.attempt
 

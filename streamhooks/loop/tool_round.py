@@ -12,10 +12,12 @@ import anyio.lowlevel
 from streamhooks._util.callbacks import call_without_blocking
 from streamhooks.errors import StreamhooksError, ToolError, describe_raised, suggest
 from streamhooks.events import Event, ToolErrorEvent, ToolResultEvent
+from streamhooks.hooks.arguments import stored_request
 from streamhooks.hooks.caller import HookCaller, cancels_us
 from streamhooks.loop.calls import FinishedCall
 from streamhooks.loop.screening import screen_result
 from streamhooks.loop.tool_hooks import review_call, review_result
+from streamhooks.types.deferred import outline
 from streamhooks.types.messages import ToolCall, ToolResult
 from streamhooks.types.tools import Handler, ToolFailure
 
@@ -28,7 +30,7 @@ class ToolRound:
     def __init__(self, calls: list[FinishedCall], caller: HookCaller, *, may_run: bool) -> None:
         self._caller = caller
         # Those of the request as it was sent, since a plugin may have taken some away.
-        self._tools = {tool.name: tool for tool in caller.run.request.tools}
+        self._tools = {tool.name: tool for tool in outline(stored_request(caller.run)).tools}
         self._runs = may_run and any(tool.handler for tool in self._tools.values())
         self._ours = [call for call in calls if self._is_ours(call)]
         self._results: dict[int, ToolResult] = {}

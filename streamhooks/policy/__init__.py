@@ -10,6 +10,7 @@ from streamhooks._util.pacing import Pacer
 from streamhooks._util.text_cache import TextCache
 from streamhooks.calls.command import CommandPattern
 from streamhooks.hooks.arguments import Place
+from streamhooks.hooks.history import own_calls_only
 from streamhooks.hooks.slicing import sliceable
 from streamhooks.matching.normalized import Normalized
 from streamhooks.matching.pieces import Piece, Reader, View
@@ -46,6 +47,7 @@ __all__ = [
     "View",
     "merge_answers",
     "offered_tools",
+    "own_calls_only",
     "scan_passage",
     "sliceable",
 ]

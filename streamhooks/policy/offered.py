@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from streamhooks.calls.shapes import Signature, kinds_of
-from streamhooks.hooks.arguments import RunInfo
+from streamhooks.hooks.arguments import RunInfo, stored_request
+from streamhooks.types.deferred import outline
 
 
 def offered_tools(run: RunInfo) -> set[str] | None:
@@ -15,7 +16,7 @@ def offered_tools(run: RunInfo) -> set[str] | None:
     The kinds are "write", "edit" and "bash". The answer is `None` if there may be other tools:
     ones that the request does not show to plugins, or ones that are called from JavaScript.
     """
-    request = run.request
+    request = outline(stored_request(run))
     if request.extra.get("tools") or (run.is_relayed and request.hidden_tools is None):
         return None
     schemas: dict[str, Any] = dict.fromkeys(request.hidden_tools or ())

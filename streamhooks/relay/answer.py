@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import httpx
 
 from streamhooks import limits
+from streamhooks._util.heavy_work import run_by_size
 from streamhooks._util.http_response import (
     EVENT_STREAM,
     Head,
@@ -17,9 +18,8 @@ from streamhooks._util.http_response import (
     SendPiece,
 )
 from streamhooks._util.log import logger
-from streamhooks.errors import PluginError, StreamAbortedError, StreamhooksError
+from streamhooks.errors import LimitError, PluginError, StreamAbortedError, StreamhooksError
 from streamhooks.events import DoneEvent, ErrorEvent
-from streamhooks.loop.calls import without_duplicates
 from streamhooks.loop.delivery import Delivery, RelayedRun
 from streamhooks.loop.options import RunOptions
 from streamhooks.loop.runner import Runner
@@ -29,16 +29,18 @@ from streamhooks.relay import headers
 from streamhooks.relay.agents import Agent, BlockForm, find_agent, session_id_of
 from streamhooks.relay.apis import Api
 from streamhooks.relay.chains import CHAINS
-from streamhooks.relay.compression import unpacked
-from streamhooks.relay.failures import Refusal, UpstreamRefusal, malformed, refusal_for
+from streamhooks.relay.compression import encodings_in, unpacked
+from streamhooks.relay.failures import Refusal, UpstreamRefusal, refusal_for
 from streamhooks.relay.prompt_upstream import PromptUpstream
 from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.request_json import parsed
 from streamhooks.relay.route_kinds import PromptRoute, ReplyRoute, Route
 from streamhooks.relay.routes import find_api, find_route
 from streamhooks.relay.upstream import Destination, Upstream
 from streamhooks.relay.writer import ResponseWriter, to_json
+from streamhooks.types.deferred import AnyRequest, DeferredRequest
 from streamhooks.types.result import Result, ends_attempt
-from streamhooks.wires.codec import Json, Target
+from streamhooks.wires.codec import Target
 from streamhooks.wires.response import WRONG_SHAPE, not_valid
 
 _JSON = {b"content-type": b"application/json"}
@@ -57,6 +59,14 @@ class Call:
     in_process: bool = False
     #: The most that a compressed body may unpack to.
     max_body_bytes: int = limits.REQUEST_BYTES
+
+
+class _ReadCall(NamedTuple):
+    adapter: RequestAdapter
+    request: AnyRequest
+    #: What goes upstream if no plugin changes the request.
+    sent: bytes
+    target: Target
 
 
 def refusal_pieces(refusal: Refusal, api: Api) -> list[ResponsePiece]:
@@ -101,7 +111,7 @@ class Answer:
         call = self._call
         try:
             route = find_route(call.method, call.path, any_base=call.in_process)
-            body = unpacked(call.body, call.headers, call.max_body_bytes)
+            body = await self._plain_body()
             if isinstance(route, ReplyRoute):
                 await self._guard(route, body, send)
             elif call.destination is None:
@@ -113,6 +123,13 @@ class Answer:
         except StreamhooksError as error:
             for piece in self._failure(error):
                 await send(piece)
+
+    async def _plain_body(self) -> bytes:
+        call = self._call
+        if not encodings_in(call.headers):
+            return call.body
+        limit = call.max_body_bytes  # a few bytes may unpack to that many
+        return await run_by_size(limit, unpacked, call.body, call.headers, limit)
 
     def keep_alive(self) -> list[ResponsePiece]:
         """For a quiet spell. Nothing before the model has answered, since its status may matter."""
@@ -134,7 +151,7 @@ class Answer:
         return [Head(200, headers.with_values(theirs or [], ours))]
 
     async def _guard(self, route: ReplyRoute, body: bytes, send: SendPiece) -> None:
-        run, writer = self._prepare(route, body)
+        run, writer = await self._prepare(route, body)
 
         async def write(delivery: Delivery) -> None:
             if self._agent and isinstance(delivery.event, DoneEvent) and delivery.is_fallback:
@@ -157,19 +174,34 @@ class Answer:
         for piece in [*self._head(_JSON), last]:
             await send(piece)
 
-    def _read(self, route: PromptRoute, body: bytes) -> tuple[RequestAdapter, bytes, Target]:
-        """Return the adapter, the bytes to send if no plugin changes them, and the target."""
+    def _read(self, route: PromptRoute, body: bytes) -> _ReadCall:
+        """All the work that grows with the body. For a large one, this runs in a thread."""
         call = self._call
-        given = _parse(body)
+        given = parsed(body)
         self.session_id = session_id_of(self._agent, call.headers, given)
         followed = CHAINS.followed(self._server, given)
         sent = body if followed is given else to_json(followed).encode()
-        return route.adapter(followed), sent, route.target(call.path, call.query, given)
+        adapter = route.adapter(followed)
+        target = route.target(call.path, call.query, given)
+        request: AnyRequest
+        if call.destination is None:
+            request = adapter.for_another_wire()
+        elif isinstance(route, ReplyRoute) and self._may_defer(adapter):
+            request = DeferredRequest(adapter.outline, lambda: adapter.request, len(body))
+        else:
+            request = adapter.request
+        return _ReadCall(adapter, request, sent, target)
 
-    def _prepare(self, route: ReplyRoute, body: bytes) -> tuple[RelayedRun, ResponseWriter]:
+    def _may_defer(self, adapter: RequestAdapter) -> bool:
+        """Whether the run may well end without anyone reading the messages."""
+        if self._runner.plugins.reads_history:
+            return False
+        return adapter.is_as_sent and not adapter.may_end_in_prefill
+
+    async def _prepare(self, route: ReplyRoute, body: bytes) -> tuple[RelayedRun, ResponseWriter]:
         call = self._call
         self.wire = route.wire.name
-        adapter, sent, target = self._read(route, body)
+        adapter, request, sent, target = await run_by_size(len(body), self._read, route, body)
         self._streaming = target.streaming
         writer = self._writer = route.writer(adapter.body)
         writer.has_server = call.destination is not None
@@ -179,10 +211,8 @@ class Answer:
         writer.keeps_first_id = sdk_language == "python"
         if call.destination is None:
             provider = self._runner.require_provider()
-            request = adapter.for_another_wire()
         else:
             provider = Upstream(route.wire, call.destination, adapter, sent, target, writer)
-            request = adapter.request
             self._upstream = provider
         options = RunOptions(
             provider=provider,
@@ -203,7 +233,7 @@ class Answer:
     async def _guard_prompt(
         self, route: PromptRoute, body: bytes, destination: Destination, send: SendPiece
     ) -> None:
-        adapter, sent, target = self._read(route, body)
+        adapter, request, sent, target = await run_by_size(len(body), self._read, route, body)
         upstream = PromptUpstream(route, destination, adapter, sent, target)
         # There is no retry, since a compaction would keep the correction in the history.
         options = RunOptions(
@@ -214,7 +244,7 @@ class Answer:
             think_tags=False,
         )
         # A fallback's text cannot stand in for a count or a compaction.
-        self._run = replace(self._runner, fallback=None).start_relayed(adapter.request, options)
+        self._run = replace(self._runner, fallback=None).start_relayed(request, options)
         await self._run.deliver(upstream.take)
         if self.result is None or self.result.blocked:  # a rule had a fallback of its own
             raise Refusal(_naming_rules("stopped by a plugin", self.result), code="stream_aborted")
@@ -254,7 +284,10 @@ class Answer:
         if isinstance(error, StreamAbortedError) and self._agent and self._writer:
             with suppress(*WRONG_SHAPE):  # of the upstream's objects, which the writer still has
                 return self._block_for_agent(self._agent, self._writer, error)
-        return self._error(refusal_for(error))
+        refusal = refusal_for(error)
+        if isinstance(error, LimitError) and self._run and not self._run.has_asked:
+            refusal.status = 400  # what passed the limit is the client's request
+        return self._error(refusal)
 
     def _error(self, refusal: Refusal) -> list[ResponsePiece]:
         if self._writer and self._has_head:
@@ -318,13 +351,3 @@ def _naming_rules(message: str, result: Result | None) -> str:
     last = [each.rule for each in aborts if each.attempt == aborts[-1].attempt]
     unnamed = dict.fromkeys(rule for rule in last if rule and rule not in message)
     return f"{message} [rule: {', '.join(unnamed)}]" if unnamed else message
-
-
-def _parse(body: bytes) -> Json:
-    try:
-        value = json.loads(body, object_pairs_hook=without_duplicates)
-    except (ValueError, RecursionError):
-        raise malformed("the request's body is not JSON, or has a key twice") from None
-    if not isinstance(value, dict):
-        raise malformed("the request's body is not a JSON object")
-    return value

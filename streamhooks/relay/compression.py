@@ -8,11 +8,15 @@ from streamhooks._util.http_response import Headers
 from streamhooks.relay.failures import Refusal, malformed, too_large
 
 
-def unpacked(body: bytes, headers: Headers, limit: int) -> bytes:
-    """Return the plain body. Raise `Refusal` as soon as it grows past `limit` bytes."""
+def encodings_in(headers: Headers) -> list[bytes]:
     named = b",".join(value for name, value in headers if name.lower() == b"content-encoding")
     encodings = [word.strip() for word in named.lower().split(b",")]
-    match [encoding for encoding in encodings if encoding not in (b"", b"identity")]:
+    return [encoding for encoding in encodings if encoding not in (b"", b"identity")]
+
+
+def unpacked(body: bytes, headers: Headers, limit: int) -> bytes:
+    """Return the plain body. Raise `Refusal` as soon as it grows past `limit` bytes."""
+    match encodings_in(headers):
         case []:
             return body
         case [b"gzip" | b"x-gzip"]:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import json
-from contextlib import suppress
 from typing import Any
 
+from streamhooks.relay.request_json import may_be_deep, refuse_if_deep, too_deep
 from streamhooks.relay.unread_blocks import text_in, with_text_in
 from streamhooks.types.messages import ToolCall, compact_json
 from streamhooks.wires.codec import Json
@@ -13,10 +13,21 @@ from streamhooks.wires.codec import Json
 
 def arguments_of(text: object) -> Json | None:
     """Parse a call's arguments, or return `None` if they are not a JSON object."""
-    with suppress(ValueError, TypeError, RecursionError):
-        if isinstance(arguments := json.loads(text or "{}"), dict):  # type: ignore[arg-type]
-            return arguments
-    return None
+    if not text:
+        return {}
+    if not isinstance(text, str):
+        return None
+    try:
+        arguments = json.loads(text)
+    except ValueError:
+        return None
+    except RecursionError:
+        raise too_deep() from None
+    if not isinstance(arguments, dict):
+        return None
+    if may_be_deep(text):
+        refuse_if_deep(arguments)
+    return arguments
 
 
 def call_from_text(call_id: str, name: str, text: object) -> tuple[ToolCall, bool]:
@@ -44,6 +55,18 @@ def text_of(content: Any) -> str:
     if any(map(_is_file_of_text, content)):
         return text_in({"blocks": content})
     return "\n".join(block["text"] for block in content if "text" in block)
+
+
+def is_plain_text(content: object) -> bool:
+    """Whether content is a string, or a list of blocks that are nothing but text."""
+    if not isinstance(content, list):
+        return isinstance(content, str)
+    for block in content:
+        match block:
+            case {"type": "text" | "input_text" | "output_text", "text": str()}:
+                continue
+        return False
+    return True
 
 
 def with_text(content: Any, text: str, kind: str) -> Any:

@@ -14,6 +14,7 @@ from typing import Any
 import httpx
 
 from streamhooks import limits
+from streamhooks._util.heavy_work import run_by_size
 from streamhooks._util.http_response import Head, ResponsePiece
 from streamhooks.errors import IncompleteStreamError, LimitError
 from streamhooks.events import Output, TextDelta, TextEnd, TextStart
@@ -22,6 +23,7 @@ from streamhooks.providers.exchange import close_response
 from streamhooks.providers.http_errors import decompressed, describe
 from streamhooks.providers.protocol import Provider
 from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.request_json import encoded
 from streamhooks.relay.route_kinds import PromptRoute
 from streamhooks.relay.upstream import Destination, client_at_fault
 from streamhooks.relay.writer import to_json
@@ -58,11 +60,11 @@ class PromptUpstream(Provider):
         self._open_blocks: dict[int, list[str]] = {}
 
     async def stream(self, request: Request) -> AsyncGenerator[Output, None]:
-        sent = self._body_for(request)
+        sent = await run_by_size(len(self._sent), self._body_for, request)
         await self._exchange(sent)
         if self._route.makes_text:
             try:
-                known = set(_prose_in(sent))
+                known = await run_by_size(len(sent), lambda: set(_prose_in(sent)))
                 self._new_texts = [text for text in _prose_in(self._body) if text not in known]
             except (ValueError, RecursionError) as error:
                 raise not_valid(self.name, error) from None
@@ -81,7 +83,7 @@ class PromptUpstream(Provider):
             return self._sent
         with client_at_fault():
             body = self._route.wire.history.repaired(adapter.body_for(request), self._target)
-            return json.dumps(adapter.enveloped(body), allow_nan=False).encode()
+            return encoded(adapter.enveloped(body))
 
     async def _exchange(self, sent: bytes) -> None:
         response = await self._destination.send("POST", sent)

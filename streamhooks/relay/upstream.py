@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import aclosing, contextmanager
 from dataclasses import dataclass, field, replace
 
 import httpx
 
+from streamhooks._util.heavy_work import run_by_size
 from streamhooks._util.http_response import Headers
 from streamhooks.errors import ProviderError
 from streamhooks.events import Output, TextEnd
@@ -27,6 +27,7 @@ from streamhooks.relay import headers
 from streamhooks.relay.dialect import Dialect
 from streamhooks.relay.failures import UpstreamRefusal, malformed
 from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.request_json import encoded
 from streamhooks.relay.writer import ResponseWriter
 from streamhooks.types.messages import text_message
 from streamhooks.types.request import Request
@@ -148,16 +149,33 @@ class Upstream(Provider):
             destination = replace(destination, headers=kept)
             self._dialect.learn_from(self._exchange.raw_headers)
             request = self._as_continuation(request)
+            self._exchange = None
+        # The loop passes the outline for a request whose messages no plugin was handed.
+        if request is adapter.outline or (adapter.is_as_sent and request == adapter.request):
+            return self._post(destination, self._sent, request)
+        return self._post_changed(destination, request)
+
+    async def _post_changed(
+        self, destination: Destination, request: Request
+    ) -> AsyncGenerator[Output, None]:
         target = self._dialect.target
-        sent = self._sent
-        banned: tuple[str, ...] = ()
-        if request != adapter.request or not adapter.is_as_sent:
+
+        def write() -> tuple[Json, bytes, tuple[str, ...]]:
             with client_at_fault():
-                body, banned = self._wire.finished(adapter.body_for(request), request, target)
-                sent = json.dumps(body, allow_nan=False).encode()
-            url = url_for(destination.url, self._wire, body, target)
-            destination = replace(destination, url=url)
-        self._exchange = _RelayedExchange(self._wire, destination, sent, request, target.streaming)
+                body, banned = self._wire.finished(self._adapter.body_for(request), request, target)
+                return body, encoded(body), banned
+
+        body, sent, banned = await run_by_size(len(self._sent), write)
+        destination = replace(destination, url=url_for(destination.url, self._wire, body, target))
+        async with aclosing(self._post(destination, sent, request, banned)) as outputs:
+            async for output in outputs:
+                yield output
+
+    def _post(
+        self, destination: Destination, body: bytes, request: Request, banned: tuple[str, ...] = ()
+    ) -> AsyncGenerator[Output, None]:
+        streaming = self._dialect.target.streaming
+        self._exchange = _RelayedExchange(self._wire, destination, body, request, streaming)
         self._exchange.banned = banned
         return self._exchange.read(self._decode)
 

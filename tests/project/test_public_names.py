@@ -31,7 +31,7 @@ EXPORTS = {
     "streamhooks.policy": """
         Action CallPart CallScan CallText CommandPattern CompactJson Hit JsonStrings ModelScanner
         Normalized Pacer Piece Place Policy Reader Scan Scanner TextCache View merge_answers
-        offered_tools scan_passage sliceable
+        offered_tools own_calls_only scan_passage sliceable
     """,
     "streamhooks.providers": """
         Capabilities Provider ProviderFactory ProviderSettings Report

@@ -9,18 +9,15 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.relay.anthropic.documents import (
     has_documents,
     text_of_documents,
     with_text_of_documents,
 )
-from streamhooks.relay.content import string_or_blocks, text_of, with_text
-from streamhooks.relay.request_adapter import (
-    UNSIGNED,
-    ReadBlock,
-    RequestAdapter,
-    tool_from_definition,
-)
+from streamhooks.relay.content import is_plain_text, string_or_blocks, text_of, with_text
+from streamhooks.relay.request_adapter import UNSIGNED, RequestAdapter
+from streamhooks.relay.request_reader import ReadBlock, tool_from_definition
 from streamhooks.types.messages import (
     ImagePart,
     Part,
@@ -70,9 +67,18 @@ class AnthropicRequestAdapter(RequestAdapter):
                 kept.append(entry)
                 continue
             remaining = [block for block in content if block.get("signature") != UNSIGNED]
-            if remaining:
+            if len(remaining) == len(content):
+                kept.append(entry)
+            elif remaining:
                 kept.append(entry | {"content": remaining})
         return kept
+
+    @fast_path
+    def _is_usual(self, entry: Json) -> bool | None:
+        if entry["role"] not in ("user", "assistant"):
+            return None
+        content = entry["content"]
+        return isinstance(content, str) or all(map(_is_usual_block, content)) or None
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         for block in as_blocks(entry["content"]) or [{}]:
@@ -131,6 +137,19 @@ def _result_content(old: Any, text: str) -> Any:
     if written := with_text_of_documents(old, text):
         return written
     return with_text([block for block in old if not has_documents([block])], text, "text")
+
+
+def _is_usual_block(block: Json) -> bool:
+    match block:
+        case {"type": "text", "text": str()}:
+            return True
+        case {"type": "tool_use", "id": str(), "name": str(), "input": dict()}:
+            return True
+        case {"type": "tool_result", "tool_use_id": str(), "content": content}:
+            return is_plain_text(content)
+        case {"type": "thinking", "thinking": str(), "signature": str()}:
+            return True
+    return False
 
 
 def _read_block(block: Json) -> Part | None:

@@ -8,15 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.relay.content import (
     arguments_as_text,
     call_from_text,
+    is_plain_text,
     string_or_blocks,
     text_of,
     with_text,
 )
 from streamhooks.relay.failures import uncheckable
-from streamhooks.relay.request_adapter import ReadBlock, RequestAdapter, tool_from_definition
+from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.request_json import may_be_deep
+from streamhooks.relay.request_reader import ReadBlock, tool_from_definition
 from streamhooks.types.messages import ImagePart, Part, TextPart, ToolCall, ToolResult
 from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json, without
@@ -44,6 +48,18 @@ class ChatRequestAdapter(RequestAdapter):
 
     def _history_entries(self) -> list[Json]:
         return list(self.body["messages"])
+
+    @fast_path
+    def _is_usual(self, entry: Json) -> bool | None:
+        role, content = entry["role"], entry.get("content")
+        if content is not None and not is_plain_text(content):
+            return None
+        if role == "tool":
+            call_id, name = entry.get("tool_call_id"), entry.get("name", "")
+            return (isinstance(call_id, str) and isinstance(name, str)) or None
+        if role not in ("user", "assistant") or _OLDER_CALL in entry:
+            return None
+        return all(map(_is_usual_call, entry.get("tool_calls") or ())) or None
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         role: str = _OUR_ROLES.get(entry["role"]) or entry["role"]
@@ -116,6 +132,13 @@ class ChatRequestAdapter(RequestAdapter):
 
 def _is_custom_tool(tool: object) -> bool:
     return isinstance(tool, dict) and tool.get("type") == "custom"
+
+
+def _is_usual_call(block: Json) -> bool:
+    match block:
+        case {"id": str(), "function": {"name": str(), "arguments": str(arguments)}}:
+            return not may_be_deep(arguments)
+    return False
 
 
 def _read_block(role: str, block: Json) -> ReadBlock:

@@ -10,9 +10,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.relay.failures import malformed, uncheckable
 from streamhooks.relay.gemini.spelling import normalized
-from streamhooks.relay.request_adapter import ReadBlock, RequestAdapter
+from streamhooks.relay.request_adapter import RequestAdapter
+from streamhooks.relay.request_reader import ReadBlock
 from streamhooks.relay.unread_blocks import text_in, with_text_in
 from streamhooks.types.messages import (
     ImagePart,
@@ -39,7 +41,7 @@ class GeminiRequestAdapter(RequestAdapter):
         super().__init__(normalized(body))
 
     def refuse_uncheckable(self, body: Json) -> None:
-        body = normalized(body)  # a plugin's `extra` may have either spelling
+        body = normalized(without(body, "contents"))  # a plugin's `extra` may have either spelling
         config = body.get("generationConfig", {})
         if config.get("candidateCount", 1) not in (0, 1):
             raise uncheckable("candidateCount", "more than one candidate")
@@ -60,6 +62,12 @@ class GeminiRequestAdapter(RequestAdapter):
         if parts and self._system_prompt() is None:
             entries.insert(0, {"parts": parts, _SYSTEM: True})
         return entries
+
+    @fast_path
+    def _is_usual(self, entry: Json) -> bool | None:
+        if entry.get("role") not in ("user", "model"):
+            return None
+        return all(map(_is_usual_part, entry.get("parts", ()))) or None
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         role = _role_of(entry)
@@ -174,6 +182,19 @@ def _taken_apart(blocks: list[Json]) -> Iterator[Json]:
             yield without(block, "text", "thought")
         else:
             yield block
+
+
+def _is_usual_part(block: Json) -> bool:
+    if len(block) - ("thoughtSignature" in block) != 1:
+        return False
+    match block:
+        case {"text": str()}:
+            return True
+        case {"functionCall": {"name": str(), "args": dict()} as call}:
+            return isinstance(call.get("id", ""), str)
+        case {"functionResponse": {"name": str()} as result}:
+            return isinstance(result.get("id", ""), str) and "parts" not in result
+    return False
 
 
 def _read_part(block: Json) -> Part | None:

@@ -13,11 +13,11 @@ from streamhooks.relay.failures import malformed
 from streamhooks.wires.codec import Json
 
 # The fields whose own fields are the API's. Those of any other, such as `args`, may be the user's.
-_OBJECTS = (
+_OBJECTS = {
     *("generateContentRequest", "systemInstruction", "generationConfig", "toolConfig"),
     *("functionCallingConfig", "functionCall", "functionResponse", "inlineData", "fileData"),
-)
-_LISTS = ("contents", "parts", "tools", "functionDeclarations")
+}
+_LISTS = {"contents", "parts", "tools", "functionDeclarations"}
 
 
 def normalized(fields: Any, depth: int = 0) -> Json:
@@ -25,11 +25,12 @@ def normalized(fields: Any, depth: int = 0) -> Json:
     if not isinstance(fields, dict) or depth > limits.JSON_DEPTH:
         raise malformed("the request is not in this API's shape")
     result: Json = {}
-    for given_name, value in fields.items():
+    for name, value in fields.items():
         if value is None:
             continue
-        first, *others = given_name.split("_")
-        name = first + "".join(word[:1].upper() + word[1:] for word in others)
+        if "_" in name:
+            first, *others = name.split("_")
+            name = first + "".join(word[:1].upper() + word[1:] for word in others)
         if name in result:
             raise malformed("the request has a field twice, in two spellings")
         if name in _OBJECTS:

@@ -8,20 +8,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.relay.content import (
     arguments_as_text,
     call_from_text,
+    is_plain_text,
     string_or_blocks,
     text_of,
     with_text,
 )
 from streamhooks.relay.failures import uncheckable
-from streamhooks.relay.request_adapter import (
-    UNSIGNED,
-    ReadBlock,
-    RequestAdapter,
-    tool_from_definition,
-)
+from streamhooks.relay.request_adapter import UNSIGNED, RequestAdapter
+from streamhooks.relay.request_json import may_be_deep
+from streamhooks.relay.request_reader import ReadBlock, tool_from_definition
 from streamhooks.types.messages import (
     ImagePart,
     Part,
@@ -90,6 +89,20 @@ class ResponsesRequestAdapter(RequestAdapter):
             elif not str(entry["type"]).endswith("_call"):
                 kept.append(entry)
         return kept
+
+    @fast_path
+    def _is_usual(self, entry: Json) -> bool | None:
+        if _is_message(entry):
+            has_usual_role = entry["role"] in ("user", "assistant")
+            return (has_usual_role and is_plain_text(entry["content"])) or None
+        match entry:
+            case {"type": "function_call", "call_id": str(), "name": str(), "arguments": str(text)}:
+                return not may_be_deep(text) or None
+            case {"type": "function_call_output", "call_id": str(call_id), "output": output}:
+                return (call_id != "" and is_plain_text(output)) or None
+            case {"type": "reasoning"}:
+                return True
+        return None
 
     def _read_entry(self, entry: Json) -> Iterator[ReadBlock]:
         if not _is_message(entry):
