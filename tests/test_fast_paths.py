@@ -7,9 +7,11 @@ import anyio
 import httpx
 import pytest
 
+from benchmarks.histories import PATHS, agent_turns, request_body
 from benchmarks.replies import events_for
 from fuzz.fast_paths import all_fast_paths, counted, switched_off
 from streamhooks import Client, Guard, Hold, events
+from streamhooks.relay.routes import find_route
 from streamhooks_rules import Rules
 from tests.support.rules import rule
 from tests.support.runs import watch
@@ -51,18 +53,28 @@ async def traffic():
     return seen
 
 
+def histories():
+    """What the plugins see of an agent's request on each relayed API."""
+    routes = {
+        api: find_route("POST", PATHS[api].partition("?")[0], any_base=False) for api in PATHS
+    }
+    bodies = {api: json.loads(request_body(api, agent_turns(9))) for api in PATHS}
+    return [routes[api].adapter(bodies[api]).request for api in PATHS]
+
+
 @pytest.fixture(scope="module")
 def with_all():
     with counted() as taken:
-        return anyio.run(traffic), taken
+        return anyio.run(traffic), taken, histories()
 
 
 @pytest.mark.parametrize("name", all_fast_paths())
 def test_it_is_taken_and_the_plain_path_gives_the_same(name, with_all):
-    expected, taken = with_all
+    expected, taken, requests = with_all
     assert taken[name] > 0
     with switched_off(name):
         assert anyio.run(traffic) == expected
+        assert histories() == requests
 
 
 def test_with_none_of_them(with_all):

@@ -75,7 +75,7 @@ class AnthropicRequestAdapter(RequestAdapter):
 
     @fast_path
     def _is_usual(self, entry: Json) -> bool | None:
-        if entry["role"] not in ("user", "assistant"):
+        if entry.get("role") not in ("user", "assistant"):
             return None
         content = entry["content"]
         return isinstance(content, str) or all(map(_is_usual_block, content)) or None
