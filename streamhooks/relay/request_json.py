@@ -12,6 +12,7 @@ from streamhooks.relay.failures import Refusal, malformed
 from streamhooks.wires.codec import Json
 
 _ENCODER = json.JSONEncoder(allow_nan=False)
+_TOO_DEEP = f"nested over {limits.REQUEST_DEPTH} levels deep"
 _ITEMS_AT_ONCE = 32
 _CONTAINERS = frozenset([dict, list])
 
@@ -24,7 +25,7 @@ def parsed(body: bytes) -> Json:
     except ValueError:
         raise malformed("the request's body is not JSON, or has a key twice") from None
     except RecursionError:
-        raise too_deep() from None
+        raise malformed(f"the request's body is not JSON, or is {_TOO_DEEP}") from None
     if not isinstance(value, dict):
         raise malformed("the request's body is not a JSON object")
     refuse_if_deep(value)
@@ -53,7 +54,7 @@ def may_be_deep(text: str) -> bool:
 
 
 def too_deep() -> Refusal:
-    return malformed(f"the request has JSON that is nested over {limits.REQUEST_DEPTH} levels deep")
+    return malformed(f"the request has JSON that is {_TOO_DEEP}")
 
 
 def encoded(body: Json) -> bytes:
