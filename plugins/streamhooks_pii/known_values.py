@@ -5,20 +5,19 @@ A restored value may come back where no detector would know it, as a bare SSN do
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple, TypeAlias
 
 from streamhooks_pii.spans import Span, Work
 
 _FEW = 32  # up to so many values, it is quicker to look for each than to use an index
+_WORTH_AN_INDEX = 10_000  # characters, where each text counts for some more
+_OVERHEAD_OF_A_TEXT = 500
 _LENGTH_CLASSES = (12, 6, 2, 1)
 _PROBES_A_STEP = 2048
+_CHARACTERS_A_STEP = 500_000  # for `in`
 _MOST_SEARCHES = 8
-
-
-class Value(NamedTuple):
-    kind: str
-    is_word: bool  # so that it does not count inside a longer word
 
 
 class Version(NamedTuple):
@@ -36,50 +35,61 @@ class KnownValues:
 
     A history that grows gives the same values again, and then perhaps more. So a text that an
     earlier run has searched for one `version` need only be searched for the values after that.
+    A value of one of the `word_kinds` does not count inside a longer word.
     """
 
-    def __init__(self, digest: Callable[..., bytes]) -> None:
+    def __init__(self, digest: Callable[..., bytes], word_kinds: Container[str]) -> None:
         self.version = NO_VALUES
         self._digest = digest
-        self._values: list[tuple[str, Value]] = []
-        self._versions = {NO_VALUES}
+        self._word_kinds = word_kinds
+        self._kinds: dict[str, str] = {}  # by value
+        self._digests = {NO_VALUES.digest}  # of all versions
         self._searches: dict[Version, Search] = {}
 
-    def add(self, text: str, value: Value) -> None:
-        self._values.append((text, value))
-        digest = self._digest(self.version.digest.hex(), value.kind, text)
-        self.version = Version(len(self._values), digest)
-        self._versions.add(self.version)
+    def add(self, kind: str, value: str) -> None:
+        """A value keeps its first kind."""
+        if value in self._kinds:
+            return
+        self._kinds[value] = kind
+        digest = self._digest(self.version.digest.hex(), kind, value)
+        self.version = Version(len(self._kinds), digest)
+        self._digests.add(digest)
         self._searches.clear()
 
     def search_after(self, version: Version) -> Search:
         """A search for the values that `version` lacks, or else for all of them."""
         if version not in self._searches:
             # Each search may build an index, so their number is bounded.
-            if version not in self._versions or len(self._searches) >= _MOST_SEARCHES:
+            if version.digest not in self._digests or len(self._searches) >= _MOST_SEARCHES:
                 version = NO_VALUES
             if version not in self._searches:
-                values = dict(self._values[version.length :])
-                self._searches[version] = Search(values, is_for_all=version == NO_VALUES)
+                values = dict(islice(self._kinds.items(), version.length, None))
+                self._searches[version] = Search(values, self._word_kinds, version == NO_VALUES)
         return self._searches[version]
 
 
 class Search:
-    """Finds every place of some values, also where they overlap."""
+    """Finds every place of some values, also where they overlap. `values` has their kinds."""
 
-    def __init__(self, values: Mapping[str, Value], *, is_for_all: bool) -> None:
+    def __init__(
+        self, values: Mapping[str, str], word_kinds: Container[str], is_for_all: bool
+    ) -> None:
+        self._word_kinds = word_kinds
         self.values = values
         self.is_for_all = is_for_all
-        self._parts: list[_OneByOne | _Index] | None = None
+        self._parts: list[_OneByOne | _Index] = [_OneByOne(list(values))]
+        self._left_without_index = _WORTH_AN_INDEX
 
     def spans_in(self, text: str) -> Work[list[Span]]:
-        if self._parts is None:
-            self._parts = yield from _parts_for(list(self.values))
+        if self._left_without_index > 0:
+            self._left_without_index -= len(text) + _OVERHEAD_OF_A_TEXT
+            if self._left_without_index <= 0:
+                self._parts = yield from _parts_for(list(self.values))
         spans = []
         for part in self._parts:
             for start, end in (yield from part.places_in(text)):
-                kind, is_word = self.values[text[start:end]]
-                if not is_word or not (_is_within_word(text, start) or _is_within_word(text, end)):
+                kind = self.values[text[start:end]]
+                if kind not in self._word_kinds or _is_a_word(text, start, end):
                     spans.append((kind, start, end))
                 yield
         return spans
@@ -110,11 +120,13 @@ class _OneByOne:
 
     def places_in(self, text: str) -> Work[_Places]:
         places = []
-        for value in self._values:
-            start = -1
-            while (start := text.find(value, start + 1)) >= 0:
-                places.append((start, start + len(value)))
-                yield
+        count = max(_CHARACTERS_A_STEP // (len(text) + _OVERHEAD_OF_A_TEXT), 1)
+        for first in range(0, len(self._values), count):
+            for value in [value for value in self._values[first : first + count] if value in text]:
+                start = -1
+                while (start := text.find(value, start + 1)) >= 0:
+                    places.append((start, start + len(value)))
+                    yield
             yield
         return places
 
@@ -130,13 +142,16 @@ class _Index:
         self._stride = shortest - self._width + 1
         self._values: set[str] = set()
         # For what a probe may see, how far into a value that is, and the length of the value.
-        self._shapes: dict[str, set[tuple[int, int]]] = {}
+        # These are tuples, as many sets would make the garbage collector pause for long.
+        self._shapes: dict[str, tuple[tuple[int, int], ...]] = {}
 
     def add(self, value: str) -> None:
         self._values.add(value)
         for offset in range(self._stride):
             seen = value[offset : offset + self._width]
-            self._shapes.setdefault(seen, set()).add((offset, len(value)))
+            shapes = self._shapes.get(seen, ())
+            if (offset, len(value)) not in shapes:
+                self._shapes[seen] = *shapes, (offset, len(value))
 
     def places_in(self, text: str) -> Work[_Places]:
         places = []
@@ -152,6 +167,10 @@ class _Index:
                 yield
             yield
         return places
+
+
+def _is_a_word(text: str, start: int, end: int) -> bool:
+    return not _is_within_word(text, start) and not _is_within_word(text, end)
 
 
 def _is_within_word(text: str, offset: int) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from operator import itemgetter
 from typing import Any, TypeAlias, TypeVar
 
 from streamhooks.policy import Scan
@@ -33,16 +34,19 @@ def scanned(scan: Scan, text: str, kind_of: Callable[[Any], str]) -> Work[list[S
 
 def in_order(spans: Iterable[Span]) -> list[Span]:
     """Leftmost first, and then longest first."""
-    return sorted(spans, key=lambda span: (span[1], -span[2]))
+    return sorted(sorted(spans, key=itemgetter(2), reverse=True), key=itemgetter(1))
 
 
-def merge_overlapping(spans: Iterable[Span]) -> list[Span]:
+def merge_overlapping(spans: Iterable[Span]) -> Iterator[Span]:
     """Sort the spans, and join those that overlap. A joined span has the kind of its first."""
-    merged: list[Span] = []
+    last: Span | None = None
     for span in in_order(spans):
-        _, start, end = span
-        if not merged or start >= merged[-1][2]:
-            merged.append(span)
-        elif end > merged[-1][2]:
-            merged[-1] = *merged[-1][:2], end
-    return merged
+        if last is None:
+            last = span
+        elif span[1] >= last[2]:
+            yield last
+            last = span
+        elif span[2] > last[2]:
+            last = last[0], last[1], span[2]
+    if last is not None:
+        yield last

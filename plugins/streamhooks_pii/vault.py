@@ -14,19 +14,21 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from typing import NamedTuple, Protocol
 
 from streamhooks import Request
 from streamhooks.policy import TextCache
 from streamhooks_pii import escapes
 from streamhooks_pii.escapes import Reading
-from streamhooks_pii.known_values import NO_VALUES, KnownValues, Search, Value, Version
+from streamhooks_pii.known_values import NO_VALUES, KnownValues, Search, Version
 from streamhooks_pii.request_texts import texts_of, with_texts
 from streamhooks_pii.spans import Find, Span, Work, merge_overlapping
 
 MOST_REMEMBERED = 100_000  # texts and spans together
 
 _SHORTEST_REPEAT = 6
+_QUICK_LOOK_VALUES = 32
 _QUICK_LOOK_CHARACTERS = 4_000_000  # what `in` reads in a few milliseconds
 
 
@@ -60,8 +62,12 @@ class _Text:
     raw: str
     key: bytes
     places: Places | None
-    learned: Sequence[Span] | None = None  # the values that `places.detected` gave
+    learned: Sequence[Span] = ()  # the values that `places.detected` gave
     reading: Reading | None = None
+
+    @property
+    def has_values(self) -> bool:
+        return bool(self.learned or (self.places and self.places.repeats))
 
 
 class Vault:
@@ -95,8 +101,7 @@ class Vault:
         self._split = split
         self._decodes_json = decodes_json
         self._placeholders: dict[str, str] = {}  # by value
-        self._added: set[str] = set()
-        self._known = KnownValues(cache.key)
+        self._known = KnownValues(cache.key, self._word_kinds)
         self._texts: dict[bytes, _Text] = {}  # by key
 
     def __contains__(self, value: object) -> bool:
@@ -124,17 +129,15 @@ class Vault:
         if prepare is not None and (prepared := (yield from prepare(request))) is not request:
             request = prepared
             by_message = yield from self._learn(request)
-        for texts in by_message:
-            for text in texts:
-                yield from self._find_repeats(text)
-                yield
+        yield from self._find_repeats(chain.from_iterable(by_message))
 
         system = request.system
         if system:
             system = (yield from self._masked(by_message[0])).get(system, system)
         messages = []
         for message, texts in zip(request.messages, by_message[1:], strict=True):
-            if masked := (yield from self._masked(texts)):
+            if any(text.has_values for text in texts):
+                masked = yield from self._masked(texts)
                 messages.append(with_texts(message, _swapping(masked)))
             else:
                 messages.append(message)
@@ -155,14 +158,10 @@ class Vault:
 
     def add(self, kind: str, value: str) -> None:
         """Give a value a placeholder, and mask it wherever it stands."""
-        if value in self._added:
-            return
-        self._added.add(value)
         self.placeholder_for(kind, value)
-        is_word = kind in self._word_kinds
         is_rare = len(value) >= _SHORTEST_REPEAT and value.lower() not in self._ordinary_words
-        if is_word or is_rare:
-            self._known.add(value, Value(kind, is_word))
+        if is_rare or kind in self._word_kinds:
+            self._known.add(kind, value)
 
     def _text_for(self, raw: str) -> _Text:
         key = self._cache.key(raw)
@@ -177,23 +176,25 @@ class Vault:
         for raws in _texts_by_message(request):
             texts = []
             for text in map(self._text_for, raws):
-                if text.learned is None:
-                    yield from self._learn_values(text)
+                if text.places is None:
+                    yield from self._detect(text)
+                if text.places and text.places.detected and not text.learned:
+                    yield from self._learn_values(text, text.places.detected)
                 texts.append(text)
                 yield
             by_message.append(texts)
         return by_message
 
-    def _learn_values(self, text: _Text) -> Work[None]:
-        if text.places is None:
-            reading = yield from self._read(text)
-            detected = yield from reading.in_raw_text((yield from self._find(reading.text)))
-            self._remember(text, Places(reading.has_escapes, tuple(detected)))
-        assert text.places is not None
-        spans: Sequence[Span] = text.places.detected
-        if spans and self._split is not None:
+    def _detect(self, text: _Text) -> Work[None]:
+        reading = yield from self._read(text)
+        detected = yield from reading.in_raw_text((yield from self._find(reading.text)))
+        self._remember(text, Places(reading.has_escapes, tuple(detected)))
+
+    def _learn_values(self, text: _Text, detected: Sequence[Span]) -> Work[None]:
+        spans = detected
+        if self._split is not None:
             spans = []
-            for span in text.places.detected:
+            for span in detected:
                 spans += self._split(text.raw, span)
                 yield
         for kind, start, end in spans:
@@ -201,18 +202,27 @@ class Vault:
             yield
         text.learned = spans
 
-    def _find_repeats(self, text: _Text) -> Work[None]:
-        places, version = text.places, self._known.version
-        assert places is not None
-        if places.searched_for == version:
-            return
-        search = self._known.search_after(places.searched_for)
-        repeats = () if search.is_for_all else places.repeats
-        if _may_have(text.raw, search, has_escapes=places.has_escapes):
-            reading = yield from self._read(text)
-            found = yield from search.spans_in(reading.text)
-            repeats += tuple((yield from reading.in_raw_text(found)))
-        self._remember(text, Places(places.has_escapes, places.detected, repeats, version))
+    def _find_repeats(self, texts: Iterable[_Text]) -> Work[None]:
+        version = self._known.version
+        for text in texts:
+            places = text.places
+            assert places is not None
+            if places.searched_for == version:
+                continue
+            search = self._known.search_after(places.searched_for)
+            repeats = () if search.is_for_all else places.repeats
+            if _may_have(text.raw, search, has_escapes=places.has_escapes):
+                repeats += yield from self._search(text, search)
+            self._remember(text, Places(places.has_escapes, places.detected, repeats, version))
+            yield
+
+    def _search(self, text: _Text, search: Search) -> Work[tuple[Span, ...]]:
+        assert text.places is not None
+        reading = yield from self._read(text)
+        found = yield from reading.in_raw_text((yield from search.spans_in(reading.text)))
+        # Without `split`, what was detected is masked as it is, and need not be kept twice.
+        masked_anyway = set(text.places.detected if found and self._split is None else ())
+        return tuple(span for span in found if span not in masked_anyway)
 
     def _remember(self, text: _Text, places: Places) -> None:
         text.places = places
@@ -235,8 +245,7 @@ class Vault:
         masked = {}
         for text in texts:
             assert text.places is not None
-            assert text.learned is not None
-            if not text.learned and not text.places.repeats:
+            if not text.has_values:
                 continue
             pieces = []
             position = 0
@@ -266,7 +275,8 @@ def _value_at(text: _Text, start: int, end: int) -> str:
 
 def _may_have(raw: str, search: Search, *, has_escapes: bool) -> bool:
     """A quick look, which spares decoding the old texts for the few values of a new message."""
-    if len(search.values) > 8 or len(search.values) * len(raw) > _QUICK_LOOK_CHARACTERS:
+    count = len(search.values)
+    if count > _QUICK_LOOK_VALUES or count * len(raw) > _QUICK_LOOK_CHARACTERS:
         return True
     for value in search.values:
         if value in raw:
