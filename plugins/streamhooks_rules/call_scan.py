@@ -36,14 +36,17 @@ class CallRuleScan(RuleScan):
         )
         super().__init__(plan, first)
 
-    def feed(self, delta: Delta) -> list[RuleHit]:
+    def feed(self, text: str) -> list[RuleHit]:
         if not self._plan.rules:
-            return super().feed(delta)
-        changed = self._call.feed(delta.text)
-        hits = self._placed_by(changed) if changed else []
-        hits += super().feed(delta)
-        if changed:
-            hits += self._forbidden(changed)
+            return super().feed(text)
+        if changed := self._call.feed(text):
+            hits = [
+                *self._placed_by(changed),
+                *super().feed(text),
+                *self._forbidden(changed),
+            ]
+        else:
+            hits = RuleScan.feed(self, text)  # which is quicker than `super()`
         if self._waits_for_a_path:
             self.safe = 0
         elif self._plan.holds_code and self._call.safe < self.safe:
@@ -137,8 +140,7 @@ class CallRuleScan(RuleScan):
     def _in_syntax(self, rules: RuleSet, whole: WholeCall) -> Iterator[RuleHit]:
         if not rules.conditions:  # words would match the keys
             return
-        matcher = rules.matcher.without_markdown
-        for number, is_for_syntax in dict.fromkeys(whole.matching(matcher, rules.conditions)):
+        for number, is_for_syntax in dict.fromkeys(whole.matching(rules)):
             rule = rules.rule_of[number]
             if is_for_syntax or not rule.is_about_files:
                 yield from self._on_the_call(rule)

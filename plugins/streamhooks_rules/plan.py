@@ -2,17 +2,33 @@
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
+from typing import NamedTuple
 
+from streamhooks.matching import Matcher
 from streamhooks.policy import Normalized
 from streamhooks_rules.rule import Rule
 from streamhooks_rules.scope import SCREENED
 
 # Characters of pattern. A long list of words is compiled once, and not again for each place.
 _LARGE = 10_000
+
+_SPACE = r"(?:\\s[*+?]?| [*?]?)?"
+# A quote beside JSON's punctuation, or an escape as JSON spells it.
+_FOR_JSON = re.compile(rf'"\)?{_SPACE}\\?[:,}}\]](?<!"\])|[:{{\[]{_SPACE}\\?"(?<!\[")|\\\\[nt"]')
+# The sign of an added line, or a header.
+_FOR_PATCH = re.compile(r"(?:\^|\\n)(?:\\\+|\[\+\])|\bFile:")
+
+
+class Subset(NamedTuple):
+    """A matcher of tool input for a few patterns of a `RuleSet`, and their numbers in that."""
+
+    matcher: Matcher
+    numbers: list[int]
 
 
 class RuleSet:
@@ -25,9 +41,30 @@ class RuleSet:
         for rule in rules:
             self.conditions |= enumerate((line.text for line in rule.conditions), len(self.rule_of))
             self.rule_of += [rule] * len(rule.patterns)
-        patterns = [pattern for rule in rules for pattern in rule.patterns]
-        views = [view for rule in rules for view in rule.views]
-        self.matcher = rules[0].matcher if len(rules) == 1 else Normalized.matcher(patterns, views)
+        self._patterns = [pattern for rule in rules for pattern in rule.patterns]
+        self._views = [view for rule in rules for view in rule.views]
+        if len(rules) == 1:
+            self.matcher = rules[0].matcher
+        else:
+            self.matcher = Normalized.matcher(self._patterns, self._views)
+
+    @cached_property
+    def for_json(self) -> Subset | None:
+        """The conditions that are written for the JSON of a call."""
+        return self._conditions_with(_FOR_JSON)
+
+    @cached_property
+    def for_patch(self) -> Subset | None:
+        """The conditions that are written for the signs and headers of a patch."""
+        return self._conditions_with(_FOR_PATCH)
+
+    def _conditions_with(self, sign: re.Pattern[str]) -> Subset | None:
+        numbers = [number for number, text in self.conditions.items() if sign.search(text)]
+        if not numbers:
+            return None
+        patterns = [self._patterns[number] for number in numbers]
+        views = [self._views[number] for number in numbers]
+        return Subset(Normalized.matcher(patterns, views).without_markdown, numbers)
 
 
 @dataclass(frozen=True, slots=True)

@@ -126,7 +126,7 @@ class Rules:
         scan = state.get("rule scan")
         if scan is None:
             scan = state["rule scan"] = self._open_scan(delta)
-        if hits := scan.feed(delta):
+        if hits := scan.feed(delta.text):
             return [*_verdicts(hits, delta, run_state), Hold(scan.safe)]
         return Hold(scan.safe)
 

@@ -54,9 +54,8 @@ class RuleScan:
         if first.tool is None and any(rule.holds(first.type) for rule in plan.bare_questions):
             self._waiting_from = 0
 
-    def feed(self, delta: Delta) -> list[RuleHit]:
+    def feed(self, text: str) -> list[RuleHit]:
         """The hits that count now."""
-        text = delta.text
         hits: list[RuleHit] = []
         safe = NOWHERE
         for rules, scan in self._holding:

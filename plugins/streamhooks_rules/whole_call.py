@@ -15,15 +15,10 @@ from functools import cached_property
 
 from streamhooks.matching import Match, Matcher
 from streamhooks.policy import CallScan
+from streamhooks_rules.plan import RuleSet
 
-_SPACE = r"(?:\\s[*+?]?| [*?]?)?"
-# A quote beside JSON's punctuation, or an escape as JSON spells it.
-_FOR_JSON = re.compile(rf'"\)?{_SPACE}\\?[:,}}\]](?<!"\])|[:{{\[]{_SPACE}\\?"(?<!\[")|\\\\[nt"]')
-# The sign of an added line, or a header.
-_FOR_PATCH = re.compile(r"(?:\^|\\n)(?:\\\+|\[\+\])|\bFile:")
-
-_STRING = re.compile(r'"((?:[^"\\]|\\.)*+)"(:?)')
-_LINE_END = re.compile(r"(\\\\)|\\n")
+_STRING = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(:?)')
+_STEP = 64  # characters, by which a scan goes on into a string
 # A rule against `input(` or `content.*x` is not about the key that every edit has.
 _KEY_OF_TEXT = re.compile(
     r"(?i)input|contents?|patch(?:text)?|diff|edits|(?:new|file)_?(?:str|text)\w*"
@@ -46,23 +41,53 @@ class WholeCall:
         except (ValueError, RecursionError):
             return ""
 
-    def matching(self, matcher: Matcher, conditions: dict[int, str]) -> Iterator[tuple[int, bool]]:
+    def matching(self, rules: RuleSet) -> Iterator[tuple[int, bool]]:
         """The number of each condition that matches, and whether it is written for the syntax."""
-        for_json = {n for n, condition in conditions.items() if _FOR_JSON.search(condition)}
-        if for_json:
-            found = _matches(matcher, self.compact_json)
-            yield from ((match.pattern, True) for match in found if match.pattern in for_json)
-        for_patch = {n for n, condition in conditions.items() if _FOR_PATCH.search(condition)}
-        for patch in self._scan.patches if for_patch else ():
-            found = _matches(matcher, patch)
-            yield from ((match.pattern, True) for match in found if match.pattern in for_patch)
+        if for_json := rules.for_json:
+            found = _matches(for_json.matcher, self.compact_json)
+            yield from ((for_json.numbers[match.pattern], True) for match in found)
+        if for_patch := rules.for_patch:
+            for patch in self._scan.patches:
+                found = _matches(for_patch.matcher, patch)
+                yield from ((for_patch.numbers[match.pattern], True) for match in found)
+        matcher = rules.matcher.without_markdown
+        if self._is_clean_outside_long_strings(matcher):
+            return
         for match in _matches(matcher, self._with_line_ends):
-            if match.pattern in conditions and self._begins_in_syntax(match):
+            if match.pattern in rules.conditions and self._begins_in_syntax(match):
                 yield match.pattern, False
+
+    def _is_clean_outside_long_strings(self, matcher: Matcher) -> bool:
+        """True only if no match can begin in the syntax. It spares a second scan of whole files.
+
+        A value is scanned until all that began before it is decided, and then again from as far
+        before its end as a pattern can look back. The cut may make a match that is not there, or
+        one that hides another. So any match at all leaves the question open.
+        """
+        if type(matcher) is not Matcher:  # with normalising, there is no bound on looking back
+            return False
+        text = self._with_line_ends
+        scan = matcher.scan()
+        position = left_out = 0
+        for string in self._strings:
+            start, end = string.span(1)
+            resume = end - matcher.lookbehind
+            if string[2] or resume - start <= _STEP:
+                continue
+            for stop in range(start, resume, _STEP):
+                if scan.feed(text[position:stop]):
+                    return False
+                position = stop
+                if scan.safe + left_out >= start:
+                    left_out += resume - position
+                    position = resume
+                    break
+        return not scan.feed(text[position:]) and not scan.finish()
 
     @cached_property
     def _with_line_ends(self) -> str:
-        return _LINE_END.sub(lambda escape: escape[1] or "\n", self.compact_json)
+        between_backslashes = self.compact_json.split("\\\\")
+        return "\\\\".join(text.replace("\\n", "\n") for text in between_backslashes)
 
     @cached_property
     def _strings(self) -> list[re.Match[str]]:
