@@ -120,6 +120,8 @@ class NormalizingReader:
             if seen:
                 pieces.add(seen, self.safe + read_to, self.safe + end)
                 self.previous = seen[-1]
+            if kind == "entity":  # to Markdown, a marker after it follows punctuation
+                self.previous = ";"
             read_to = end
         self.safe += read_to
         self._unread = text[read_to:]
