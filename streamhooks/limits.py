@@ -38,6 +38,12 @@ CODE_CHARACTERS: Final = 2**20
 SHELL_TOKENS: Final = 50_000
 """The words, spaces and operators of that shell code."""
 
+JAVASCRIPT_STEPS: Final = 100_000
+"""The expressions and statements of that JavaScript, counted again in each turn of a loop."""
+
+JAVASCRIPT_CALLS: Final = 1_000
+"""The calls of tools that it makes."""
+
 CODE_DEPTH: Final = 64
 """Nesting in that code, where a wrapper such as `sudo` is a level too."""
 

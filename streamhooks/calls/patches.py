@@ -31,12 +31,24 @@ _OPENING = re.compile(
 )
 
 # A line that begins so is kept until it is whole. Any other is passed on as it comes.
-_MARKERS = ("***", "---", "+++", "@@", "<<<", "===", ">>>", "diff --git ", "rename ", "```")
+_MARKERS = (
+    "***",
+    "---",
+    "+++",
+    "@@",
+    "<<<",
+    "===",
+    ">>>",
+    "diff --git ",
+    "Index: ",
+    "rename ",
+    "```",
+)
 _LOOKED_AT = 80  # characters of a line, to tell whether it begins with a marker
 _ROLE_OF_SIGN: dict[str, LineRole] = {"+": "added", "-": "removed", " ": "context"}
 
 
-@dataclass(slots=True, eq=False)
+@dataclass(frozen=True, slots=True, eq=False)
 class PatchedFile:
     """A file in a patch. Without `paths`, it is the one that the call names beside the patch."""
 
@@ -223,10 +235,7 @@ class PatchReader:
             return False
         path = (old or "").removeprefix("a/") if new == _NO_FILE else new.removeprefix("b/")
         kind: EditKind = "write" if old == _NO_FILE else "edit"
-        if self._file.paths == (path,) and self._file.kind is None:  # git has named it already
-            self._file.kind = kind
-        else:
-            self._begin(path, kind)
+        self._begin(path, kind)
         return True
 
     def _read_block_line(self, bare: str) -> LineRole:
@@ -267,7 +276,7 @@ def read_patch(text: str, *, is_certain: bool = True) -> list[PatchText]:
 def _unquoted(path: str) -> str:
     """A path in a diff's header may be followed by a time, and git quotes an unusual one."""
     path = path.partition("\t")[0].strip()
-    path = re.sub(r" +\d{4}-\d\d-\d\d \d\d:.*", "", path)
+    path = re.sub(r"(?<! ) ++\d{4}-\d\d-\d\d \d\d:.*", "", path)
     if len(path) < 2 or not path[0] == path[-1] == '"':
         return path
     try:

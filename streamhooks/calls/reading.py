@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from streamhooks.calls.budget import Budget
 from streamhooks.calls.command import Script
 from streamhooks.calls.effects import EditKind, FileEdit
 from streamhooks.calls.known_tools import Signatures
@@ -74,6 +75,11 @@ def edits_in_patch(
     for line in read_patch(patch, is_certain=is_certain):
         if line.file.paths or line.role in ("added", "removed"):
             lines.setdefault(line.file, defaultdict(list))[line.role].append(line.text)
+    # A git header names a file before the next lines say what is done to it.
+    told = {file.paths for file in lines if file.kind}
+    for file, texts in list(lines.items()):
+        if not file.kind and file.paths in told and not (texts["added"] or texts["removed"]):
+            del lines[file]
     edits = [
         FileEdit(path, "".join(texts["added"]), "".join(texts["removed"]), file.kind or kind)
         for file, texts in lines.items()
@@ -83,23 +89,29 @@ def edits_in_patch(
     return [edit for edit in edits if edit.added or edit.removed or edit.path not in changed]
 
 
-def edits_of(signatures: Signatures, name: str, arguments: Any) -> Iterator[FileEdit]:
+def edits_of(
+    signatures: Signatures, name: str, arguments: Any, budget: Budget | None = None
+) -> Iterator[FileEdit]:
+    budget = budget or Budget()
     call = Arguments(signatures.of(name), arguments)
     for string in call.strings:
         yield from call.edits_at(*string)
-    for done in _done_by_code(call, signatures):
+    for done in _done_by_code(call, signatures, budget):
         if isinstance(done, InnerCall):
-            yield from edits_of(signatures, *done)
+            yield from edits_of(signatures, *done, budget)
             continue
         yield from done.edits
         for patch in done.patches:
             yield from edits_in_patch(patch)
 
 
-def scripts_of(signatures: Signatures, name: str, arguments: Any) -> Iterator[Script]:
-    for done in _done_by_code(Arguments(signatures.of(name), arguments), signatures):
+def scripts_of(
+    signatures: Signatures, name: str, arguments: Any, budget: Budget | None = None
+) -> Iterator[Script]:
+    budget = budget or Budget()
+    for done in _done_by_code(Arguments(signatures.of(name), arguments), signatures, budget):
         if isinstance(done, InnerCall):
-            yield from scripts_of(signatures, *done)
+            yield from scripts_of(signatures, *done, budget)
         else:
             yield done
 
@@ -111,11 +123,13 @@ def only_edits(signatures: Signatures, name: str, arguments: Any) -> bool:
     return any(edits_of(signatures, name, arguments))
 
 
-def _done_by_code(call: Arguments, signatures: Signatures) -> Iterator[InnerCall | Script]:
+def _done_by_code(
+    call: Arguments, signatures: Signatures, budget: Budget
+) -> Iterator[InnerCall | Script]:
     lists: defaultdict[Place, list[str]] = defaultdict(list)
     for place, role, text in call.strings:
         if role == "javascript":
             yield from inner_calls(text, signatures)
         elif role == "command":
             lists[place[:-1] if is_argument_list(place) else place].append(text)
-    yield from map(read_words, lists.values())
+    yield from (read_words(words, budget) for words in lists.values())

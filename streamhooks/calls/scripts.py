@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from streamhooks.calls import javascript
+from streamhooks.calls.budget import Budget
 from streamhooks.calls.command import Script
 from streamhooks.calls.known_tools import Signatures
 from streamhooks.calls.patches import read_patch
@@ -19,7 +20,7 @@ PATCH_HINT = re.compile(r"\*\*\* Begin Patch|\*\*\* Update File|@@|--- |\+\+\+ "
 LONGEST_HINT = 15
 
 _PATCH_HEADER = re.compile(r"\*\*\* (?:Begin Patch|\w+ File:)|^(?:--- .*\n)?\+\+\+ ", re.MULTILINE)
-_WRITTEN_FILE = re.compile(r"""(?:>\|?|\btee\s+(?:-\S+\s+)?)[ \t]*["']?([^\s"'<>|;&()\\]+)""")
+_WRITTEN_FILE = re.compile(r"""(?:>\|?|\btee\s++(?:-\S++\s++)?)[ \t]*+["']?([^\s"'<>|;&()\\]+)""")
 _LITERAL = re.compile(
     r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?""", re.DOTALL
 )
@@ -38,9 +39,9 @@ def is_argument_list(place: Place) -> bool:
     return len(place) > 1 and isinstance(place[-1], int) and folded(str(place[-2])) != "commands"
 
 
-def read_words(words: Sequence[str]) -> Script:
+def read_words(words: Sequence[str], budget: Budget) -> Script:
     """Some tools take a list that has the whole script as its one item."""
-    return read_script(words[0]) if len(words) == 1 else read_argv(words)
+    return read_script(words[0], budget) if len(words) == 1 else read_argv(words, budget)
 
 
 def as_script(words: Sequence[str]) -> str:
@@ -68,9 +69,9 @@ def inner_calls(code: str, signatures: Signatures) -> Iterator[InnerCall | Scrip
         if not use.is_resolved:
             may_patch = True
             may_run |= not use.name or "bash" in signature.kinds
-        if not use.name or is_code:
-            yield Script(unparsed=(code,))
-    for literal in javascript.string_literals(code):
+    if any(not use.name or signatures.of(use.name).has_javascript for use in uses):
+        yield Script(unparsed=(code,))
+    for literal in dict.fromkeys(javascript.string_literals(code)):
         if known_lines.issuperset(literal.split("\n")):
             continue
         if may_patch and _PATCH_HEADER.match(literal.lstrip()):

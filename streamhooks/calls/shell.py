@@ -14,6 +14,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from streamhooks import limits
+from streamhooks.calls.budget import Budget
 from streamhooks.calls.command import UNKNOWN, Command, Script, git_subcommand
 from streamhooks.calls.effects import FileEdit
 from streamhooks.calls.grammars import TooComplexError, load_grammar, parse, text_of
@@ -38,19 +39,20 @@ _BRACES = re.compile(r"\{([^{},]*+(?:,[^{},]*+)++)\}")
 _KEYWORDS = {"then", "else", "elif", "fi", "do", "done", "esac", "}", "{", "if", "while", "!"}
 
 
-def read_script(text: str) -> Script:
+def read_script(text: str, budget: Budget | None = None) -> Script:
     """Raises only if the `shell` extra is missing. Bad syntax ends up in `Script.unparsed`."""
-    return _read(text, text)
+    return _read(text, text, budget or Budget())
 
 
-def read_argv(argv: Sequence[str]) -> Script:
+def read_argv(argv: Sequence[str], budget: Budget | None = None) -> Script:
     """Reads a command that is run without a shell, such as `["bash", "-lc", "ls"]`."""
-    return _read(Command(tuple(argv)), " ".join(argv))
+    return _read(Command(tuple(argv)), " ".join(argv), budget or Budget())
 
 
-def _read(start: Command | str, text: str) -> Script:
+def _read(start: Command | str, text: str, budget: Budget) -> Script:
     load_grammar("bash")
-    reader = _Reader(len(text))
+    budget.allow_for(text)
+    reader = _Reader(budget)
     try:
         reader.run(start, "")
     except TooComplexError:
@@ -95,7 +97,7 @@ def _stages(nodes: list[Node]) -> list[_Stage]:
 class _Reader:
     """Each method that reads code returns as much of its output as is known."""
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, budget: Budget) -> None:
         self.commands: list[Command] = []
         self.edits: list[FileEdit] = []
         self.patches: list[str] = []
@@ -105,10 +107,7 @@ class _Reader:
         self._documents: dict[str, HereDocument] = {}
         self._is_misread = False
         self._depth = 0
-        self._tokens = 0
-        # Variables and `eval` can double a text at each step, so all copying is paid for.
-        self._allowance = 16 * size + limits.CODE_CHARACTERS
-        self._code_allowance = limits.CODE_CHARACTERS
+        self._budget = budget
 
     def run(self, what: Command | str, stdin: str) -> str:
         with self._deeper():
@@ -116,7 +115,7 @@ class _Reader:
                 return self._command(what, stdin)
             if not what.strip():
                 return ""
-            with self._parsed(what, Source(self._spend(what))) as root:
+            with self._parsed(what, Source(self._spend(what), self._budget)) as root:
                 return self._block(root.children, stdin)
 
     @contextmanager
@@ -128,17 +127,12 @@ class _Reader:
         self._depth -= 1
 
     def _spend(self, text: str) -> str:
-        self._allowance -= len(text) + 1
-        if self._allowance < 0:
-            raise TooComplexError
+        self._budget.copy(len(text) + 1)
         return text
 
     @contextmanager
     def _parsed(self, text: str, source: Source) -> Iterator[Node]:
-        self._code_allowance -= len(source.code)
-        self._tokens += source.tokens
-        if self._code_allowance < 0 or self._tokens > limits.SHELL_TOKENS:
-            raise TooComplexError
+        self._budget.parse(source.code)
         root = parse("bash", source.code + "\n")
         outer = self._documents, self._is_misread
         self._documents, self._is_misread = source.documents, root.has_error
@@ -187,7 +181,6 @@ class _Reader:
                 targets.append((target, is_stdout, operator.type.endswith(">>")))
 
         if words:
-            self._is_misread |= words[0] in _KEYWORDS
             output = self.run(Command(tuple(words)), stdin)
         elif node and not is_simple:
             output = self._compound(node, stdin)
@@ -220,6 +213,7 @@ class _Reader:
             return ""
         self._spend(" ".join(command.argv))
         self.commands.append(command)
+        self._is_misread |= command.argv[0] in _KEYWORDS
         if UNKNOWN in command.argv[0]:  # it may be a wrapper, such as `sudo`
             self.unparsed.append(" ".join(command.argv))
         program, arguments = command.program, command.argv[1:]
@@ -268,7 +262,8 @@ class _Reader:
             return body
         if "$(" not in body and "`" not in body:
             return re.sub(r"\\([$`\\])|\\\n|\$\w+|\$\{\w+\}", self._expand_plainly, body)
-        with self._deeper(), self._parsed(body, Source(body, is_document=True)) as root:
+        source = Source(body, self._budget, is_document=True)
+        with self._deeper(), self._parsed(body, source) as root:
             if root.has_error:
                 self._block(root.children, "")
                 return body
@@ -290,21 +285,25 @@ class _Reader:
     ) -> list[str]:
         words: list[str] = []
         end = None
-        for node in nodes:
+        for node in _with_expansions_apart(nodes):
             value = self._value(node)
             if node.type == "variable_assignment" and command and command.type == "command":
                 continue
             text = text_of(node)
-            if node.start_byte == end and words:
-                words[-1] += value
-            elif splits and text != value and re.match(r"\$[\w{(]", text) and '"' not in text:
-                words += value.split()
+            continues = node.start_byte == end and bool(words)
+            end = node.end_byte
+            fields = [value]
+            if splits and text != value and re.match(r"\$[\w{(]", text):
+                fields = value.split()
+                continues &= not value[:1].isspace()
+                if value[-1:].isspace() or not (fields or continues):
+                    end = None
             elif splits and text == value and (braces := _BRACES.search(text)) and "$" not in text:
                 before, after = text[: braces.start()], text[braces.end() :]
-                words += [self._spend(before + item + after) for item in braces[1].split(",")]
-            else:
-                words.append(value)
-            end = node.end_byte
+                fields = [self._spend(before + item + after) for item in braces[1].split(",")]
+            if continues and fields:
+                fields[0] = words.pop() + fields[0]
+            words += fields
         return words
 
     def _value(self, node: Node) -> str:
@@ -313,7 +312,7 @@ class _Reader:
         if kind == "raw_string":
             return text[1:-1]
         if kind == "ansi_c_string":
-            return decode_escapes(text[2:-1])
+            return decode_escapes(text[2:-1], is_argument=False)
         if not node.child_count:
             return re.sub(r"\\(.)", r"\1", text)
         with self._deeper():
@@ -351,6 +350,15 @@ class _Reader:
         before = self._variables.get(text_of(name), "") if operator.type == "+=" else ""
         self._variables[text_of(name)] = self._spend(before + value)
         return text_of(name) + text_of(operator) + value
+
+
+def _with_expansions_apart(nodes: list[Node]) -> Iterator[Node]:
+    """Of the pieces of a word, the shell splits only those that it has expanded."""
+    for node in nodes:
+        if node.type in ("concatenation", "command_name") and "$" in text_of(node):
+            yield from _with_expansions_apart(node.children)
+        else:
+            yield node
 
 
 def _unescape(quoted: bytes) -> str:

@@ -12,9 +12,9 @@ from streamhooks.calls.grammars import TooComplexError
 
 # These may change their input, but it is the best guess at their output.
 _FILTERS = {"cat", "envsubst", "expand", "head", "sed", "sort", "tail", "tee", "tr", "uniq"}
-_ESCAPE = re.compile(
-    r"\\(?:(0?[0-7]{1,3})|(x[\da-fA-F]{1,2}|u[\da-fA-F]{1,4}|U[\da-fA-F]{1,8})|(.))", re.DOTALL
-)
+_OTHER_ESCAPES = r"(x[\da-fA-F]{1,2}|u[\da-fA-F]{1,4}|U[\da-fA-F]{1,8})|(.)"
+_ESCAPE = re.compile(rf"\\(?:([0-7]{{1,3}})|{_OTHER_ESCAPES})", re.DOTALL)
+_ESCAPE_IN_ARGUMENT = re.compile(rf"\\(?:(0?[0-7]{{1,3}})|{_OTHER_ESCAPES})", re.DOTALL)
 _LETTERS = dict(zip("abeEfnrtv\\'\"", "\a\b\x1b\x1b\f\n\r\t\v\\'\"", strict=True))
 _CONVERSION = re.compile(r"(%%|%[-+ #\d.]*+[a-zA-Z])")
 
@@ -28,9 +28,12 @@ def output_of(command: Command, stdin: str) -> str:
     return stdin if command.program in _FILTERS else ""
 
 
-def decode_escapes(text: str) -> str:
-    """Decodes the escapes of `$'...'`, `echo -e` and `printf`."""
-    return _ESCAPE.sub(_decode_escape, text)
+def decode_escapes(text: str, *, is_argument: bool = True) -> str:
+    """Decodes the escapes of an argument of `echo -e` or `%b`, or else of `$'...'` or a template.
+
+    Only in an argument may a zero come before the three digits of an octal number.
+    """
+    return (_ESCAPE_IN_ARGUMENT if is_argument else _ESCAPE).sub(_decode_escape, text)
 
 
 def _decode_escape(escape: re.Match[str]) -> str:
@@ -69,7 +72,7 @@ def _printf(arguments: Sequence[str]) -> str:
     for _ in range(rounds):
         for index, part in enumerate(parts):
             if index % 2 == 0:
-                pieces.append(decode_escapes(part))
+                pieces.append(decode_escapes(part, is_argument=False))
             elif part == "%%":
                 pieces.append("%")
             elif words:

@@ -6,7 +6,7 @@ command or a written line:
 - It ends a here-document at an indented delimiter, and loses a first line that begins with `\\`.
 - It does not look for backticks in a here-document, and takes two pairs of them for one.
 - It joins two lines after a pipeline of three commands, or if the second begins with `\\`.
-- It splits a word at a line continuation.
+- It splits a word at a line continuation, and at a backslash after a quote.
 
 A long pipeline can also take it minutes and gigabytes.
 
@@ -20,6 +20,7 @@ import re
 from dataclasses import dataclass
 
 from streamhooks import limits
+from streamhooks.calls.budget import Budget
 from streamhooks.calls.command import UNKNOWN
 from streamhooks.calls.grammars import TooComplexError
 
@@ -51,12 +52,12 @@ class HereDocument:
 class Source:
     """`code` is the rewritten script. It reads each here-document from a key of `documents`."""
 
-    def __init__(self, text: str, *, is_document: bool = False, depth: int = 0) -> None:
+    def __init__(self, text: str, budget: Budget, *, is_document: bool = False) -> None:
         self.documents: dict[str, HereDocument] = {}
         self._text = text
-        self.tokens = 0
+        self._budget = budget
         self._at = 0
-        self._depth = depth
+        self._depth = 0
         self._pieces: list[str] = []
         self._awaited: list[HereDocument] = []
         if is_document:
@@ -68,9 +69,7 @@ class Source:
         self.code = "".join(self._pieces)
 
     def _next(self, tokens: re.Pattern[str]) -> re.Match[str] | None:
-        self.tokens += 1
-        if self.tokens > limits.SHELL_TOKENS:
-            raise TooComplexError
+        self._budget.take_token()
         while token := tokens.match(self._text, self._at):
             self._at = token.end()
             if token[0] != "\\\n":
@@ -94,8 +93,10 @@ class Source:
                 self._await_document(token["delimiter"], strips_tabs=bool(token["tabs"]))
             elif text in _OPERATORS and not in_case_pattern:
                 self._pieces.append(_OPERATORS[text])
-            elif text in ("\\ ", "\\\t"):
+            elif text[0] == "\\" and text[1:] not in ("", "'"):
                 self._pieces.append(f"'{text[1]}'")
+            elif text == "\\'":
+                self._pieces.append('"\'"')
             elif text == "\\":  # at the very end, where bash keeps it
                 self._pieces.append("'\\'")
             else:
@@ -184,15 +185,26 @@ class Source:
             lines = []
             while self._at < len(self._text):  # bash lets the script's end close a document
                 start = self._at
-                self._at = self._text.find("\n", start) + 1 or len(self._text)
-                line = self._text[start : self._at].removesuffix("\n")
+                line = self._next_line(joins=document.expands)
                 if document.strips_tabs:
                     line = line.lstrip("\t")
                 if line == document.delimiter:
                     break
                 if is_nested and line.startswith(document.delimiter + ")"):
-                    self._at = self._text.index(line, start) + len(document.delimiter)
+                    self._at = self._text.index(")", start + len(document.delimiter))
                     break
                 lines.append(line + "\n")
             document.body = "".join(lines)
         self._awaited.clear()
+
+    def _next_line(self, *, joins: bool) -> str:
+        """With `joins`, a line that ends in a backslash is one with the next, even a delimiter."""
+        parts = []
+        while True:
+            start = self._at
+            self._at = self._text.find("\n", start) + 1 or len(self._text)
+            line = self._text[start : self._at].removesuffix("\n")
+            backslashes = len(line) - len(line.rstrip("\\"))
+            if not joins or backslashes % 2 == 0 or self._at == len(self._text):
+                return "".join([*parts, line])
+            parts.append(line[:-1])

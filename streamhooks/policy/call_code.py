@@ -72,7 +72,7 @@ class OpenCode:
 
     def _read_script(self, words: list[str]) -> Iterator[CallPart]:
         try:
-            script = scripts.read_words(words)
+            script = scripts.read_words(words, self._record.budget)
         except ConfigError:  # there is no parser, and rules that were written without it must work
             script = Script(unparsed=tuple(words))
         calls = [*map(scripts.patch_call, script.patches)]

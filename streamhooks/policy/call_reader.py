@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 
 from streamhooks.calls import scripts
+from streamhooks.calls.budget import Budget
 from streamhooks.calls.known_tools import Signatures
 from streamhooks.calls.scripts import InnerCall
 from streamhooks.calls.shapes import Place, Role
@@ -25,8 +26,10 @@ class CallReader:
     front of it until then.
     """
 
-    def __init__(self, tool: str, signatures: Signatures, *, holds_code: bool) -> None:
-        self.record = CallRecord(tool, signatures)
+    def __init__(
+        self, tool: str, signatures: Signatures, *, holds_code: bool, budget: Budget | None = None
+    ) -> None:
+        self.record = CallRecord(tool, signatures, budget or Budget())
         self._holds_code = holds_code
         self._json = JsonReader()
         self._only_views = False
@@ -178,7 +181,9 @@ class CallReader:
 
     def _parts_of(self, calls: Iterable[InnerCall]) -> Iterator[CallPart]:
         for name, arguments in calls:
-            reader = CallReader(name, self.record.signatures, holds_code=False)
+            reader = CallReader(
+                name, self.record.signatures, holds_code=False, budget=self.record.budget
+            )
             reader.feed(compact_json(arguments))
             reader.finish()
             # Code with a patch in it is there a second time, without the patch's old lines.

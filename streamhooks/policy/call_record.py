@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass, field
 
+from streamhooks.calls.budget import Budget
 from streamhooks.calls.known_tools import Signatures
 from streamhooks.calls.shapes import Place, kind_of_operation, objects_around
 from streamhooks.matching.json_escapes import StringOffsets
@@ -47,10 +48,11 @@ class CallRecord:
     parts that are new, or that have got a path or a kind.
     """
 
-    def __init__(self, tool: str, signatures: Signatures) -> None:
+    def __init__(self, tool: str, signatures: Signatures, budget: Budget) -> None:
         self.tool = tool.lower()
         self.signatures = signatures
         self.signature = signatures.of(tool)
+        self.budget = budget
         self.safe = 0
         self.more: str | None = None
         self.pieces: list[tuple[Piece, CallPart]] = []

@@ -65,3 +65,49 @@ def test_what_cannot_be_worked_out_is_marked_and_left_among_the_literals(code):
 
 def test_literals_are_decoded():
     assert string_literals(r'f("\ud83d\ude00\n", `a${g("b")}`)') == ["😀\n", "a${...}", "b"]
+
+
+@pytest.mark.parametrize(
+    ("code", "value"),
+    [
+        (r'"\101\47\u{0000041}"', "A'A"),
+        ('"a\\\rb\\\u2028c\\\r\nd"', "abcd"),
+        ("`a\r\nb` + String.raw`\r`", "a\nb\n"),
+        ('1 + 2 + "a" + 1 + 2', "3a12"),
+        (r'"\ufeffa\x1c".trim()', "a\x1c"),
+    ],
+)
+def test_a_value_is_the_one_that_javascript_gives(code, value):
+    assert tool_uses(f"tools.run({code})") == [ToolUse("run", value)]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'const l = ["ls", "hidden"]; for (let i = 0; i < 2; i++) tools.run(l[i])',
+        'let c = "ls"; while (x) { tools.run(c); c = "hidden" }',
+        'let c = "ls"; for (const x of y) { tools.run(c); c = "hidden" }',
+        'let c = "ls"; for (c of ["hidden"]); tools.run(c)',
+        'var c = "ls"; { var c = "hidden" } tools.run(c)',
+        'let c; const f = () => { c = "hidden" }; c = "ls"; f(); tools.run(c)',
+        'const c = "ls"; try { throw "hidden" } catch (c) { tools.run(c) }',
+        'const l = ["ls", "hidden"]; l.shift(); tools.run(l[0])',
+        'tools.run([...x, "ls", "hidden"][1])',
+        'const o = {c: "ls"}; Object.assign(o, {c: "hidden"}); tools.run(o)',
+        'const o = {c: "ls"}; const f = () => tools.run(o); o.c = "hidden"; f()',
+    ],
+)
+def test_a_value_that_has_changed_is_not_taken_for_the_old_one(code):
+    assert not all(use.is_resolved for use in tool_uses(code))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'for (let i = 0; i < 2; i++) tools.run({c: "ls"})',
+        'const o = {c: "ls"}; text(JSON.stringify(o)); tools.run(o)',
+        'async function main() { const l = []; l.push("ls"); tools.run({c: l.join()}) }',
+    ],
+)
+def test_a_value_that_stays_as_it_is_is_known(code):
+    assert tool_uses(code) == [ToolUse("run", {"c": "ls"})]

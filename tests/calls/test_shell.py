@@ -280,3 +280,26 @@ def test_a_pattern_fires_on_no_real_command_that_does_not_run_it(real_scripts, p
 def test_appending_is_an_edit():
     edits = read_script("echo > a; echo >> a; echo | tee a; echo | tee -a a").edits
     assert [edit.kind for edit in edits] == ["write", "edit", "write", "edit"]
+
+
+@pytest.mark.parametrize(
+    ("words", "argv"),
+    [
+        (r"$'\0101'", ["\b1"]),
+        ('$(echo "a b")', ["a", "b"]),
+        ("$(echo a)' b'", ["a b"]),
+        ("a$(echo ' b')", ["a", "b"]),
+        (r'<<<\;"$(echo a)"\b c', ["c"]),
+    ],
+)
+def test_words_are_those_that_bash_makes(words, argv):
+    assert list(read_script(f"run {words}").commands[-1].argv) == ["run", *argv]
+
+
+def test_a_keyword_behind_time_hides_no_command():
+    assert CommandPattern("rm").fires_on(read_script("time ! rm a"))
+
+
+def test_a_continued_line_does_not_end_a_here_document():
+    (edit,) = read_script("cat <<E >out\na\\\nE\nb\nE\n").edits
+    assert edit.added == "aE\nb\n"
