@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import random
 import tempfile
 import warnings
 from importlib import import_module
@@ -10,9 +11,14 @@ from pathlib import Path
 
 import atheris
 
+_INSTRUMENTED = [
+    "streamhooks",
+    *(f"streamhooks_{plugin}" for plugin in ("links", "recital", "rules", "schema")),
+]
+
 
 def main() -> None:
-    with atheris.instrument_imports(include=["streamhooks", "streamhooks_rules"]):
+    with atheris.instrument_imports(include=_INSTRUMENTED):
         from fuzz.targets import TARGETS
         from fuzz.text_parsers import SEEDS
 
@@ -24,7 +30,8 @@ def main() -> None:
     options = parser.parse_args()
     warnings.simplefilter("ignore")  # `re` warns of odd sets
     corpus = Path(tempfile.mkdtemp(prefix="streamhooks-fuzz-"))
-    for number, seed in enumerate(SEEDS.get(options.target, [bytes(range(7, 250, 5))])):
+    any_choices = [random.Random(seed).randbytes(120) for seed in range(200)]
+    for number, seed in enumerate(SEEDS.get(options.target, any_choices)):
         (corpus / str(number)).write_bytes(seed)
     flags = [f"-max_total_time={options.seconds}", "-max_len=400", "-timeout=20"]
 

@@ -19,11 +19,13 @@ from streamhooks import (
     Guard,
     IncompleteStreamError,
     ProviderError,
+    Request,
     StreamhooksError,
     event_from_json,
 )
 from streamhooks._util.http_response import ResponsePiece
 from streamhooks.client.async_client import runner_of, with_provider
+from streamhooks.events import TextDelta
 from streamhooks.providers import Provider
 from streamhooks.relay.answer import Answer, Call
 from streamhooks.relay.upstream import Destination
@@ -39,6 +41,7 @@ _PATHS = {
     "openai-chat": "chat/completions",
     "openai-responses": "responses",
     "anthropic": "messages",
+    "gemini": "models/m:generateContent",
 }
 _PLUGINS = [
     Guard(r"(?i)\bthe\b", on=["text", "reasoning"], action="redact"),
@@ -151,12 +154,29 @@ def wire_fast_paths(data: bytes) -> None:
     assert decoded() == expected
 
 
+def _check_what_a_client_reads(wire: str, body: bytes) -> None:
+    """The relayed reply is well framed, and its text has nothing that the plugins block."""
+    codec = load_wire(wire)
+    streamed = not body.startswith(b"{")
+    reader = ResponseReader(codec, streamed=streamed, request=Request(messages=[]))
+    items = [*reader.objects(body), *reader.last_objects()]
+    outputs: list[object] = []
+    with suppress(ProviderError):  # which is how a stream tells of a failure
+        for item in items:
+            outputs += reader.decode(item)
+    text = "".join(output.text for output in outputs if isinstance(output, TextDelta))
+    assert "x" not in text, body
+
+
 def relay(data: bytes) -> None:
     choices = Choices(data)
     wire = choices.one_of(list(_PATHS))
     streamed, source, asked = choices.one_of(_recorded(wire))
     items, request = _damaged(source, choices), _damaged(asked, choices)
     request |= {"stream": bool(choices.below(2)) or streamed, "background": False}
+    path, query = f"/v1/{_PATHS[wire]}", ""
+    if wire == "gemini" and request.pop("stream"):
+        path, query = path.replace(":generate", ":streamGenerate"), "alt=sse"
     body = "".join(
         f"data: {json.dumps(item)}\n\n" if streamed else json.dumps(item) for item in items
     )
@@ -173,7 +193,8 @@ def relay(data: bytes) -> None:
             url = httpx.URL("http://127.0.0.1")
             call = Call(
                 method="POST",
-                path=f"/v1/{_PATHS[wire]}",
+                path=path,
+                query=query,
                 headers=[],
                 body=json.dumps(request).encode(),
                 destination=Destination(url=url, headers=[], get_http_client=lambda: http),
@@ -182,6 +203,9 @@ def relay(data: bytes) -> None:
         head, *rest = pieces
         assert not isinstance(head, bytes)
         assert all(isinstance(piece, bytes) for piece in rest)
-        assert b"the model raised" not in b"".join(p for p in rest if isinstance(p, bytes)), rest
+        sent = b"".join(piece for piece in rest if isinstance(piece, bytes))
+        assert b"the model raised" not in sent, rest
+        if head.status == 200:
+            _check_what_a_client_reads(wire, sent)
 
     _runner().run(play())

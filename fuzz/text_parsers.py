@@ -94,7 +94,7 @@ def _scanned(pieces: list[str]) -> list[object]:
     buffer = TextBuffer()
     passage = Passage("tool_input", buffer, tool=ToolInfo("call", "write"))
     scan = scan_passage(_MATCHER, Delta(passage, "", 0, 0))
-    steps: list[object] = [(scan.feed(piece), scan.safe, scan.unfinished) for piece in pieces]
+    steps: list[object] = [([*scan.feed(piece)], scan.safe, [*scan.unfinished]) for piece in pieces]
     return [*steps, scan.finish()]
 
 
