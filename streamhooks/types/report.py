@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from typing import Any
 
 from streamhooks.types.result import Usage
@@ -23,6 +23,13 @@ class Report:
 
     def updated(self, news: object) -> Report:
         """With the facts that `news` has. Servers send blanks for what they do not know."""
-        facts = {f.name: getattr(news, f.name, None) for f in fields(self)}
-        known: dict[str, Any] = {k: v for k, v in facts.items() if v and isinstance(v, str | Usage)}
-        return replace(self, **known)
+        facts: dict[str, Any] = {}
+        for name in _FACTS:
+            value = getattr(news, name, None)
+            is_known = value and isinstance(value, (str, Usage))
+            facts[name] = value if is_known else getattr(self, name)
+        return Report(**facts)
+
+
+# Gemini reports its usage with every delta, and `fields` is slow.
+_FACTS = [field.name for field in fields(Report)]
