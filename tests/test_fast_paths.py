@@ -26,6 +26,7 @@ REPLIES = [
     for wire in ("openai-chat", "openai-responses", "anthropic")
     for text in (TEXT, CALL)
 ]
+REPLIES.append(("gemini", events_for(TEXT, wire="gemini", delta_size=9)))
 BODIES = [(wire, [b"".join(reply)]) for wire, reply in REPLIES[:2]]
 
 

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from streamhooks.errors import IncompleteStreamError
-from streamhooks.events import Event, Output
+from streamhooks.events import Output
 from streamhooks.types.request import Request
 from streamhooks.wires.framing import Framing
 from streamhooks.wires.structure import asks_for_json
@@ -57,8 +57,8 @@ class Decoder(ABC):
     def event(self, data: Json) -> Iterable[Output]:
         """Decode the next object of a stream."""
 
-    def usual_event(self, data: Json) -> list[Event] | None:
-        """Decode an object that only adds to a block, as a quicker alternative to `event`.
+    def usual_event(self, data: Json) -> Sequence[Output] | None:
+        """Decode an object that only adds to a block or to the usage, more quickly than `event`.
 
         If the result is `None`, nothing has changed, and the caller must pass `data` to `event`.
         """

@@ -13,7 +13,7 @@ decoder has another reason to take one for a copy.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
 from streamhooks._util.fast_paths import fast_path
@@ -65,7 +65,7 @@ class RepeatFilter:
         self._finish_reason: str | None = None
 
     @fast_path
-    def take_usual(self, outputs: list[Output]) -> list[Output] | None:
+    def take_usual(self, outputs: Sequence[Output]) -> Sequence[Output] | None:
         """The usual output is one more fragment of a call that is no copy, or no part of a call."""
         if len(outputs) != 1 or self._undecided is not None:
             return None

@@ -14,6 +14,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from streamhooks import events
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.errors import ProviderError
 from streamhooks.events import Output
 from streamhooks.types.messages import ToolResult
@@ -34,6 +35,10 @@ _FINISH_REASONS = {
 _PROVIDER_CALL_KEYS = ("executableCode", "toolCall")
 _PROVIDER_RESULT_KEYS = ("codeExecutionResult", "toolResponse")
 WHOLE_BLOCK_KEYS = ("functionCall", "inlineData", *_PROVIDER_CALL_KEYS, *_PROVIDER_RESULT_KEYS)
+# All that the usual event has, at each level.
+_USUAL_KEYS = {"candidates", "usageMetadata", "modelVersion", "responseId", "createTime"}
+_USUAL_CANDIDATE_KEYS = {"content", "index"}
+_USUAL_PART_KEYS = {"text", "thought"}
 
 
 class GeminiDecoder(Decoder):
@@ -67,6 +72,26 @@ class GeminiDecoder(Decoder):
             yield Report(finish_reason="content_filter")
         for candidate in data.get("candidates") or ():
             yield from self._candidate(candidate)
+
+    @fast_path
+    def usual_event(self, data: Json) -> list[Output] | None:
+        """Decode an event that has one part of text or reasoning, and at most the usage besides."""
+        if not self._has_reported_model or not data.keys() <= _USUAL_KEYS:
+            return None
+        try:
+            (candidate,) = data["candidates"]
+            (part,) = candidate["content"]["parts"]
+            text = part["text"]
+        except (KeyError, TypeError, ValueError):
+            return None
+        if not (candidate.keys() <= _USUAL_CANDIDATE_KEYS and part.keys() <= _USUAL_PART_KEYS):
+            return None
+        if not text or candidate.get("index"):
+            return None
+        usage = _usage(data.get("usageMetadata"))
+        self.complete = self._awaits_provider_result = False
+        add = self._blocks.add_reasoning if part.get("thought") else self._blocks.add_text
+        return [Report(usage=usage), *add(text)] if usage else [*add(text)]
 
     def last_events(self) -> Iterator[Output]:
         if self._citations:
