@@ -69,39 +69,43 @@ class _ScanOfParts(ViewScan[F], Generic[F]):
         # the same as the decoded `_string`, which is `_shift` ahead.
         self._piece_start = self._shift = 0
         self._string = StringOffsets()
+        self._held_from = self._raw_held_from = -1  # the offset that was last looked up
         super().__init__(self._replay, new_scan)
 
     def feed(self, text: str) -> Sequence[F]:
         call, scan = self._call, self._scan
         more = call.more
-        found: Sequence[F] = ()
         if more is None:
             found = super().feed(text)
-            safe = self.safe
-        elif scan is None:
-            safe = call.safe
-        else:
-            offsets = self._offsets
-            if more:
-                offsets.length += len(more)
-                if found := scan.feed(more):
-                    found = self._placed(found)
-                if scan.unfinished or self.unfinished:
-                    self.unfinished = self._placed(scan.unfinished)
-            safe = scan.safe
-            if safe >= offsets.length:
-                safe = call.safe
-            elif safe >= self._piece_start:
-                safe = self._string.raw_start(safe + self._shift)
+            self.safe = min(self.safe, call.safe)  # code is scanned as it comes, yet is held
+            return found
+        if scan is None:
+            self.safe = call.safe
+            return ()
+        offsets, found = self._offsets, ()
+        if more:
+            offsets.length += len(more)
+            if found := scan.feed(more):
+                found = self._placed(found)
+            if scan.unfinished or self.unfinished:
+                self.unfinished = self._placed(scan.unfinished)
+        safe = scan.safe
+        if safe >= offsets.length:
+            self.safe = call.safe
+            return found
+        if safe != self._held_from:
+            self._held_from = safe
+            if safe >= self._piece_start:
+                self._raw_held_from = self._string.raw_start(safe + self._shift)
             else:
-                safe = offsets.raw_start(safe)
-            if safe < self.safe:
-                safe = self.safe
-        # Code is scanned as it comes, and held all the same.
-        self.safe = safe if safe < call.safe else call.safe
+                self._raw_held_from = offsets.raw_start(safe)
+        safe = self._raw_held_from
+        if safe > self.safe:
+            self.safe = safe if safe < call.safe else call.safe
         return found
 
     def _take(self, piece: Piece) -> Sequence[F]:
+        self._held_from = -1
         if isinstance(piece, PieceOfString):
             self._piece_start = 0 if self._scan is None else self._offsets.length
             self._string, self._shift = piece.offsets, piece.base - self._piece_start
