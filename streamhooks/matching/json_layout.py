@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -30,7 +31,9 @@ class JsonLayout:
     def __init__(self) -> None:
         self.length = 0
         self._scalars: list[_Span] = []  # keys too
-        self._escapes: list[_Span] = []
+        # There may be millions of escapes, so they get no object each.
+        self._escape_starts = array("q")
+        self._escape_ends = array("q")
         self._open: _Span | None = None
         self._word: list[str] = []  # the open scalar, if it is no string
         self._carry = ""  # an escape that may not be complete
@@ -62,13 +65,18 @@ class JsonLayout:
         return self._open.start if self._open and not self._open.is_string else self.length
 
     def is_inside_escape(self, offset: int) -> bool:
-        return _around(self._escapes, offset) is not None
+        return self._escape_around(offset) is not None
 
     def edit_start(self, offset: int) -> int:
         """The earliest place that an edit from `offset` on may have to change."""
-        scalar = _around(self._scalars, offset)
-        whole = scalar if scalar and not scalar.is_string else _around(self._escapes, offset)
-        return min(whole.start if whole else offset, self.open_word)
+        scalar = self._open
+        if scalar is None or offset <= scalar.start:
+            scalar = _around(self._scalars, offset)
+        if scalar and not scalar.is_string:
+            offset = scalar.start
+        elif escape := self._escape_around(offset):
+            offset = escape.start
+        return min(offset, self.open_word)
 
     def edits(self, start: int, end: int, text: str) -> Iterator[tuple[int, int, str]]:
         """The spans and spellings that put `text` in place of a span, and keep the JSON valid.
@@ -77,8 +85,8 @@ class JsonLayout:
         string. A text that is spelled for its place already is left as it is.
         """
         content = text if _CONTENT.fullmatch(text) else json.dumps(text, ensure_ascii=False)[1:-1]
-        start = (_around(self._escapes, start) or _Span(start, start)).start
-        end = (_around(self._escapes, end) or _Span(end, end)).end
+        start = (self._escape_around(start) or _Span(start, start)).start
+        end = (self._escape_around(end) or _Span(end, end)).end
         index = bisect_right(self._scalars, start, key=attrgetter("end"))
         while index < len(self._scalars) and (scalar := self._scalars[index]).start < end:
             if not scalar.is_string:
@@ -88,6 +96,15 @@ class JsonLayout:
             index += 1
         if self._prose_from is not None and end > self._prose_from:
             yield max(start, self._prose_from), end, text
+
+    def _escape_around(self, offset: int) -> _Span | None:
+        """The escape that a cut at `offset` would split."""
+        ends = self._escape_ends
+        if not ends or offset >= ends[-1]:
+            return None
+        index = bisect_right(ends, offset)
+        start = self._escape_starts[index]
+        return _Span(start, ends[index]) if start < offset else None
 
     def _read_punctuation(self, text: str, position: int, base: int) -> int:
         position = _end_of(_PUNCTUATION, text, position)
@@ -101,17 +118,20 @@ class JsonLayout:
 
     def _read_string(self, string: _Span, text: str, position: int, base: int) -> int:
         string.end = self.length
+        starts, ends = self._escape_starts, self._escape_ends
+        if starts and starts[-1] == base + position:  # it was carried over
+            del starts[-1], ends[-1]
+        end = 0
         for found in _QUOTE_OR_ESCAPE.finditer(text, position):
             start, end = found.span()
-            if found[0] == '"':
+            if text[start] == '"':
                 string.end = base + start
                 self._open = None
                 return end
-            if self._escapes and self._escapes[-1].start == base + start:
-                self._escapes.pop()  # it was carried over
-            self._escapes.append(_Span(base + start, base + end))
-            if end == len(text):
-                self._carry = found[0]
+            starts.append(base + start)
+            ends.append(base + end)
+        if end == len(text):
+            self._carry = text[start:]
         return len(text)
 
     def _read_word(self, word: _Span, text: str, position: int, base: int) -> int:

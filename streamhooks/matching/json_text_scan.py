@@ -29,8 +29,13 @@ class JsonTextScan(Generic[F]):
     def feed(self, text: str) -> list[F]:
         layout = self._layout
         layout.feed(text)
-        found = self._take(self._decoded.feed(text), self._written.feed(text), layout.open_word)
-        safe = min(self._decoded.safe, self._written.safe, *(hit.start for hit in self._waiting))
+        decoded, written = self._decoded.feed(text), self._written.feed(text)
+        safe = min(self._decoded.safe, self._written.safe)
+        found = []
+        has_unfinished = self.unfinished or self._decoded.unfinished or self._written.unfinished
+        if decoded or written or has_unfinished:  # a hit that waits is unfinished too
+            found = self._take(decoded, written, layout.open_word)
+            safe = min([safe, *(hit.start for hit in self._waiting)])
         self.safe = max(layout.edit_start(safe), self.safe)
         return found
 
