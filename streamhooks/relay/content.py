@@ -50,6 +50,8 @@ def arguments_as_text(call: ToolCall, old_text: object) -> object:
 
 def text_of(content: Any) -> str:
     """Return the text of a tool's result, which is a string or a list of blocks."""
+    if isinstance(content, dict):  # no vendor's API has this, but a lenient server may take it
+        return compact_json(content)
     if not isinstance(content, list):
         return content if isinstance(content, str) else ""
     if any(map(_is_file_of_text, content)):

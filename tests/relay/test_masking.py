@@ -240,3 +240,29 @@ def test_the_older_function_call_of_chat(server, post):
     ]
     post(CHAT.path, body, MASK)
     assert server.requests[0].json == masked(body)
+
+
+@pytest.mark.parametrize(
+    ("vendor", "history", "entry"),
+    [
+        (CHAT, "messages", {"role": "tool", "tool_call_id": "c", "content": {"a": "pine"}}),
+        (
+            RESPONSES,
+            "input",
+            {"type": "function_call_output", "call_id": "c", "output": {"a": "pine"}},
+        ),
+        (
+            MESSAGES,
+            "messages",
+            {
+                "role": "user",
+                "content": [{"type": "tool_result", "tool_use_id": "c", "content": {"a": "pine"}}],
+            },
+        ),
+    ],
+    ids=["chat", "responses", "anthropic"],
+)
+def test_an_object_as_a_tool_s_result_is_masked(server, post, vendor, history, entry):
+    server.play(vendor.says(text("Ok")))
+    post(vendor.path, vendor.request("Hi") | {history: [entry]}, MASK)
+    assert json.dumps('{"a":"***"}') in json.dumps(server.requests[0].json)

@@ -224,6 +224,8 @@ def _read_item(item: Json) -> Part | None:
             return ReasoningPart(text="")  # only its server can use it, and only as it is
         case {"type": "shell_call_output", "call_id": call_id, "output": output}:
             return ToolResult(call_id=call_id, output=output)
+        case {"type": "function_call_output", "call_id": call_id, "output": dict(output)}:
+            return ToolResult(call_id=call_id, output=text_of(output))
         case {"type": str(kind), "output": str() | list() as output} if kind.endswith("_output"):
             return ToolResult(call_id=item.get("call_id") or item["id"], output=text_of(output))
     return None
