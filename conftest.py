@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
+from streamhooks.providers.pool import TRANSPORT_NAMES
 from streamhooks.providers.presets import PRESETS
 from tests.support.server import Server
 
@@ -54,3 +55,14 @@ def backend(request):
 @pytest.fixture
 def quick_backoff(monkeypatch):
     monkeypatch.setattr("streamhooks.providers.backoff.FIRST_DELAY", 0.001)
+
+
+@pytest.fixture(params=TRANSPORT_NAMES)
+def transport(request, monkeypatch, tmp_path):
+    """Each transport in turn, for every client of the test, by way of the settings file."""
+    path = tmp_path / "transport.toml"
+    path.write_text(f'transport = "{request.param}"')
+    monkeypatch.setenv("STREAMHOOKS_CONFIG", str(path))
+    if request.param == "aiohttp" and request.node.callspec.params.get("backend") == "trio":
+        pytest.skip("aiohttp needs asyncio")
+    return request.param

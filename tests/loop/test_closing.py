@@ -11,6 +11,8 @@ from tests.support.chat import chat_client, says, starts_saying
 from tests.support.runs import plugin
 from tests.support.server import PATIENCE, is_closed
 
+pytestmark = pytest.mark.usefixtures("transport")
+
 
 @pytest.fixture(autouse=True)
 def _no_help_from_the_collector():

@@ -2,8 +2,6 @@
 
 import asyncio
 import base64
-import datetime
-import ipaddress
 import json
 import os
 import socket
@@ -15,9 +13,6 @@ import anyio
 import grpc
 import httpx
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 from google.rpc import error_details_pb2, status_pb2
 from grpc import StatusCode
 
@@ -41,6 +36,7 @@ from tests.support.grpc_server import HANG, KEY, Fail, GrpcServer, Response, chu
 from tests.support.recordings import RECORDINGS
 from tests.support.runs import watch
 from tests.support.shared import needs_shared
+from tests.support.tls import self_signed_certificate
 from tests.wires.test_recordings import summary
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_backoff")]
@@ -460,20 +456,6 @@ async def test_the_channel_for_an_address(monkeypatch, url, channel):
 async def test_an_address_that_grpc_cannot_follow(gemini, suffix):
     with pytest.raises(ConfigError, match="only a scheme, a host and a port"):
         await connect(gemini.url + suffix).run("Hi")
-
-
-def self_signed_certificate():
-    key = ec.generate_private_key(ec.SECP256R1())
-    name = x509.Name.from_rfc4514_string("CN=test")
-    now, day = datetime.datetime.now(datetime.UTC), datetime.timedelta(days=1)
-    address = x509.SubjectAlternativeName([x509.IPAddress(ipaddress.ip_address("127.0.0.1"))])
-    builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now - day, now + day)
-    certificate = builder.add_extension(address, critical=False).sign(key, hashes.SHA256())
-    pem = serialization.Encoding.PEM
-    private = key.private_bytes(
-        pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
-    )
-    return private, certificate.public_bytes(pem)
 
 
 async def test_the_command_over_tls(tmp_path):

@@ -14,7 +14,7 @@ from streamhooks.providers.backoff import delay_before_retry
 from tests.support.chat import DONE, chat_client, chunk, says, sse, texts
 from tests.support.server import Reply, json_reply
 
-pytestmark = pytest.mark.usefixtures("quick_backoff")
+pytestmark = pytest.mark.usefixtures("quick_backoff", "transport")
 
 KEY = "sk-" + "test" * 6
 

@@ -48,7 +48,9 @@ def is_closed(connection, wait=0.0):
     if not select.select([connection], [], [], wait)[0]:
         return False
     try:
-        return connection.recv(1, socket.MSG_PEEK) == b""
+        return connection.recv(1, socket.MSG_PEEK | socket.MSG_DONTWAIT) == b""
+    except BlockingIOError:  # the connection's own thread has just read a request
+        return False
     except ConnectionError:
         return True
 

@@ -13,6 +13,7 @@ import re
 import socket
 import ssl
 from collections.abc import AsyncIterator, Mapping
+from io import BytesIO
 from typing import Any
 from weakref import WeakSet
 
@@ -27,7 +28,7 @@ from streamhooks._util.tasks import is_on_asyncio
 from streamhooks.errors import ConfigError
 from streamhooks.providers.transports.on_httpx import IDLE_SECONDS
 
-# These two are httpcore's. The first also bounds what one piece of a compressed body unpacks to.
+# These two are httpcore's.
 _READ_BYTES = 64 * 1024
 _HEADER_BYTES = 100 * 1024
 _MOST_HEADERS = 1000
@@ -121,12 +122,18 @@ async def _send(session: aiohttp.ClientSession, request: httpx.Request) -> aioht
             request.method,
             URL(f"{url.scheme}://{url.netloc.decode()}{url.raw_path.decode()}", encoded=True),
             headers=CIMultiDict(headers),
-            data=request.read() or None,
+            data=_as_data(request.read()),
             allow_redirects=False,
             timeout=aiohttp.ClientTimeout(
                 connect=seconds.get("connect"), sock_read=seconds.get("read")
             ),
         )
+
+
+def _as_data(body: bytes) -> bytes | BytesIO | None:
+    if len(body) > _READ_BYTES:
+        return BytesIO(body)  # which aiohttp sends in pieces, so that other streams get a turn
+    return body or None
 
 
 def _seconds_until_head(seconds: Mapping[str, Any]) -> float | None:
@@ -137,22 +144,52 @@ def _seconds_until_head(seconds: Mapping[str, Any]) -> float | None:
 
 
 class _Response(aiohttp.ClientResponse):
+    """It watches its connection, since aiohttp tells a reader too little of how that ends."""
+
+    _lost: asyncio.Future[None] | None = None
+
     async def start(self, connection: Connection) -> aiohttp.ClientResponse:
-        self._handler = connection.protocol
-        return await super().start(connection)
+        if connection.protocol is not None:
+            self._lost = connection.protocol.closed
+        if self._lost is not None:
+            # It outlives this response, and asyncio logs a failure that no one has asked for.
+            self._lost.remove_done_callback(_reset_in)
+            self._lost.add_done_callback(_reset_in)
+        await super().start(connection)
+        if self._lost is not None:
+            self._lost.add_done_callback(self._fail_unended_body)
+        return self
+
+    def _fail_unended_body(self, _: object) -> None:
+        """After a malformed chunk, aiohttp closes the connection and leaves the reader waiting."""
+        if not self.content.is_eof() and self.content.exception() is None:
+            self.content.set_exception(aiohttp.ClientPayloadError())
+
+    @property
+    def reset(self) -> OSError | None:
+        """The error with which the connection broke, if it did."""
+        return _reset_in(self._lost) if self._lost is not None else None
+
+    @property
+    def ends_with_connection(self) -> bool:
+        return "content-length" not in self.headers and "transfer-encoding" not in self.headers
 
     def close(self) -> None:
-        """aiohttp would first send the rest of the request, and wait for the end of TLS."""
+        if self._lost is not None:
+            self._lost.remove_done_callback(self._fail_unended_body)
+        # aiohttp would first send the rest of the request, and wait for the end of TLS.
         if self.connection is not None and self.connection.transport is not None:
             self.connection.transport.abort()
         super().close()
 
-    def raise_if_reset(self) -> None:
-        """aiohttp takes even a reset for the end of a body that only a close can end."""
-        if "content-length" in self.headers or "transfer-encoding" in self.headers:
-            return
-        if self._handler is not None and isinstance(error := self._handler.exception(), OSError):
-            raise error
+
+def _reset_in(lost: asyncio.Future[None]) -> OSError | None:
+    if not lost.done() or lost.cancelled():
+        return None
+    error = lost.exception()
+    if error is not None and isinstance(error.__cause__, OSError):
+        return error.__cause__
+    return None
 
 
 class _Body(httpx.AsyncByteStream):
@@ -163,18 +200,19 @@ class _Body(httpx.AsyncByteStream):
         return self
 
     async def __anext__(self) -> bytes:
-        content = self._response.content
+        response = self._response
         try:
-            chunk = await content.read(_READ_BYTES)
-            if not chunk:
-                self._response.raise_if_reset()
-                raise StopAsyncIteration
+            chunk = await response.content.read(_READ_BYTES)
         except _FAILURES as error:
             # After a failure, no public method gives what had arrived before it.
-            chunk = content._read_nowait(_READ_BYTES)  # noqa: SLF001
-            if not chunk:
-                raise _as_httpx_error(error) from None
-        return chunk
+            if chunk := response.content._read_nowait(_READ_BYTES):  # noqa: SLF001
+                return chunk
+            raise _as_httpx_error(response.reset or error) from None
+        if chunk:
+            return chunk
+        if response.reset and response.ends_with_connection:  # aiohttp takes that for the end
+            raise _as_httpx_error(response.reset)
+        raise StopAsyncIteration
 
     async def aclose(self) -> None:
         """Once the body has all arrived, aiohttp has taken the connection back by itself."""
