@@ -21,7 +21,9 @@ class Sender:
     def __init__(self, receive: Receive, send: Send) -> None:
         self._receive = receive
         self._send = send
-        self._turn = anyio.Lock(fast_acquire=True)
+        # Two tasks send, and must take turns. These two do that without a lock for each piece.
+        self._is_sending_piece = False
+        self._keep_alive_sent: anyio.Event | None = None  # while one is being sent
         self._last_sent = anyio.current_time()
         self.status: int | None = None
 
@@ -44,8 +46,13 @@ class Sender:
             tasks.cancel_scope.cancel()
 
     async def _send_in_turn(self, piece: ResponsePiece, *, more: bool = True) -> None:
-        async with self._turn:
+        self._is_sending_piece = True
+        try:
+            if self._keep_alive_sent is not None:
+                await self._keep_alive_sent.wait()
             await self.send(piece, more=more)
+        finally:
+            self._is_sending_piece = False
 
     async def send(self, piece: ResponsePiece, *, more: bool = True) -> None:
         message: dict[str, Any]
@@ -72,11 +79,19 @@ class Sender:
             while True:
                 since = self._last_sent
                 await anyio.sleep_until(since + seconds)
-                async with self._turn:
-                    if since == self._last_sent:
-                        self._last_sent = anyio.current_time()
-                        for piece in when_quiet():
-                            await self.send(piece)
+                if since == self._last_sent:
+                    self._last_sent = anyio.current_time()
+                    if not self._is_sending_piece:
+                        await self._send_keep_alive(when_quiet())
+
+    async def _send_keep_alive(self, pieces: list[ResponsePiece]) -> None:
+        sent = self._keep_alive_sent = anyio.Event()
+        try:
+            for piece in pieces:
+                await self.send(piece)
+        finally:
+            self._keep_alive_sent = None
+            sent.set()
 
 
 class _ClientLeft(Exception):

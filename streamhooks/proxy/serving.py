@@ -20,6 +20,7 @@ from streamhooks.hooks.plugin_files import plugins_for
 from streamhooks.loop.options import Rewind, ThinkTagsOption
 from streamhooks.providers.pool import TransportName
 from streamhooks.proxy.app import Proxy, logger
+from streamhooks.proxy.collector import PacedCollector
 
 _SETTINGS = "STREAMHOOKS_WORKER_SETTINGS"  # how workers, which are new processes, get them
 _TOKEN = "STREAMHOOKS_TOKEN"
@@ -96,7 +97,7 @@ def serve(settings: Settings, *, host: str, port: int, workers: int, drain: int)
     if app.holds_key and not is_local and not os.environ.get(_TOKEN):
         raise ConfigError(f"the proxy holds a key, so to listen on {host} it needs {_TOKEN}")
     config = uvicorn.Config(
-        app if workers == 1 else f"{__name__}:worker",
+        PacedCollector(app) if workers == 1 else f"{__name__}:worker",
         factory=workers > 1,
         workers=workers,
         access_log=False,  # it would show query strings, which may hold keys
@@ -141,10 +142,10 @@ class _Workers(Multiprocess):
         super().terminate_all()
 
 
-def worker() -> Proxy:
+def worker() -> PacedCollector:
     _log_to_stderr()
     proxy, _ = Settings(**json.loads(os.environ[_SETTINGS])).build()
-    return proxy
+    return PacedCollector(proxy)
 
 
 def _resolve(host: str, port: int) -> tuple[socket.AddressFamily, tuple[str, int]]:
