@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import multiprocessing
 import socket
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 
-def _serve(listener: socket.socket, events: list[bytes], chunked: bool) -> None:
+def _serve(listener: socket.socket, events: list[bytes], chunked: bool, pause: float) -> None:
     head = b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\nconnection: close\r\n"
     if chunked:
         writes = [head + b"transfer-encoding: chunked\r\n\r\n"]
@@ -18,6 +19,8 @@ def _serve(listener: socket.socket, events: list[bytes], chunked: bool) -> None:
         writes = [head + b"content-length: %d\r\n\r\n" % len(body) + body]
     while True:
         connection, _ = listener.accept()
+        if pause:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         with connection, connection.makefile("rb") as request, suppress(OSError):
             length = 0
             while line := request.readline().strip().lower():
@@ -26,13 +29,18 @@ def _serve(listener: socket.socket, events: list[bytes], chunked: bool) -> None:
             request.read(length)
             for data in writes:
                 connection.sendall(data)
+                if pause:
+                    time.sleep(pause)
 
 
 @contextmanager
-def serving(events: list[bytes], *, chunked: bool) -> Iterator[str]:
-    """The base URL. `chunked`: one HTTP chunk an event, or else the reply as one body."""
+def serving(events: list[bytes], *, chunked: bool, pause: float = 0) -> Iterator[str]:
+    """The base URL. `chunked`: one HTTP chunk an event, or else the reply as one body.
+
+    `pause` is the seconds after each chunk.
+    """
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        process = multiprocessing.Process(target=_serve, args=(listener, events, chunked))
+        process = multiprocessing.Process(target=_serve, args=(listener, events, chunked, pause))
         process.start()
         try:
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"

@@ -8,8 +8,6 @@ from __future__ import annotations
 import argparse
 import asyncio
 import gc
-import os
-import subprocess
 import sys
 import tempfile
 from collections import Counter
@@ -17,12 +15,10 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-import psutil
-
 from benchmarks.load import RULE, Load, server_counts
 from benchmarks.processes import allow_many_files, free_port, listening
+from benchmarks.proxies import HERE, RunningProxy, add_against_option, running_proxy
 
-_ROOT = Path(__file__).parents[1]
 _WAVE = 100
 _WAVES = 3
 
@@ -35,18 +31,6 @@ class Figures:
     faults: Counter[str]
 
 
-def checkout_of(name: str, folder: Path) -> Path:
-    """A folder that holds the project, or a revision of this repository, unpacked."""
-    if Path(name).is_dir():
-        return Path(name).resolve()
-    archive = subprocess.run(["git", "archive", name], cwd=_ROOT, stdout=subprocess.PIPE)
-    if archive.returncode:
-        raise SystemExit(f"{name} is neither a folder nor a revision")
-    folder.mkdir()
-    subprocess.run(["tar", "-x"], cwd=folder, input=archive.stdout, check=True)
-    return folder
-
-
 def run(load: Load, port: int, *, breaking: bool) -> None:
     gc.collect()
     gc.disable()  # this process's pauses would count as the proxy's
@@ -54,7 +38,8 @@ def run(load: Load, port: int, *, breaking: bool) -> None:
     gc.enable()
 
 
-def measure(load: Load, upstream: int, port: int, proxy: psutil.Process) -> Figures:
+def measure(load: Load, upstream: int, proxy: RunningProxy) -> Figures:
+    port = proxy.port
     faults: Counter[str] = Counter()
     connections = []
     run(Load(1, 2, 0.01), port, breaking=True)  # so that imports are not counted
@@ -65,23 +50,9 @@ def measure(load: Load, upstream: int, port: int, proxy: psutil.Process) -> Figu
         run(wave, port, breaking=False)
         connections.append(server_counts(upstream)["connections"] - before["connections"])
         faults += wave.faults
-    began = sum(proxy.cpu_times()[:2])
+    began = proxy.cpu_seconds()
     run(load, port, breaking=True)
-    return Figures(load, sum(proxy.cpu_times()[:2]) - began, connections, faults + load.faults)
-
-
-def through_proxy(load: Load, upstream: int, code: Path, rules: Path, *options: str) -> Figures:
-    port = free_port()
-    command = sys.executable, "-m", "streamhooks", "serve", "--port", port, "-r", rules, *options
-    with listening(
-        port,
-        *command,
-        f"--upstream=http://127.0.0.1:{upstream}",
-        cwd=rules,
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(code), str(code / "plugins")])},
-        stderr=subprocess.DEVNULL,
-    ) as proxy:
-        return measure(load, upstream, port, psutil.Process(proxy.pid))
+    return Figures(load, proxy.cpu_seconds() - began, connections, faults + load.faults)
 
 
 def row(name: str, figures: Figures, first: Figures) -> str:
@@ -99,22 +70,20 @@ def row(name: str, figures: Figures, first: Figures) -> str:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--against", metavar="DIR_OR_REVISION", help="another checkout")
+    add_against_option(parser)
     parser.add_argument("--transports", nargs="*", default=["httpx", "aiohttp"])
     parser.add_argument("--streams", type=int, default=1000)
     parser.add_argument("--deltas", type=int, default=60)
     parser.add_argument("--pace", type=float, default=0.5, help="seconds between deltas")
     options = parser.parse_args()
     allow_many_files()
+    ways = {name: (HERE, [f"--transport={name}"]) for name in options.transports}
+    if options.against:
+        ways = {"the other checkout": (options.against, [])} | ways
     measured: list[Figures] = []
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        rules = folder / "rules"
-        rules.mkdir()
+        rules = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         (rules / "fruit.md").write_text(RULE)
-        ways = {name: (_ROOT, [f"--transport={name}"]) for name in options.transports}
-        if options.against:
-            ways = {options.against: (checkout_of(options.against, folder / "other"), [])} | ways
         upstream = free_port()
         server = sys.executable, "-m", "benchmarks.paced_server", upstream
         stack.enter_context(listening(upstream, *server))
@@ -125,10 +94,13 @@ def main() -> None:
         print("|---" * 6 + "|")
         for name, (code, flags) in ways.items():
             load = Load(options.streams, options.deltas, options.pace)
-            measured.append(through_proxy(load, upstream, code, rules, *flags))
+            url = f"http://127.0.0.1:{upstream}"
+            with running_proxy(url, "-r", rules, *flags, checkout=code) as proxy:
+                measured.append(measure(load, upstream, proxy))
             print(row(name, measured[-1], measured[0]), flush=True)
-    if faults := sum((figures.faults for figures in measured), Counter[str]()):
-        raise SystemExit(f"faults: {dict(faults)}")
+    faults = {name: dict(each.faults) for name, each in zip(ways, measured, strict=True)}
+    if any(faults.values()):
+        raise SystemExit(f"faults: {faults}")
 
 
 if __name__ == "__main__":
