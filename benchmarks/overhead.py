@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import asyncio
+import gc
 import json
 import platform
 import statistics
@@ -141,6 +142,7 @@ def main() -> None:
     for name in options.text:
         text = options.text_file.read_text("utf-8") if options.text_file else TEXTS[name]()
         replies[name] = replies_of(text, size, count, options.patterns, name in CALLS)
+    gc.freeze()  # or collecting before each reading would take longer than the reading
 
     sdks = ", ".join(f"{name} {version(name)}" for name in ("openai", "anthropic", "google-genai"))
     print(f"Python {platform.python_version()}, {sdks}, {len(options.patterns)} patterns\n")
