@@ -6,6 +6,7 @@ import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import httpx
 
@@ -39,6 +40,13 @@ class Endpoint:
         return Target(self.model, streaming, self.quirks)
 
 
+class _Encoded(NamedTuple):
+    request: Request
+    target: Target
+    path: str
+    body: Json
+
+
 class HttpProvider(Provider):
     """A model behind an HTTP API.
 
@@ -52,6 +60,8 @@ class HttpProvider(Provider):
         self.model = model
         self.capabilities = capabilities
         self._endpoint = endpoint
+        # The loop asks for a request's capabilities just before it sends that request.
+        self._about_to_send: _Encoded | None = None
 
     @property
     def holds_key(self) -> bool:
@@ -59,9 +69,22 @@ class HttpProvider(Provider):
         return self._endpoint.authorize is not None
 
     def capabilities_for(self, request: Request) -> Capabilities:
-        wire, target = self._endpoint.wire, self._endpoint.target(streaming=True)
-        _, body = wire.encode(request, target)
-        return narrowed(self.capabilities, wire, body, target)
+        encoded = self._about_to_send = self._encode(request, streaming=True)
+        return self._capabilities_of(encoded)
+
+    def _capabilities_of(self, encoded: _Encoded) -> Capabilities:
+        return narrowed(self.capabilities, self._endpoint.wire, encoded.body, encoded.target)
+
+    def _encode(self, request: Request, *, streaming: bool) -> _Encoded:
+        target = self._endpoint.target(streaming=streaming)
+        return _Encoded(request, target, *self._endpoint.wire.encode(request, target))
+
+    def _take_encoded(self, request: Request, *, streaming: bool) -> _Encoded:
+        """What `capabilities_for` has encoded serves once, and only for the very same request."""
+        kept, self._about_to_send = self._about_to_send, None
+        if kept and kept.request is request and kept.target.streaming == streaming:
+            return kept
+        return self._encode(request, streaming=streaming)
 
     def stream(self, request: Request) -> AsyncIterator[Output]:
         return self._outputs(request, streaming=True)
@@ -79,15 +102,17 @@ class HttpProvider(Provider):
         return response
 
     def _raw(self, request: Request, *, streaming: bool) -> AsyncGenerator[Json, None]:
-        exchange = _EndpointExchange(self._endpoint, request, streaming)
+        exchange = _EndpointExchange(self._endpoint, self._encode(request, streaming=streaming))
         return exchange.read(lambda _, item: () if item is None else (item,))
 
     def _outputs(self, request: Request, *, streaming: bool) -> AsyncGenerator[Output, None]:
-        if not (request.prefill and self.capabilities_for(request).prefill):
-            return _EndpointExchange(self._endpoint, request, streaming).read(ResponseReader.decode)
-        continuation = Continuation(request, self._endpoint.target(streaming=streaming))
-        exchange = _EndpointExchange(self._endpoint, continuation.request, streaming)
-        return exchange.read(
+        encoded = self._take_encoded(request, streaming=streaming)
+        if not (request.prefill and self._capabilities_of(encoded).prefill):
+            return _EndpointExchange(self._endpoint, encoded).read(ResponseReader.decode)
+        continuation = Continuation(request, encoded.target)
+        if continuation.request is not request:
+            encoded = self._encode(continuation.request, streaming=streaming)
+        return _EndpointExchange(self._endpoint, encoded).read(
             lambda reader, item: continuation.only_new(reader.decode(item), is_last=item is None)
         )
 
@@ -95,13 +120,13 @@ class HttpProvider(Provider):
 class _EndpointExchange(Exchange):
     """Encodes a request for an endpoint, adds its credentials, and keeps those out of errors."""
 
-    def __init__(self, endpoint: Endpoint, request: Request, streaming: bool) -> None:
+    def __init__(self, endpoint: Endpoint, encoded: _Encoded) -> None:
         self._endpoint = endpoint
-        wire, target = endpoint.wire, endpoint.target(streaming=streaming)
-        path, body = wire.encode(request, target)
+        wire = endpoint.wire
+        request, target, path, body = encoded
         body, self.banned = wire.finished(body, request, target)
         url = url_for(join_url(endpoint.url, path), wire, body, target)
-        super().__init__(wire, url, request, streaming=streaming)
+        super().__init__(wire, url, request, streaming=target.streaming)
         try:
             self._body = json.dumps(body, separators=(",", ":"), allow_nan=False).encode()
         except (TypeError, ValueError) as error:

@@ -2,6 +2,7 @@ import gzip
 import socket
 import time
 from email.utils import formatdate
+from unittest.mock import patch
 
 import httpx
 import pytest
@@ -9,7 +10,7 @@ import zstandard
 from openai.types.chat.completion_create_params import CompletionCreateParamsStreaming
 from pydantic import TypeAdapter
 
-from streamhooks import Client, ConfigError, LimitError, ProviderError, Tool, collect
+from streamhooks import Client, ConfigError, LimitError, ProviderError, Request, Tool, collect
 from streamhooks.providers.backoff import delay_before_retry
 from tests.support.chat import DONE, chat_client, chunk, says, sse, texts
 from tests.support.server import Reply, json_reply
@@ -179,3 +180,15 @@ async def test_a_stream_whose_events_are_compressed_one_by_one(server, encoding,
     server.play(Reply(frames, headers={"content-encoding": encoding}))
     async with chat_client(server) as client:
         assert (await client.run("Hi")).text == "ab"
+
+
+async def test_a_request_is_encoded_once_and_never_taken_for_another(server):
+    async with chat_client(server.play(says("a"))) as client:
+        provider = client.provider
+        with patch.object(provider, "_encode", wraps=provider._encode) as encode:
+            await collect(client.stream("One"))
+        assert encode.call_count == 1
+        provider.capabilities_for(Request(messages=[{"role": "user", "content": "Two"}]))
+        three = Request(messages=[{"role": "user", "content": "Three"}])
+        assert [output async for output in provider.stream(three)]
+    assert [each.json["messages"][0]["content"] for each in server.requests] == ["One", "Three"]
