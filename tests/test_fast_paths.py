@@ -11,6 +11,7 @@ from benchmarks.histories import PATHS, agent_turns, request_body
 from benchmarks.replies import events_for
 from fuzz.fast_paths import all_fast_paths, counted, switched_off
 from streamhooks import Client, Guard, Hold, events
+from streamhooks.relay.body_encoder import encoded
 from streamhooks.relay.routes import find_route
 from streamhooks_rules import Rules
 from tests.support.rules import rule
@@ -55,12 +56,12 @@ async def traffic():
 
 
 def histories():
-    """What the plugins see of an agent's request on each relayed API."""
+    """What the plugins see of an agent's request on each relayed API, and what is sent on."""
     routes = {
         api: find_route("POST", PATHS[api].partition("?")[0], any_base=False) for api in PATHS
     }
     bodies = {api: json.loads(request_body(api, agent_turns(9))) for api in PATHS}
-    return [routes[api].adapter(bodies[api]).request for api in PATHS]
+    return [(routes[api].adapter(body).request, encoded(body)) for api, body in bodies.items()]
 
 
 @pytest.fixture(scope="module")

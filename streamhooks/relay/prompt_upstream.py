@@ -22,8 +22,8 @@ from streamhooks.loop.delivery import Delivery
 from streamhooks.providers.exchange import close_response
 from streamhooks.providers.http_errors import decompressed, describe
 from streamhooks.providers.protocol import Provider
+from streamhooks.relay.body_encoder import encoded
 from streamhooks.relay.request_adapter import RequestAdapter
-from streamhooks.relay.request_json import encoded
 from streamhooks.relay.route_kinds import PromptRoute
 from streamhooks.relay.upstream import Destination, client_at_fault
 from streamhooks.relay.writer import to_json

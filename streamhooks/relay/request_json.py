@@ -1,9 +1,8 @@
-"""Parses the body of a request, and encodes a changed one."""
+"""Parses the body of a request, and limits its depth."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from typing import Any
 
 from streamhooks import limits
@@ -11,9 +10,7 @@ from streamhooks.loop.calls import without_duplicates
 from streamhooks.relay.failures import Refusal, malformed
 from streamhooks.wires.codec import Json
 
-_ENCODER = json.JSONEncoder(allow_nan=False)
 _TOO_DEEP = f"nested over {limits.REQUEST_DEPTH} levels deep"
-_ITEMS_AT_ONCE = 32
 _CONTAINERS = frozenset([dict, list])
 
 
@@ -55,25 +52,3 @@ def may_be_deep(text: str) -> bool:
 
 def too_deep() -> Refusal:
     return malformed(f"the request has JSON that is {_TOO_DEEP}")
-
-
-def encoded(body: Json) -> bytes:
-    """What `json.dumps` gives. It is made in pieces, since no other thread runs during one."""
-    return b"".join(piece.encode() for piece in _pieces(body))
-
-
-def _pieces(body: Json) -> Iterator[str]:
-    yield "{"
-    for number, (key, value) in enumerate(body.items()):
-        if number:
-            yield ", "
-        if not isinstance(value, list) or len(value) <= _ITEMS_AT_ONCE:
-            yield _ENCODER.encode({key: value})[1:-1]
-            continue
-        yield _ENCODER.encode({key: []})[1:-2]
-        for start in range(0, len(value), _ITEMS_AT_ONCE):
-            if start:
-                yield ", "
-            yield _ENCODER.encode(value[start : start + _ITEMS_AT_ONCE])[1:-1]
-        yield "]"
-    yield "}"

@@ -17,6 +17,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 from streamhooks.relay.failures import malformed
@@ -29,8 +30,6 @@ from streamhooks.types.tools import Tool
 from streamhooks.wires.codec import Json
 
 Place: TypeAlias = tuple[int, int]
-
-_ROLES = ("system", "developer", "user", "assistant", "tool")  # those that `Message` takes
 
 
 class ReadBlock(NamedTuple):
@@ -194,7 +193,11 @@ class RequestReader(ABC):
                 if not (may_join and turns and turns[-1][0] == block.role):
                     turns.append((block.role, []))
                 turns[-1][1].append(self._parts[number, position])
-        return [Message.model_validate({"role": role, "content": parts}) for role, parts in turns]
+        # The parts are valid already, so they are not validated again.
+        return [
+            _empty_message(role).model_copy(update={"content": tuple(parts)})
+            for role, parts in turns
+        ]
 
     def _read_settings(self) -> dict[str, Any]:
         given = self._settings()
@@ -217,10 +220,17 @@ def _refusing_wrong_shapes() -> Iterator[None]:
         raise malformed("the request's messages or tools are not in this API's shape") from None
 
 
+@cache
+def _empty_message(role: str) -> Message:
+    """Raise `ValueError` for a role that there is not."""
+    return Message.model_validate({"role": role})
+
+
 def _placed_part(block: ReadBlock, place: Place) -> Part:
     """Return the part that the plugins see for a block, marked with its place."""
-    if not isinstance(block.raw, dict) or block.role not in _ROLES:
-        raise TypeError("a block is not an object, or has an unknown role")
+    if not isinstance(block.raw, dict):
+        raise TypeError("a block is not an object")
+    _empty_message(block.role)  # an unknown role must fail now
     part = block.part
     if part is None:
         # What the provider wrote must go back as it came, and holds nothing that it does not know.

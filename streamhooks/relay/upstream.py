@@ -24,10 +24,10 @@ from streamhooks.providers.http_errors import (
 from streamhooks.providers.prefill import Continuation, repeats_prefill
 from streamhooks.providers.protocol import Capabilities, Provider, narrowed
 from streamhooks.relay import headers
+from streamhooks.relay.body_encoder import encoded
 from streamhooks.relay.dialect import Dialect
 from streamhooks.relay.failures import UpstreamRefusal, malformed
 from streamhooks.relay.request_adapter import RequestAdapter
-from streamhooks.relay.request_json import encoded
 from streamhooks.relay.writer import ResponseWriter
 from streamhooks.types.messages import text_message
 from streamhooks.types.request import Request

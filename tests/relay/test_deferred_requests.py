@@ -15,7 +15,6 @@ from fuzz.fast_paths import switched_off
 from streamhooks import Guard, Judge, Request, SyncClient, hookimpl, limits
 from streamhooks.relay import answer, upstream
 from streamhooks.relay.failures import Refusal
-from streamhooks.relay.request_json import encoded
 from streamhooks.relay.request_reader import RequestReader
 from streamhooks.relay.routes import find_route
 from streamhooks_rules import Rules
@@ -261,11 +260,3 @@ def test_only_a_large_request_is_read_and_written_off_the_event_loop(server, siz
     loop = threads.pop("loop")
     assert threads.pop("unpacked") != loop  # whose size is not known beforehand
     assert [thread != loop for thread in threads.values()] == [bool(size)] * 3
-
-
-@pytest.mark.parametrize("items", [0, 1, 32, 33, 64, 100])
-def test_a_body_encoded_in_pieces_is_what_dumps_gives(items):
-    body = {"a": None, 'é"': [{"n": [n, "\ud800"]} for n in range(items)], 7: list(range(items))}
-    assert encoded(body) == json.dumps(body).encode()
-    with pytest.raises(ValueError, match="range"):
-        encoded({"a": [*range(items), float("nan")]})

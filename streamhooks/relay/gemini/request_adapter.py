@@ -8,6 +8,7 @@ model's thoughts and not the part, and without which Gemini refuses a call.
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from streamhooks._util.fast_paths import fast_path
@@ -81,12 +82,13 @@ class GeminiRequestAdapter(RequestAdapter):
                 return old | {"functionCall": call | {"name": part.name, "args": part.arguments}}
             case ToolResult(), {"functionResponse": result}:
                 return old | {"functionResponse": _write_result(part, result)}
-        new = encode_part(part, with_call_ids=self._has_call_ids())
+        new = encode_part(part, with_call_ids=self._has_call_ids)
         return new and without(old, "text", "inlineData", "fileData") | new
 
     def _without_output(self, result: Json) -> Json:
         return result | {"functionResponse": without(result["functionResponse"], "parts")}
 
+    @cached_property
     def _has_call_ids(self) -> bool:
         """Vertex AI refuses them, so a new call or result gets one only if the client's have."""
         parts = (part for content in self.body["contents"] for part in content.get("parts", ()))
