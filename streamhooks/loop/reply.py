@@ -88,4 +88,6 @@ class Reply:
 
 
 def _says_something(part: Part) -> bool:
-    return not isinstance(part, TextPart | ReasoningPart) or part != type(part)(text="")
+    if not isinstance(part, TextPart | ReasoningPart) or part.text:
+        return True
+    return part != type(part)(text="")

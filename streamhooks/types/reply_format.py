@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 from typing import Any
 
 # Paths to fields, in snake case. These hold a schema, or an object that describes the format.
@@ -35,6 +36,7 @@ _SCHEMA_PLACES = (
 )
 _SCHEMA_KEYWORDS = {"properties", "items", "enum", "const", "anyOf", "any_of", "oneOf", "allOf"}
 _SCHEMA_TYPES = ("object", "array", "string", "number", "integer", "boolean", "null")
+_MAPPINGS = (dict, Mapping)  # to ask for the first is many times quicker
 
 
 def reply_schema_in(body: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -96,12 +98,13 @@ def _is_json_mime_type(mime_type: object) -> bool:
 def field_at(value: Any, path: tuple[str, ...]) -> Any:
     """The field at a path, each name of which may also be in camel case."""
     for name in path:
-        if not isinstance(value, Mapping):
+        if value is None or not isinstance(value, _MAPPINGS):
             return None
         value = value.get(name) or value.get(_camel_case(name))
     return value
 
 
+@cache  # the names are our own
 def _camel_case(name: str) -> str:
     first, *others = name.split("_")
     return first + "".join(map(str.capitalize, others))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer, PlainValidator
@@ -23,7 +23,12 @@ class Usage:
     reasoning_tokens: int | None = None
 
     def __add__(self, other: Usage) -> Usage:
-        return Usage(*map(_add_counts, astuple(self), astuple(other)))
+        return Usage(
+            _add_counts(self.input_tokens, other.input_tokens),
+            _add_counts(self.output_tokens, other.output_tokens),
+            _add_counts(self.cached_tokens, other.cached_tokens),
+            _add_counts(self.reasoning_tokens, other.reasoning_tokens),
+        )
 
 
 def _add_counts(one: int | None, other: int | None) -> int | None:
