@@ -141,3 +141,15 @@ def test_what_is_in_shadow_stays_there_after_a_reload(server, tmp_path, workers)
         assert said() == "one [redacted] three"
         write("firm", "two, three")
         wait_until(lambda: said() == "one [redacted] [redacted]")
+
+
+@pytest.mark.parametrize(
+    "command", [["serve", "--upstream", "http://127.0.0.1"], ["wrap", "-p", "loops"]]
+)
+def test_the_transport_option_names_its_extra(command):
+    without = "import sys; sys.modules['aiohttp'] = None; from streamhooks.cli import main; main()"
+    program = ["--", "true"] * (command[0] == "wrap")
+    outcome = streamhooks(
+        *command, "--transport", "aiohttp", *program, command=[sys.executable, "-c", without]
+    )
+    assert_one_line(outcome, 2, "the aiohttp transport needs the 'aiohttp' extra")

@@ -6,7 +6,6 @@ import sys
 from contextlib import suppress
 
 import anyio
-import httpx
 import pytest
 
 from streamhooks import (
@@ -20,6 +19,7 @@ from streamhooks import (
     StreamhooksError,
     collect,
 )
+from streamhooks.providers.transports.client import HttpClient
 from tests.support.chat import chat_client, says, starts_saying
 from tests.support.runs import plugin, watch
 from tests.support.server import PATIENCE, Reply, is_closed
@@ -76,10 +76,11 @@ class Scene:
 
 @every_wire
 @pytest.mark.parametrize("fault", ["reset", "stall", "garbage"])
-async def test_a_fault_of_the_server(wire, server, fault):
+async def test_a_fault_of_the_server(wire, server, fault, transport):
     scene = Scene(wire, server)
     # Only a stall needs the timeout, and a busy machine may then fail a run early, but cleanly.
-    async with httpx.AsyncClient(timeout=0.1 if fault == "stall" else PATIENCE) as http:
+    async with HttpClient(transport) as http:
+        http.timeout = 0.1 if fault == "stall" else PATIENCE
         client = wire.client(server, plugins=scene.plugins, http_client=http)
         for number, reply in enumerate(scene.replies):
             for place in range(len(reply.chunks)):
@@ -104,7 +105,7 @@ async def settle():
 
 @every_wire
 @pytest.mark.parametrize("native", [False, True])
-async def test_a_cancellation_at_every_event(wire, server, native):
+async def test_a_cancellation_at_every_event(wire, server, native, transport):
     scene = Scene(wire, server)
     scene.begin(scene.replies)
     async with wire.client(server, plugins=scene.plugins) as client:

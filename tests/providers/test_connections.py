@@ -110,7 +110,7 @@ async def test_a_connection_that_the_server_has_closed_is_not_used(server):
 
 
 async def test_connections_that_stay_idle_are_closed(server, monkeypatch):
-    for module in ("on_httpx", "on_aiohttp"):
+    for module in ("on_httpx", "aiohttp_connections"):
         monkeypatch.setattr(f"streamhooks.providers.transports.{module}.IDLE_SECONDS", 0.05)
     server.play(in_waves(3))
     async with chat_client(server) as client:

@@ -13,6 +13,7 @@ from contextlib import suppress
 
 import anyio
 import httpx
+import psutil
 import pytest
 
 from streamhooks import Client, ConfigError, Guard, IncompleteStreamError, SyncClient, collect
@@ -35,6 +36,15 @@ BODY = b'{"model": "m", "stream": true, "messages": [{"role": "user", "content":
 async def http(transport):
     async with Client() as client:
         yield runner_of(client).get_http_client()
+
+
+@pytest.fixture
+def tls(tmp_path):
+    """A server's context. Its certificate is in own.pem."""
+    (tmp_path / "own.pem").write_bytes(b"".join(self_signed_certificate()))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(tmp_path / "own.pem")
+    return context
 
 
 # The setting
@@ -162,6 +172,25 @@ async def test_a_server_that_reads_nothing_is_a_write_timeout(http):
             await http.post(f"http://{address}", content=bytes(30_000_000), timeout=0.5)
 
 
+async def test_a_cancelled_request_is_not_sent_to_its_end(http):
+    has_begun = asyncio.Event()
+
+    async def answer(head, reader, writer):
+        has_begun.set()
+        await anyio.sleep_forever()
+
+    async with raw_server(answer) as address:
+        sending = asyncio.create_task(http.post(f"http://{address}", content=bytes(30_000_000)))
+        await has_begun.wait()
+        await asyncio.sleep(0.3)  # until the buffers are full
+        sending.cancel()
+        await asyncio.wait([sending])
+        await asyncio.sleep(0.05)
+        port = int(address.partition(":")[2])
+        peers = [each.raddr.port for each in psutil.Process().net_connections() if each.raddr]
+        assert port not in peers
+
+
 async def test_a_handshake_that_stalls_is_a_connect_timeout(http):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         url = f"https://127.0.0.1:{silent.getsockname()[1]}"
@@ -257,6 +286,32 @@ async def test_a_slow_consumer_slows_the_server(server, transport):
         assert next(sent) < 200  # the kernel's buffers hold some megabytes
 
 
+@pytest.mark.parametrize("scheme", ["http", "https"])
+@pytest.mark.parametrize("is_chunked", [True, False])
+async def test_a_slow_consumer_gets_all_from_a_server_that_has_closed(
+    transport, tls, tmp_path, monkeypatch, scheme, is_chunked
+):
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "own.pem"))
+    pieces = [b"x" * 200] * 3000
+
+    async def answer(head, reader, writer):
+        if is_chunked:
+            writer.write(CHUNKED + framed(*pieces, b""))
+        else:
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n" + b"".join(pieces))
+        writer.close()
+        await writer.wait_closed()
+
+    size, context = 0, {"http": None, "https": tls}[scheme]
+    async with raw_server(answer, context) as address, Client() as client:
+        http = runner_of(client).get_http_client()
+        async with http.stream("GET", f"{scheme}://{address}") as response:
+            async for data in response.aiter_raw(50_000):
+                size += len(data)
+                await asyncio.sleep(0.01)
+    assert size == 600_000
+
+
 # The environment
 
 
@@ -273,12 +328,8 @@ async def test_the_proxy_of_the_environment_and_its_exceptions(server, transport
 
 
 async def test_certificates_of_the_environment_and_an_abort_over_tls(
-    transport, tmp_path, monkeypatch
+    transport, tls, tmp_path, monkeypatch
 ):
-    key, certificate = self_signed_certificate()
-    (tmp_path / "own.pem").write_bytes(key + certificate)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(tmp_path / "own.pem")
     closed = asyncio.Event()
 
     async def answer(head, reader, writer):

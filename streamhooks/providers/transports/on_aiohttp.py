@@ -19,14 +19,13 @@ from weakref import WeakSet
 
 import aiohttp
 import httpx
-from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError
 from multidict import CIMultiDict
 from yarl import URL
 
 from streamhooks._util.tasks import is_on_asyncio
 from streamhooks.errors import ConfigError
-from streamhooks.providers.transports.on_httpx import IDLE_SECONDS
+from streamhooks.providers.transports.aiohttp_connections import Connector, read_some
 
 # These two are httpcore's.
 _READ_BYTES = 64 * 1024
@@ -56,7 +55,6 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             response = await _send(session, request)
         except _FAILURES as error:
             raise _as_httpx_error(error) from None
-        assert isinstance(response, _Response)
         assert response.version is not None
         self._responses.add(response)
         return httpx.Response(
@@ -87,12 +85,8 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
 
 
 def _new_session(certificates: ssl.SSLContext) -> aiohttp.ClientSession:
-    connector = aiohttp.TCPConnector(
-        ssl=certificates, limit=0, keepalive_timeout=IDLE_SECONDS, use_dns_cache=False
-    )
     return aiohttp.ClientSession(
-        connector=connector,
-        response_class=_Response,
+        connector=Connector(certificates),
         cookie_jar=aiohttp.DummyCookieJar(),
         skip_auto_headers=("Accept", "Accept-Encoding", "Content-Type", "User-Agent"),
         auto_decompress=False,  # httpx does that
@@ -143,76 +137,21 @@ def _seconds_until_head(seconds: Mapping[str, Any]) -> float | None:
     return float((seconds.get("connect") or 0) + seconds["write"] + seconds["read"])
 
 
-class _Response(aiohttp.ClientResponse):
-    """It watches its connection, since aiohttp tells a reader too little of how that ends."""
-
-    _lost: asyncio.Future[None] | None = None
-
-    async def start(self, connection: Connection) -> aiohttp.ClientResponse:
-        if connection.protocol is not None:
-            self._lost = connection.protocol.closed
-        if self._lost is not None:
-            # It outlives this response, and asyncio logs a failure that no one has asked for.
-            self._lost.remove_done_callback(_reset_in)
-            self._lost.add_done_callback(_reset_in)
-        await super().start(connection)
-        if self._lost is not None:
-            self._lost.add_done_callback(self._fail_unended_body)
-        return self
-
-    def _fail_unended_body(self, _: object) -> None:
-        """After a malformed chunk, aiohttp closes the connection and leaves the reader waiting."""
-        if not self.content.is_eof() and self.content.exception() is None:
-            self.content.set_exception(aiohttp.ClientPayloadError())
-
-    @property
-    def reset(self) -> OSError | None:
-        """The error with which the connection broke, if it did."""
-        return _reset_in(self._lost) if self._lost is not None else None
-
-    @property
-    def ends_with_connection(self) -> bool:
-        return "content-length" not in self.headers and "transfer-encoding" not in self.headers
-
-    def close(self) -> None:
-        if self._lost is not None:
-            self._lost.remove_done_callback(self._fail_unended_body)
-        # aiohttp would first send the rest of the request, and wait for the end of TLS.
-        if self.connection is not None and self.connection.transport is not None:
-            self.connection.transport.abort()
-        super().close()
-
-
-def _reset_in(lost: asyncio.Future[None]) -> OSError | None:
-    if not lost.done() or lost.cancelled():
-        return None
-    error = lost.exception()
-    if error is not None and isinstance(error.__cause__, OSError):
-        return error.__cause__
-    return None
-
-
 class _Body(httpx.AsyncByteStream):
-    def __init__(self, response: _Response) -> None:
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
         self._response = response
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self
 
     async def __anext__(self) -> bytes:
-        response = self._response
         try:
-            chunk = await response.content.read(_READ_BYTES)
+            chunk = await read_some(self._response.content, _READ_BYTES)
         except _FAILURES as error:
-            # After a failure, no public method gives what had arrived before it.
-            if chunk := response.content._read_nowait(_READ_BYTES):  # noqa: SLF001
-                return chunk
-            raise _as_httpx_error(response.reset or error) from None
-        if chunk:
-            return chunk
-        if response.reset and response.ends_with_connection:  # aiohttp takes that for the end
-            raise _as_httpx_error(response.reset)
-        raise StopAsyncIteration
+            raise _as_httpx_error(error) from None
+        if not chunk:
+            raise StopAsyncIteration
+        return chunk
 
     async def aclose(self) -> None:
         """Once the body has all arrived, aiohttp has taken the connection back by itself."""
@@ -228,7 +167,7 @@ def _as_httpx_error(error: Exception) -> httpx.TransportError:
         return httpx.ConnectTimeout("")
     if isinstance(error, aiohttp.SocketTimeoutError):
         return httpx.ReadTimeout("")
-    if isinstance(error, TimeoutError):
+    if isinstance(error, TimeoutError) and error.errno is None:
         return httpx.WriteTimeout("")
     if isinstance(error, aiohttp.ClientConnectorError):
         return httpx.ConnectError(_reason_of(error.os_error))
