@@ -281,10 +281,11 @@ class Automaton:
 
     def _step_group(self, group: Group, facts: Facts, cuts: dict[int, int]) -> GroupStep:
         """Compute the step of a group, and cache it unless an older group's match shaped it."""
+        facts &= group.relevant_facts
         threads, match_ends = self._stepper.step(group.threads, facts, dict(cuts))
         step = self._intern_group(threads), match_ends
         if not cuts:
-            group.steps[facts & group.relevant_facts] = step
+            group.steps[facts] = step
             self.cache_size += 3 + self._size_of_facts
         return step
 

@@ -66,7 +66,7 @@ def is_regular(tree: Tree) -> bool:
     """Return whether the automaton can match `tree` exactly, without backtracking."""
     for node in walk(tree):
         match node:
-            case Chars():
+            case Chars() | Series() | Choice():
                 continue
             case Backref() | Conditional() | Atomic():
                 return False
@@ -139,12 +139,12 @@ class _Builder:
         match tree:
             case Chars():
                 return self.node(Op.CHAR, then, argument=self._fact(tree.source))
-            case Series(items):
-                for item in reversed(items):
+            case Series():
+                for item in reversed(tree.items):
                     then = self.build(item, then)
                 return then
-            case Choice(options) | Conditional(options):
-                return self.node(Op.FORK, *(self.build(option, then) for option in options))
+            case Choice() | Conditional():
+                return self.node(Op.FORK, *[self.build(option, then) for option in tree.options])
             case Repeat():
                 return self._repeat(tree, then)
             case Group(body) | Atomic(body):

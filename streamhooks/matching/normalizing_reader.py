@@ -16,6 +16,7 @@ from functools import cache, lru_cache
 from html.entities import html5
 from typing import TYPE_CHECKING, NamedTuple
 
+from streamhooks._util.fast_paths import fast_path
 from streamhooks.matching.folding import INVISIBLE, JOINING, UNSPACED, fold, unicode_pattern
 from streamhooks.matching.pieces import Piece
 
@@ -23,11 +24,13 @@ if TYPE_CHECKING:
     import regex
 
 _LONGEST_TOKEN = 32  # a longer run of markers or of marks is a drawing, and is kept as it is
+_MOST_REMEMBERED = 16_384  # characters in a table
 
 MARKERS = "*_~`"
 #: Common characters that always stand for themselves, as the inside of a character class: most of
 #: ASCII, the long dash, curly double quotes, and Chinese ideographs with their stops.
 PLAIN = r"\t-\r -%'-)+-\[\]^a-}\u2014\u201c\u201d\u3001\u3002\u4e00-\u9fff"
+find_special = re.compile(f"[^{PLAIN}]").search
 
 # The common letters of Greek and Cyrillic. Each is folded into one letter, so a run is one token.
 _SIMPLE_LETTERS = "".join(map(chr, [*range(0x3AC, 0x3CF), *range(0x410, 0x452)]))
@@ -40,6 +43,7 @@ _MARKDOWN_TOKENS = rf"""
   |
 """
 _WORD_CHARACTER = rf"(?![{UNSPACED}])[\p{{L}}\p{{N}}\p{{M}}]"
+_FOREIGN_LETTER = r"(?![\x00-\x7f\p{Han}])\p{L}"
 _NO_EMPHASIS = re.compile(r"(?<!~)~(?!~)")
 _NO_EMPHASIS_IN_A_WORD = re.compile(r"(?<!~)~(?!~)|_")
 
@@ -73,7 +77,7 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
       | (?P<letters>[{PLAIN}{_SIMPLE_LETTERS}]+(?!{follower}|\Z))
       | (?P<invisible>[{INVISIBLE}]+)
       | (?P<cluster>
-            (?:[{accentable}{JOINING}]|(?![\x00-\x7f\p{{Han}}])\p{{L}})
+            (?:[{accentable}{JOINING}]|{_FOREIGN_LETTER})
             {follower}{{0,{_LONGEST_TOKEN - 1}}}
         )
       | (?P<other>.)
@@ -84,6 +88,41 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
 @cache
 def _simple_folds(reading: Reading) -> dict[int, str]:
     return {ord(letter): reading.fold(letter) for letter in _SIMPLE_LETTERS}
+
+
+class _InStep(dict[int, str | None]):
+    """A table for `str.translate`, of the characters that are each read as one character.
+
+    It deletes any other: one that may be markup, that may join its neighbour, or that is read as
+    more or fewer. So a text that keeps its length has none of those.
+    """
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+
+    def __missing__(self, code: int) -> str | None:
+        if len(self) >= _MOST_REMEMBERED:
+            self.clear()
+        seen = self[code] = self._as_seen(chr(code))
+        return seen
+
+    def _as_seen(self, character: str) -> str | None:
+        if not find_special(character):
+            return character
+        if self._reading.markdown and character in MARKERS + "\\&":
+            return None
+        if unicode_pattern(f"[{JOINING}{INVISIBLE}]").match(character):
+            return None
+        seen = self._reading.fold(character)
+        return seen if len(seen) == 1 else None
+
+
+_in_step = cache(_InStep)
+
+
+@lru_cache(maxsize=_MOST_REMEMBERED)
+def _may_take_marks(character: str) -> bool:
+    return bool(unicode_pattern(_FOREIGN_LETTER).match(character))
 
 
 class NormalizingReader:
@@ -102,6 +141,8 @@ class NormalizingReader:
         self.emphasis: list[Emphasis] = []  # in what the latest call has read
         self._reading = reading
         self._tokens = _tokens(reading.markdown, accentable)
+        self._accentable = accentable
+        self._in_step = _in_step(reading)
         self._unread = ""
 
     def finish(self) -> list[Piece]:
@@ -110,6 +151,29 @@ class NormalizingReader:
     def feed(self, text: str, *, is_last: bool = False) -> list[Piece]:
         text = self._unread + text
         self.emphasis = []
+        pieces = None if is_last else self._read_in_step(text)
+        return self._read_tokens(text, is_last) if pieces is None else pieces
+
+    @fast_path
+    def _read_in_step(self, text: str) -> list[Piece] | None:
+        """Most text in any language is read character for character, and needs no tokens."""
+        seen = text.translate(self._in_step)
+        if len(seen) != len(text) or not text:
+            return None
+        last = text[-1]
+        if last in self._accentable or _may_take_marks(last):
+            seen, self._unread = seen[:-1], last
+            if not seen:
+                return []
+        else:
+            self._unread = ""
+        start = self.safe
+        self.safe += len(seen)
+        self.previous = seen[-1]
+        self.is_in_long_run = False
+        return [Piece(seen, start, self.safe)]
+
+    def _read_tokens(self, text: str, is_last: bool) -> list[Piece]:
         pieces = _Pieces()
         read_to = 0
         for token in self._tokens.finditer(text):

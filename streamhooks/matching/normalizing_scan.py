@@ -15,7 +15,6 @@ What must always be true:
 
 from __future__ import annotations
 
-import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from heapq import heappop, heappush
@@ -24,7 +23,12 @@ from operator import attrgetter
 
 from streamhooks._util.fast_paths import fast_path
 from streamhooks.matching.matcher import Match, Scan
-from streamhooks.matching.normalizing_reader import PLAIN, Emphasis, NormalizingReader, Reading
+from streamhooks.matching.normalizing_reader import (
+    Emphasis,
+    NormalizingReader,
+    Reading,
+    find_special,
+)
 from streamhooks.matching.pieces import Piece
 from streamhooks.matching.scans import TextScan, moved
 from streamhooks.matching.view_scan import ViewScan
@@ -32,7 +36,10 @@ from streamhooks.matching.view_scan import ViewScan
 #: Puts a scan inside one that has the last word on its matches.
 Confirm = Callable[[Scan], TextScan[Match]]
 
-_find_special = re.compile(f"[^{PLAIN}]").search
+# Where a reading departs from the text, it most likely does so again soon. Forks are kept for this
+# many characters, which costs about as much as making them anew.
+_FORKS_LINGER = 24
+
 _START = attrgetter("start")
 _END = attrgetter("end")
 
@@ -58,6 +65,7 @@ class NormalizingScan:
         self._latest = " "  # ends in the last character that was read
         self._readers: list[NormalizingReader] = []  # none while the text is plain
         self._forks: list[_Fork] = []
+        self._forks_needed_to = 0
         self._matches = _MatchQueue()
 
     def feed(self, text: str) -> list[Match]:
@@ -70,7 +78,7 @@ class NormalizingScan:
     @fast_path
     def _feed_plain(self, text: str) -> list[Match] | None:
         """Plain text reads as it is written, so it needs no reader."""
-        if self._readers or _find_special(text):
+        if self._readers or find_special(text):
             return None
         if self._accentable:
             text = self._unread + text
@@ -98,42 +106,68 @@ class NormalizingScan:
                 NormalizingReader(reading, self._accentable, start, self._latest[-1])
                 for reading in self._readings
             ]
-        readers = self._readers
-        pieces = [reader.feed(text, is_last=is_last) for reader in readers]
-        size = min(reader.safe for reader in readers) - start
-        written, self._unread = unread[:size], unread[size:]
+        pieces = []
+        end = start + len(unread)
+        for reader in self._readers:
+            pieces.append(reader.feed(text, is_last=is_last))
+            if reader.safe < end:
+                end = reader.safe
+        written, self._unread = unread[: end - start], unread[end - start :]
 
-        unchanged = [Piece(written, start, start + size)] if size else []
-        are_abreast = all(reader.safe == start + size for reader in readers)
-        reads_as_written = are_abreast and all(each == unchanged for each in pieces)
-        if not self._forks and not reads_as_written:
-            self._forks = [
-                _Fork(self._scan, reader, patterns, self._confirm)
-                for reader, patterns in zip(readers, self._readings.values(), strict=True)
-            ]
-        self._matches.add(self._written.feed(written))
-        if is_last:
-            self._matches.add(self._written.finish())
-        for fork, its_pieces in zip(self._forks, pieces, strict=False):
-            self._matches.add(fork.take(its_pieces, is_last=is_last))
-
-        scans: list[TextScan[Match] | _Fork] = [self._written, *self._forks]
-        self.safe = min(scan.safe for scan in scans)
-        found = self._matches.take(before=self.safe if self._forks and not is_last else None)
-        self.unfinished = [*self._matches.waiting, *(m for scan in scans for m in scan.unfinished)]
-        if reads_as_written:  # or the forks would most likely be needed again at once
+        if not self._reads_as_written(written, end, pieces):
+            self._forks_needed_to = end + _FORKS_LINGER
+            if not self._forks:
+                self._forks = [
+                    _Fork(self._scan, reader, patterns, self._confirm)
+                    for reader, patterns in zip(self._readers, self._readings.values(), strict=True)
+                ]
+        found = self._scan_all(written, pieces, is_last)
+        if end >= self._forks_needed_to:
             self._drop_what_is_not_needed()
         return found
 
+    def _reads_as_written(self, written: str, end: int, pieces: list[list[Piece]]) -> bool:
+        """Whether every reader has read to `end`, and has given just the text that is written."""
+        for number, reader in enumerate(self._readers):
+            its_pieces = pieces[number]
+            if reader.safe != end or len(its_pieces) != (1 if written else 0):
+                return False
+            for piece in its_pieces:
+                if piece.text != written or piece.end != end or piece.start != end - len(written):
+                    return False
+        return True
+
+    def _scan_all(self, written: str, pieces: list[list[Piece]], is_last: bool) -> list[Match]:
+        found = self._written.feed(written)
+        if is_last:
+            found = [*found, *self._written.finish()]
+        safe, unfinished = self._written.safe, self._written.unfinished
+        for number, fork in enumerate(self._forks):
+            if its_matches := fork.take(pieces[number], is_last):
+                found = [*found, *its_matches]
+            if fork.unfinished:
+                unfinished = [*unfinished, *fork.unfinished]
+            if fork.safe < safe:
+                safe = fork.safe
+        self.safe, self.unfinished = safe, unfinished
+        if not found and not self._matches.waiting:
+            return []
+        self._matches.add(found)
+        taken = self._matches.take(before=safe if self._forks and not is_last else None)
+        self.unfinished = [*self._matches.waiting.values(), *unfinished]
+        return taken
+
     def _drop_what_is_not_needed(self) -> None:
-        if self._matches.waiting or not all(fork.agrees_with(self._scan) for fork in self._forks):
+        if self._matches.waiting:
             return
+        for fork in self._forks:
+            if not fork.agrees_with(self._scan):
+                return
         self._forks = []
+        if len(self._unread) > 1 or find_special(self._unread):
+            return
         previous = self._readers[0].previous
-        can_restart = all(
-            reader.previous == previous and not reader.is_in_long_run for reader in self._readers
-        )
-        if can_restart and len(self._unread) <= 1 and not _find_special(self._unread):
+        if all(each.previous == previous and not each.is_in_long_run for each in self._readers):
             self._readers = []
             self._latest = previous
 
@@ -144,28 +178,23 @@ class _MatchQueue:
     def __init__(self) -> None:
         self._heap: list[tuple[int, int, int, int, Match]] = []
         self._arrivals = count()
-        self._last_waiting: dict[int, Match] = {}  # by pattern
+        self.waiting: dict[int, Match] = {}  # the last match of each pattern that has any in it
         self._covered_to: dict[int, int] = {}  # by pattern
-
-    @property
-    def waiting(self) -> Sequence[Match]:
-        """One match for each pattern that has any in the queue."""
-        return list(self._last_waiting.values())
 
     def add(self, matches: Iterable[Match]) -> None:
         for match in matches:
             entry = match.start, -match.end, match.pattern, next(self._arrivals), match
             heappush(self._heap, entry)
-            if match.start >= self._last_waiting.get(match.pattern, match).start:
-                self._last_waiting[match.pattern] = match
+            if match.start >= self.waiting.get(match.pattern, match).start:
+                self.waiting[match.pattern] = match
 
     def take(self, before: int | None = None) -> list[Match]:
         """Those that begin before an offset, or all of them."""
         taken = []
         while self._heap and (before is None or self._heap[0][0] < before):
             match = heappop(self._heap)[-1]
-            if self._last_waiting.get(match.pattern) is match:
-                del self._last_waiting[match.pattern]
+            if self.waiting.get(match.pattern) is match:
+                del self.waiting[match.pattern]
             if match.end > self._covered_to.get(match.pattern, 0):
                 self._covered_to[match.pattern] = match.end
                 taken.append(match)
@@ -216,12 +245,16 @@ class _Fork:
         self._emphasis: list[Emphasis] = []
         self._open_ended: list[Match] = []  # a marker may yet follow these
 
-    def take(self, pieces: Sequence[Piece], *, is_last: bool) -> list[Match]:
+    def take(self, pieces: Sequence[Piece], is_last: bool) -> list[Match]:
         """Scan what the reader has just given, and return the matches that are now final."""
         view_scan = self._view_scan
         self._emphasis += self._reader.emphasis
         self._given.pieces, self._given.safe = pieces, self._reader.safe
-        found = [*self._open_ended, *view_scan.feed(""), *(view_scan.finish() if is_last else ())]
+        found = view_scan.feed("")
+        if not (found or is_last or self._emphasis or self._open_ended or view_scan.unfinished):
+            self.safe, self.unfinished = view_scan.safe, ()
+            return []
+        found = [*self._open_ended, *found, *(view_scan.finish() if is_last else ())]
         final, self._open_ended = [], []
         for match in self._own(found):
             if not is_last and match.end == self._reader.safe and self._emphasis_within(match):

@@ -101,7 +101,8 @@ class Shortcuts:
     ) -> Shortcut | None:
         """Step the oldest group. `lookbehinds` are those after the character."""
         automaton = self._automaton
-        group, match_ends = step = automaton.step(shortcut.group, facts)
+        step = automaton.step(shortcut.group, facts)
+        group, match_ends = step
         if match_ends:
             return None
         if group is not None and (group.matched_patterns or shortcut.age >= MAX_GROUP_AGE):

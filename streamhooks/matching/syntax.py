@@ -82,14 +82,15 @@ class _Translator:
         """Translate a sequence of items. Nested sequences are flattened into it."""
         items: list[Tree] = []
         for operator, argument in parsed:
+            if operator is _parser.LITERAL:  # most are
+                items.append(_literal(argument, flags))
+                continue
             item = self._item(operator.name, argument, flags)
             items.extend(item.items if isinstance(item, Series) else [item])
         return items[0] if len(items) == 1 else Series(tuple(items))
 
     def _item(self, operator: str, argument: Any, flags: int) -> Tree:
         match operator:
-            case "LITERAL":
-                return _chars(_escape(argument), flags)
             case "NOT_LITERAL":
                 return _chars(f"[^{_escape(argument)}]", flags)
             case "IN":
@@ -138,6 +139,11 @@ class _Translator:
 
 def _escape(code: int) -> str:
     return f"\\U{code:08x}"
+
+
+@lru_cache(maxsize=16384)
+def _literal(code: int, flags: int) -> Chars:
+    return _chars(_escape(code), flags)
 
 
 def _character_class(members: Any, flags: int) -> Chars:

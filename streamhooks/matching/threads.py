@@ -6,6 +6,7 @@ threads and why some are cut, and `nfa.Graph` explains facts.
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Enum, auto
 from typing import TypeAlias
@@ -47,28 +48,30 @@ class _Options:
     A long list of Chinese words begins with thousands of options, of which a character takes one.
     """
 
-    __slots__ = ("_by_fact", "_facts", "_successors", "accepts")
+    __slots__ = ("_facts", "_nodes", "_ranks", "accepts")
 
-    def __init__(self, nodes: list[Node], *, accepts: bool) -> None:
+    def __init__(self, nodes: Threads, accepts: bool) -> None:
         self.accepts = accepts
-        self._successors = [(node.argument, node.next[0]) for node in nodes]
-        self._by_fact: dict[int, list[int]] = {}
+        self._nodes = nodes
+        self._ranks: dict[int, tuple[int, ...]] | None = None  # by the fact that the nodes test
         if len(nodes) >= _MANY_OPTIONS:
+            ranks = defaultdict(list)
             for rank, node in enumerate(nodes):
-                self._by_fact.setdefault(node.argument, []).append(rank)
-        self._facts = as_bits(self._by_fact) if self._by_fact else 0
+                ranks[node.argument].append(rank)
+            self._ranks = {fact: tuple(each) for fact, each in ranks.items()}
+            self._facts = as_bits(ranks)
 
     def taken(self, facts: Facts) -> list[Node]:
         """Return where the options lead that consume a character with these facts, best first."""
-        if not self._by_fact:
-            return [successor for fact, successor in self._successors if facts >> fact & 1]
-        ranks = []
+        if self._ranks is None:
+            return [node.next[0] for node in self._nodes if facts >> node.argument & 1]
+        ranks: list[int] = []
         facts &= self._facts
         while facts:
             fact = facts.bit_length() - 1
-            ranks += self._by_fact[fact]
+            ranks += self._ranks[fact]
             facts ^= 1 << fact
-        return [self._successors[rank][1] for rank in sorted(ranks)]
+        return [self._nodes[rank].next[0] for rank in sorted(ranks)]
 
 
 class Stepper:
@@ -82,6 +85,7 @@ class Stepper:
         self._condition_facts = as_bits(graph.conditions)
         self._statuses: dict[Node, _Status] = {}  # bounded by the graph, so never cleared
         self._closures: dict[tuple[Node, Facts], _Options] = {}
+        self._options: dict[tuple[Threads, bool], _Options] = {}
         self.cache_size = 0
 
     def step(
@@ -141,6 +145,7 @@ class Stepper:
 
     def clear_cache(self) -> None:
         self._closures = {}
+        self._options = {}
         self.cache_size = 0
 
     def _step_thread(
@@ -152,19 +157,26 @@ class Stepper:
         key = node, conditions
         options = self._closures.get(key)
         if options is None:
-            consuming = []
-            accepts = False
-            for reached in _epsilon_closure(node, facts):
-                if reached.op is _CHAR:
-                    consuming.append(reached)
-                    continue
-                accepts = True
-                if stop_at_accept and self._exact[reached.pattern]:
-                    break  # the remaining options are worse than this match
-            options = self._closures[key] = _Options(consuming, accepts=accepts)
-            size_of_key = conditions.bit_length() // FACTS_PER_CACHE_UNIT
-            self.cache_size += 4 + len(consuming) + size_of_key
+            options = self._closures[key] = self._find_options(node, facts, stop_at_accept)
+            self.cache_size += 2 + conditions.bit_length() // FACTS_PER_CACHE_UNIT
         return options.taken(facts), options.accepts
+
+    def _find_options(self, node: Node, facts: Facts, stop_at_accept: bool) -> _Options:
+        consuming = []
+        accepts = False
+        for reached in _epsilon_closure(node, facts):
+            if reached.op is _CHAR:
+                consuming.append(reached)
+                continue
+            accepts = True
+            if stop_at_accept and self._exact[reached.pattern]:
+                break  # the remaining options are worse than this match
+        key = tuple(consuming), accepts
+        options = self._options.get(key)  # many conditions lead to the same options
+        if options is None:
+            options = self._options[key] = _Options(*key)
+            self.cache_size += 2 + len(consuming)
+        return options
 
     def _compute_status(self, node: Node) -> _Status:
         if node.op is _CHAR:
@@ -232,6 +244,8 @@ def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
         op = node.op
         if op is _CHAR or op is _ACCEPT:
             yield node
+        elif op is _FORK and all([option.op is _CHAR for option in node.next]):  # noqa: C419
+            yield from node.next  # as in a trie, whose forks may be wide
         elif op is _FORK:
             stack.extend([(option, empty_loops) for option in reversed(node.next)])
         elif op is Op.ENTER:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 
@@ -107,6 +108,9 @@ Tree: TypeAlias = (
     | Atomic
 )
 
+_WITH_OPTIONS = (Choice, Conditional)
+_LEAVES = (Chars, Dollar, Backref)
+
 ANY = Chars("(?s).")
 NEWLINE = Chars(r"\n")
 
@@ -115,6 +119,7 @@ _LITERAL = re.compile(r"(?:\(\?\w+\))?\\U(\w{8})")
 _NAMED = re.compile(r"\\U(\w{8})|[^\x00-\x7f]")
 
 
+@lru_cache(maxsize=16384)
 def literal_in(source: str) -> str:
     """Return the one character that the source of a `Chars` spells, or nothing for a class."""
     found = _LITERAL.fullmatch(source)
@@ -127,12 +132,12 @@ def named_characters(source: str) -> list[str]:
 
 
 def children(tree: Tree) -> tuple[Tree, ...]:
-    if isinstance(tree, Chars | Dollar | Backref):
-        return ()
     if isinstance(tree, Series):
         return tree.items
-    if isinstance(tree, Choice | Conditional):
+    if isinstance(tree, _WITH_OPTIONS):
         return tree.options
+    if isinstance(tree, _LEAVES):
+        return ()
     return (tree.body,)
 
 
@@ -142,4 +147,5 @@ def walk(tree: Tree) -> Iterator[Tree]:
     while stack:
         node = stack.pop()
         yield node
-        stack.extend(children(node))
+        if type(node) is not Chars:  # most are
+            stack += children(node)

@@ -45,7 +45,7 @@ def tells_alphabets_apart(tree: Tree) -> bool:
     which is not widened since it could then swallow what the rest of the pattern needs.
     """
     atomic = {each for node in walk(tree) if isinstance(node, Atomic) for each, _ in _classes(node)}
-    for chars, lookaround in set(_classes(tree)):
+    for chars, lookaround in _classes(tree):
         stays_as_it_is = "[^" in chars.source or lookaround or chars in atomic
         for low, high in _members(chars):
             is_folded = any(low <= last and first <= high for first, last in _FOLDED_ALPHABETS)
@@ -58,7 +58,7 @@ def accentable_letters(tree: Tree) -> set[str]:
     """The ASCII letters that the pattern could match once a mark has been joined to them."""
     return {
         letter
-        for chars, lookaround in set(_classes(tree))
+        for chars, lookaround in _classes(tree)
         if lookaround is None or (not lookaround and _members(chars))  # and not for a mere `\b`
         for letter in _accentable_in(chars.source)
     }
@@ -72,17 +72,22 @@ def _accentable_in(source: str) -> list[str]:
     return [letter for letter, accented in forms if search(accented.replace("\u0130", ""))]
 
 
-def _classes(tree: Tree) -> Iterator[tuple[Chars, bool | None]]:
+def _classes(tree: Tree) -> list[tuple[Chars, bool | None]]:
     """Each class, and whether a lookaround around it is negative. `None` if it is in none."""
-    stack: list[tuple[Tree, bool | None]] = [(tree, None)]
+    classes = []
+    outside: dict[str, Chars] = {}  # by source, since a long list of words has few distinct ones
+    stack = [tree]
     while stack:
-        node, lookaround = stack.pop()
+        node = stack.pop()
         if isinstance(node, Chars):
-            yield node, lookaround
-            continue
-        if isinstance(node, Ahead | Behind):
-            lookaround = bool(lookaround) or node.negative
-        stack += [(child, lookaround) for child in children(node)]
+            outside[node.source] = node
+        elif isinstance(node, (Ahead, Behind)):
+            classes += [
+                (chars, bool(inner) or node.negative) for chars, inner in _classes(node.body)
+            ]
+        else:
+            stack += children(node)
+    return [*classes, *((chars, None) for chars in outside.values())]
 
 
 @lru_cache(maxsize=4096)
@@ -101,17 +106,26 @@ class _Widener:
     def __init__(self, reading: Reading, *, keeps_width: bool = False) -> None:
         self._reading = reading
         self._keeps_width = keeps_width
+        # A long list of words has the same few characters over and over.
+        self._widened: dict[tuple[str, bool], Tree] = {}
 
     def widen(self, tree: Tree, *, has_begun: bool) -> Tree:
         """Until a match `has_begun`, no character may vanish, or it could be empty."""
         match tree:
             case Chars():
-                return self._class(tree, has_begun)
-            case Series(items):
-                return Series(tuple(self._series(items, has_begun)))
-            case Choice(options) | Conditional(options):
-                wider = tuple(self.widen(option, has_begun=has_begun) for option in options)
-                return replace(tree, options=wider)  # type: ignore[arg-type]
+                key = tree.source, has_begun
+                if key not in self._widened:
+                    self._widened[key] = self._class(tree, has_begun)
+                return self._widened[key]
+            case Series():
+                return Series(tuple(self._series(tree.items, has_begun)))
+            case Choice():
+                return Choice(
+                    tuple([self.widen(each, has_begun=has_begun) for each in tree.options])
+                )
+            case Conditional((yes, no), number):
+                wider = self.widen(yes, has_begun=has_begun), self.widen(no, has_begun=has_begun)
+                return Conditional(wider, number)
             case Repeat(body) | Ahead(body, negative=False):
                 return replace(tree, body=self.widen(body, has_begun=False))
             case Group(body):
@@ -124,14 +138,15 @@ class _Widener:
     def _series(self, items: Iterable[Tree], has_begun: bool) -> Iterator[Tree]:
         for cluster in _clusters(items):
             first = cluster[0]
-            text = "".join(map(_literal, cluster))
             if len(cluster) == 1:
                 yield self.widen(first, has_begun=has_begun)
             else:
                 assert isinstance(first, Chars)
+                text = _spelling(cluster)
                 forms = set() if self._keeps_width else self._forms(text, first.ignore_case)
                 yield _either(Series(tuple(cluster)), forms if has_begun else forms - {""})
-            has_begun = has_begun or (bool(text) and bool(self._reading.fold(text)))
+            if not has_begun and (text := _spelling(cluster)):
+                has_begun = bool(self._reading.fold(text))
 
     def _class(self, chars: Chars, has_begun: bool) -> Tree:
         named = [chr(low) for low, high in _members(chars) if low == high]
@@ -157,13 +172,26 @@ def _clusters(items: Iterable[Tree]) -> list[list[Tree]]:
     """A literal character goes with the marks that follow it. Any other item is alone."""
     clusters: list[list[Tree]] = []
     for item in items:
-        character = _literal(item)
-        is_mark = not character.isascii() and unicode_pattern(f"[{JOINING}]").match(character)
-        if is_mark and clusters and _literal(clusters[-1][0]):
+        if (
+            isinstance(item, Chars)
+            and _is_mark(item.source)
+            and clusters
+            and _literal(clusters[-1][0])
+        ):
             clusters[-1].append(item)
         else:
             clusters.append([item])
     return clusters
+
+
+@lru_cache(maxsize=16384)
+def _is_mark(source: str) -> bool:
+    character = literal_in(source)
+    return not character.isascii() and bool(unicode_pattern(f"[{JOINING}]").match(character))
+
+
+def _spelling(cluster: list[Tree]) -> str:
+    return "".join(map(_literal, cluster))
 
 
 def _literal(tree: Tree) -> str:
