@@ -21,6 +21,16 @@ _AROUND_ONE = (
 )
 _LEADS = ("", "", r"\w{0,2}?", "[ab]{0,3}?")
 _TEXT = "aabb A1\n\u00e9\u00b2\x1c"
+# Each stands in for "a", "b" and "A", in the patterns and in the text.
+_ALPHABETS = (
+    *("abA", "abA", "abA"),
+    "k\u017f\u212a",  # a long s and the Kelvin sign
+    "i\u0131\u0130",  # without a dot and with one
+    "\u00dfs\u1e9e",  # sharp s
+    "\u03c3\u03c2\u03a3",  # sigma
+    "\u4e00\u4e01\u0663",  # Chinese, and an Arabic digit
+    "\U00010428\U00020000\U00010400",
+)
 _FILLERS = ("", "", "a" * 35, "ab " * 12)
 
 
@@ -42,9 +52,18 @@ def matcher(data: bytes) -> None:
     patterns = [choices.one_of(_LEADS) + _pattern(choices, 3) for _ in range(1 + choices.below(3))]
     if not any(_may_hang_re(pattern) for pattern in patterns):
         text = text[:at] + filler + text[at:]
+    # `regex` compares the text of a backreference, and pairs some of these letters differently.
+    if not any(r"\1" in pattern and "(?i" in pattern for pattern in patterns):
+        alphabet = choices.one_of(_ALPHABETS)
+        patterns = [_in_alphabet(pattern, alphabet) for pattern in patterns]
+        text = _in_alphabet(text, alphabet)
     with patch("streamhooks.matching.automaton.CACHE_CAPACITY", capacity), suppress(ConfigError):
         if not any(map(_tests_its_own_group, patterns)):
             _compare(Matcher(patterns).scan(), patterns, text, size)
+
+
+def _in_alphabet(text: str, alphabet: str) -> str:
+    return re.sub(r"(?<!\\)[abA]", lambda letter: alphabet["abA".index(letter[0])], text)
 
 
 def _tests_its_own_group(pattern: str) -> bool:

@@ -97,20 +97,29 @@ Edge: TypeAlias = tuple["State", Callable[[Starts], Starts], tuple[Accept, ...]]
 class Group:
     """The threads that began at one offset, best first."""
 
-    __slots__ = ("matched_patterns", "patterns", "relevant_facts", "steps", "thread_set", "threads")
+    __slots__ = (
+        "matched_patterns",
+        "needs_a_fact",
+        "patterns",
+        "relevant_facts",
+        "steps",
+        "thread_set",
+        "threads",
+    )
 
     def __init__(self, threads: Threads, matched_patterns: tuple[int, ...] = ()) -> None:
         self.threads = threads
         self.thread_set = frozenset(threads)
-        self.patterns = frozenset([node.pattern for node in threads])
+        self.patterns = _shared(frozenset([node.pattern for node in threads]))
         self.matched_patterns = matched_patterns  # their matches may still grow longer
-        self.relevant_facts = relevant_facts(threads)
+        self.relevant_facts, self.needs_a_fact = relevant_facts(threads)
         # Keyed by the relevant facts alone, so that most characters share an entry.
         self.steps: dict[Facts, GroupStep] = {}
 
 
 # What is left of a group after a character, and the matches that end there.
-GroupStep: TypeAlias = tuple[Group | None, list[MatchEnd]]
+GroupStep: TypeAlias = tuple[Group | None, tuple[MatchEnd, ...]]
+_ENDED: GroupStep = None, ()
 
 
 class Lookbehinds:
@@ -283,7 +292,7 @@ class Automaton:
         """Compute the step of a group, and cache it unless an older group's match shaped it."""
         facts &= group.relevant_facts
         threads, match_ends = self._stepper.step(group.threads, facts, dict(cuts))
-        step = self._intern_group(threads), match_ends
+        step = (self._intern_group(threads), match_ends) if threads or match_ends else _ENDED
         if not cuts:
             group.steps[facts] = step
             self.cache_size += 3 + self._size_of_facts
@@ -318,6 +327,12 @@ class Automaton:
             lookbehinds = self._lookbehinds[threads] = Lookbehinds(threads)
             self.cache_size += 4 + len(threads) + sum(map(len, threads)) // 8
         return lookbehinds
+
+
+@lru_cache(maxsize=1024)
+def _shared(patterns: frozenset[int]) -> frozenset[int]:
+    """Return one object for equal sets. Each further one is work for the garbage collector."""
+    return patterns
 
 
 @lru_cache(maxsize=1024)

@@ -90,12 +90,13 @@ class Leads:
             widest: frozenset(pattern for pattern, lead in by_pattern.items() if lead.run == run)
             for run, widest in widest_by_class.items()
         }
+        self._numbered = [(n, *item) for n, item in enumerate(self._patterns_by_lead.items())]
         # While no thread is alive, every lead is anchored at the end of the text.
         self.idle_anchors: Anchors = tuple((lead, 0) for lead in self._patterns_by_lead)
 
     def with_older_group(self, group: Group, age: int, anchors: Anchors) -> Anchors:
         """Update the anchors of some groups for `group`, which is older than all of them."""
-        for number, (lead, patterns) in enumerate(self._patterns_by_lead.items()):
+        for number, lead, patterns in self._numbered:
             if not patterns.isdisjoint(group.patterns):
                 anchors = (*anchors[:number], (lead, age), *anchors[number + 1 :])
         return anchors

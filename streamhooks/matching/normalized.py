@@ -13,15 +13,26 @@ from streamhooks.errors import require_known
 from streamhooks.matching.backtracking import Allowance
 from streamhooks.matching.folding import accented_letters
 from streamhooks.matching.matcher import Matcher, Scan
-from streamhooks.matching.normalizing_reader import NormalizingReader, Reading
+from streamhooks.matching.normalizing_reader import (
+    WIDE_PUNCTUATION,
+    NormalizingReader,
+    Reading,
+    special_characters,
+)
 from streamhooks.matching.normalizing_scan import Confirm, NormalizingScan
 from streamhooks.matching.pieces import Reader
 from streamhooks.matching.tree import Tree
-from streamhooks.matching.widening import accentable_letters, tells_alphabets_apart, widened
+from streamhooks.matching.widening import (
+    accentable_letters,
+    tells_alphabets_apart,
+    unnoticed_folds,
+    widened,
+)
 
 Accents: TypeAlias = Literal["keep", "ignore"]
 
 _ROOM_AT_A_SEAM = 256
+_ANY_READING = Reading(markdown=False, ignores_accents=False)  # all fold punctuation alike
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -71,14 +82,28 @@ class NormalizingMatcher(Matcher):
         self._views = views
         self._readings: dict[Reading, set[int]] = {}
         self._accentable = ""
+        # Folding these would have all Chinese text scanned twice, and mostly to no end.
+        self._unfolded = WIDE_PUNCTUATION
         super().__init__(patterns)
+        if self._backtrackers:  # a backreference tells any two characters apart
+            self._unfolded = frozenset()
+        self._readings = {
+            reading._replace(unfolded=self._unfolded): numbers
+            for reading, numbers in self._readings.items()
+        }
+        self._special = special_characters(self._unfolded)
         # What is left out of a reading takes up room in the text too.
         self.seam_width = self.lookbehind + _ROOM_AT_A_SEAM
 
     def _prepared(self, number: int, tree: Tree) -> Tree:
         view = self._views[number]
-        if view is None:
-            return tree
+        if view is not None:
+            tree = self._fitted(number, tree, view)
+        if self._unfolded:
+            self._unfolded = unnoticed_folds(tree, self._unfolded, _ANY_READING)
+        return tree
+
+    def _fitted(self, number: int, tree: Tree, view: Normalized) -> Tree:
         reading = _reading_of(view)._replace(folds_look_alikes=not tells_alphabets_apart(tree))
         self._readings.setdefault(reading, set()).add(number)
         tree = widened(tree, reading)
@@ -102,4 +127,5 @@ class NormalizingMatcher(Matcher):
     def scan_within(  # type: ignore[override]
         self, allowance: Allowance, confirm: Confirm = lambda scan: scan
     ) -> NormalizingScan:
-        return NormalizingScan(Scan(self, allowance), self._readings, self._accentable, confirm)
+        scan = Scan(self, allowance)
+        return NormalizingScan(scan, self._readings, self._accentable, self._special, confirm)

@@ -12,7 +12,7 @@ from __future__ import annotations
 
 import html
 import re
-from functools import cache, lru_cache
+from functools import lru_cache
 from html.entities import html5
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,10 +27,14 @@ _LONGEST_TOKEN = 32  # a longer run of markers or of marks is a drawing, and is 
 _MOST_REMEMBERED = 16_384  # characters in a table
 
 MARKERS = "*_~`"
-#: Common characters that always stand for themselves, as the inside of a character class: most of
-#: ASCII, the long dash, curly double quotes, and Chinese ideographs with their stops.
-PLAIN = r"\t-\r -%'-)+-\[\]^a-}\u2014\u201c\u201d\u3001\u3002\u4e00-\u9fff"
-find_special = re.compile(f"[^{PLAIN}]").search
+# Common characters that always stand for themselves, as the inside of a character class: most of
+# ASCII, the long dash, angle and curly double quotes, and Chinese ideographs with their stops and
+# brackets.
+_PLAIN = (
+    r"\t-\r -%'-)+-\[\]^a-}\u2014\u00ab\u00bb\u201c\u201d\u3001\u3002\u3008-\u3011\u4e00-\u9fff"
+)
+#: The full-width forms of `!(),:;?`, which Chinese has in every sentence.
+WIDE_PUNCTUATION = frozenset("\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f")
 
 # The common letters of Greek and Cyrillic. Each is folded into one letter, so a run is one token.
 _SIMPLE_LETTERS = "".join(map(chr, [*range(0x3AC, 0x3CF), *range(0x410, 0x452)]))
@@ -54,8 +58,12 @@ class Reading(NamedTuple):
     markdown: bool
     ignores_accents: bool
     folds_look_alikes: bool = True
+    #: Punctuation that stays as it is, since folding it would make no difference to any pattern.
+    unfolded: frozenset[str] = frozenset()
 
     def fold(self, cluster: str) -> str:
+        if cluster in self.unfolded:
+            return cluster
         return fold(cluster, self.ignores_accents, self.folds_look_alikes)
 
 
@@ -73,8 +81,8 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
     return unicode_pattern(
         rf"""(?xs)
         {_MARKDOWN_TOKENS if markdown else ""}
-        (?P<plain>[{PLAIN}]+(?!{follower}|\Z))
-      | (?P<letters>[{PLAIN}{_SIMPLE_LETTERS}]+(?!{follower}|\Z))
+        (?P<plain>[{_PLAIN}]+(?!{follower}|\Z))
+      | (?P<letters>[{_PLAIN}{_SIMPLE_LETTERS}]+(?!{follower}|\Z))
       | (?P<invisible>[{INVISIBLE}]+)
       | (?P<cluster>
             (?:[{accentable}{JOINING}]|{_FOREIGN_LETTER})
@@ -85,7 +93,13 @@ def _tokens(markdown: bool, accentable: str) -> regex.Pattern[str]:
     )
 
 
-@cache
+@lru_cache(maxsize=128)
+def special_characters(unfolded: frozenset[str]) -> re.Pattern[str]:
+    """Finds a character that may not be read as it is written."""
+    return re.compile(f"[^{_PLAIN}{''.join(unfolded)}]")
+
+
+@lru_cache(maxsize=64)
 def _simple_folds(reading: Reading) -> dict[int, str]:
     return {ord(letter): reading.fold(letter) for letter in _SIMPLE_LETTERS}
 
@@ -99,6 +113,7 @@ class _InStep(dict[int, str | None]):
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
+        self._find_special = special_characters(reading.unfolded).match
 
     def __missing__(self, code: int) -> str | None:
         if len(self) >= _MOST_REMEMBERED:
@@ -107,7 +122,7 @@ class _InStep(dict[int, str | None]):
         return seen
 
     def _as_seen(self, character: str) -> str | None:
-        if not find_special(character):
+        if not self._find_special(character):
             return character
         if self._reading.markdown and character in MARKERS + "\\&":
             return None
@@ -117,7 +132,7 @@ class _InStep(dict[int, str | None]):
         return seen if len(seen) == 1 else None
 
 
-_in_step = cache(_InStep)
+_in_step = lru_cache(maxsize=16)(_InStep)
 
 
 @lru_cache(maxsize=_MOST_REMEMBERED)

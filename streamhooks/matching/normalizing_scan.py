@@ -15,6 +15,7 @@ What must always be true:
 
 from __future__ import annotations
 
+import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from heapq import heappop, heappush
@@ -27,7 +28,6 @@ from streamhooks.matching.normalizing_reader import (
     Emphasis,
     NormalizingReader,
     Reading,
-    find_special,
 )
 from streamhooks.matching.pieces import Piece
 from streamhooks.matching.scans import TextScan, moved
@@ -45,13 +45,17 @@ _END = attrgetter("end")
 
 
 class NormalizingScan:
-    """`readings` has, for each way to read the text, the patterns that are matched in it."""
+    """`readings` has, for each way to read the text, the patterns that are matched in it.
+
+    Text in which `special` finds nothing reads as it is written, in all of them.
+    """
 
     def __init__(
         self,
         scan: Scan,
         readings: Mapping[Reading, Set[int]],
         accentable: str,
+        special: re.Pattern[str],
         confirm: Confirm,
     ) -> None:
         self.safe = 0
@@ -60,6 +64,7 @@ class NormalizingScan:
         self._written = confirm(scan)
         self._readings = readings
         self._accentable = accentable
+        self._find_special = special.search
         self._confirm = confirm
         self._unread = ""  # what the readers cannot judge yet, so that no scan has had it
         self._latest = " "  # ends in the last character that was read
@@ -78,7 +83,7 @@ class NormalizingScan:
     @fast_path
     def _feed_plain(self, text: str) -> list[Match] | None:
         """Plain text reads as it is written, so it needs no reader."""
-        if self._readers or find_special(text):
+        if self._readers or self._find_special(text):
             return None
         if self._accentable:
             text = self._unread + text
@@ -164,7 +169,7 @@ class NormalizingScan:
             if not fork.agrees_with(self._scan):
                 return
         self._forks = []
-        if len(self._unread) > 1 or find_special(self._unread):
+        if len(self._unread) > 1 or self._find_special(self._unread):
             return
         previous = self._readers[0].previous
         if all(each.previous == previous and not each.is_in_long_run for each in self._readers):

@@ -87,11 +87,15 @@ class Shortcuts:
         automaton = self._automaton
         automaton.clear_cache_if_full()
         stand_in, facts = automaton.alphabet.kind_of(character)
-        following = shortcut.next.get(stand_in)
+        # The oldest groups mostly just end, and the younger ones have met the character before.
+        rest = shortcut
+        while rest.younger and rest.group.needs_a_fact and not facts & rest.group.relevant_facts:
+            rest = rest.younger
+        following = rest.next.get(stand_in)
         if following is None:
-            facts, lookbehinds = automaton.look_behind(shortcut.lookbehinds, facts)
-            following = self._build(shortcut, stand_in, facts, lookbehinds)
-        if following is not None and character != stand_in:
+            facts, lookbehinds = automaton.look_behind(rest.lookbehinds, facts)
+            following = self._build(rest, stand_in, facts, lookbehinds)
+        if following is not None and character not in shortcut.next:
             shortcut.next[character] = following
             automaton.cache_size += 1
         return following

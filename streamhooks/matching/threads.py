@@ -90,7 +90,7 @@ class Stepper:
 
     def step(
         self, threads: Threads, facts: Facts, cuts: dict[int, int]
-    ) -> tuple[Threads, list[MatchEnd]]:
+    ) -> tuple[Threads, tuple[MatchEnd, ...]]:
         """Return the threads that survive a character with these facts, and the matches.
 
         `cuts` holds the `MatchEnd` of each exact pattern that has matched in a better thread.
@@ -107,6 +107,9 @@ class Stepper:
                 if not facts >> node.argument & 1:
                     continue
                 successors: Sequence[Node] = node.next
+                accepted = False
+            elif len(node.next) < _MANY_OPTIONS and _is_fork_of_characters(node):
+                successors = [each.next[0] for each in node.next if facts >> each.argument & 1]
                 accepted = False
             else:
                 successors, accepted = self._step_thread(node, facts, stop_at_accept=True)
@@ -125,7 +128,7 @@ class Stepper:
                 match_ends.append((node.pattern, 0))
                 if exact[node.pattern]:
                     cuts[node.pattern] = 0
-        return tuple(alive), match_ends
+        return tuple(alive), tuple(match_ends)
 
     def step_lookbehind(self, threads: Threads, facts: Facts) -> tuple[Threads, bool]:
         """Return the threads that survive, and whether the lookbehind ends before the character."""
@@ -141,7 +144,11 @@ class Stepper:
 
     def matched_patterns(self, threads: Threads) -> tuple[int, ...]:
         """Return the patterns that have already matched. `threads` must come from `step`."""
-        return tuple({node.pattern for node in threads if self._statuses[node] is _MATCHED})
+        matched: tuple[int, ...] = ()
+        for node in threads:
+            if self._statuses[node] is _MATCHED and node.pattern not in matched:
+                matched += (node.pattern,)
+        return matched
 
     def clear_cache(self) -> None:
         self._closures = {}
@@ -179,7 +186,7 @@ class Stepper:
         return options
 
     def _compute_status(self, node: Node) -> _Status:
-        if node.op is _CHAR:
+        if node.op is _CHAR or _is_fork_of_characters(node):
             self._statuses[node] = _UNDECIDED
             return _UNDECIDED
         ops = [reached.op for reached in _epsilon_closure(node, None)]
@@ -196,22 +203,38 @@ class Stepper:
         return status
 
 
-def relevant_facts(threads: Threads) -> Facts:
-    """Return the facts on which the next step of `threads` can depend."""
-    facts = {node.argument for node in threads if node.op is _CHAR}
-    stack = [node for node in threads if node.op is not _CHAR]
-    visited = set(stack)
+def _is_fork_of_characters(node: Node) -> bool:
+    """Return whether a node has options that all consume a character, as in a list of words."""
+    if node.op is not _FORK:
+        return False
+    for option in node.next:
+        if option.op is not _CHAR:
+            return False
+    return bool(node.next)
+
+
+def relevant_facts(threads: Threads) -> tuple[Facts, bool]:
+    """Return the facts on which the next step of `threads` can depend.
+
+    Also return whether they need one of those: if none holds, they all end and nothing matches.
+    """
+    facts = 0
+    need_one = True
+    stack = list(threads)
+    visited = set()
     while stack:
         node = stack.pop()
-        if node.op is _IF:
-            facts.add(node.argument)
-        for following in node.next:
-            if following.op is _CHAR:
-                facts.add(following.argument)
-            elif following not in visited:
-                visited.add(following)
-                stack.append(following)
-    return as_bits(facts)
+        op = node.op
+        if op is _CHAR:
+            facts |= 1 << node.argument
+        elif node not in visited:
+            visited.add(node)
+            stack += node.next
+            if op is _IF:
+                facts |= 1 << node.argument
+            if op is _IF or op is _ACCEPT:
+                need_one = False
+    return facts, need_one
 
 
 def facts_within(entries: Iterable[Node]) -> Facts:
@@ -244,8 +267,8 @@ def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
         op = node.op
         if op is _CHAR or op is _ACCEPT:
             yield node
-        elif op is _FORK and all([option.op is _CHAR for option in node.next]):  # noqa: C419
-            yield from node.next  # as in a trie, whose forks may be wide
+        elif _is_fork_of_characters(node):
+            yield from node.next
         elif op is _FORK:
             stack.extend([(option, empty_loops) for option in reversed(node.next)])
         elif op is Op.ENTER:

@@ -8,7 +8,7 @@ written and as it is read, and still finds all that the pattern found before.
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import replace
 from functools import lru_cache
 
@@ -70,6 +70,27 @@ def _accentable_in(source: str) -> list[str]:
     # To `re`, the dotted capital I is a case of "i", but no pattern for an "i" is meant for it.
     forms = accented_letters().items()
     return [letter for letter, accented in forms if search(accented.replace("\u0130", ""))]
+
+
+def unnoticed_folds(tree: Tree, characters: Set[str], reading: Reading) -> frozenset[str]:
+    """Those of `characters` that a regular pattern cannot tell from their folded forms.
+
+    Neither form can be part of a match, and every lookaround takes both or neither. The characters
+    must have no case.
+    """
+    folds = {character: reading.fold(character) for character in characters}
+    forms = {*folds, *folds.values()}
+    noticed = set()
+    for chars, lookaround in _classes(tree):
+        if literal := literal_in(chars.source):
+            members = forms & {literal}
+        else:
+            members = set(filter(re.compile(chars.source).match, forms))
+        for character, folded in folds.items() if members else ():
+            taken = (character in members) + (folded in members)
+            if taken == 1 or (taken == 2 and lookaround is None):
+                noticed.add(character)
+    return frozenset(characters - noticed)
 
 
 def _classes(tree: Tree) -> list[tuple[Chars, bool | None]]:
