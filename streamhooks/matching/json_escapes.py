@@ -50,7 +50,7 @@ class _EscapeIndex:
     """
 
     def __init__(self, raw: str) -> None:
-        self._raw = raw
+        self.raw = raw
         self._block_starts = [0]
         self._raw_block_starts = [0]
         if len(raw) > _ESCAPES_IN_A_BLOCK:
@@ -72,7 +72,7 @@ class _EscapeIndex:
         raw_start, raw_end = self._raw_block_starts[block : block + 2]
         shift = raw_start - self._block_starts[block]
         self._listed, self._starts, self._shifts = block, [raw_start - shift], [shift]
-        for escape in _ESCAPE.finditer(self._raw, raw_start, raw_end):
+        for escape in _ESCAPE.finditer(self.raw, raw_start, raw_end):
             start, end = escape.span()
             shift += end - start - 1
             self._starts.append(end - shift)
@@ -115,10 +115,19 @@ class StringOffsets:
     """What an `OffsetMap` does, for one JSON string, and without a piece for each escape.
 
     The string is a series of stretches. In each, the raw text is ahead by a fixed shift, unless
-    the stretch is a piece that maps its own escapes. The last begins at `in_step_from`.
+    the stretch is a piece with escapes. The last begins at `in_step_from`.
     """
 
-    __slots__ = ("_last_found", "_pieces", "_shifts", "_starts", "in_step_from", "length", "shift")
+    __slots__ = (
+        "_escaped",
+        "_index",
+        "_last_found",
+        "_shifts",
+        "_starts",
+        "in_step_from",
+        "length",
+        "shift",
+    )
 
     def __init__(self) -> None:
         self.length = 0
@@ -126,17 +135,18 @@ class StringOffsets:
         self.shift = 0
         self._starts = array("q")
         self._shifts = array("q")
-        self._pieces: dict[int, Piece] = {}  # by the number of their stretch
+        self._escaped: dict[int, str] = {}  # the raw text of such pieces, by their stretch
+        self._index: _EscapeIndex | None = None  # of the one that was last asked about
         self._last_found = 0
 
     def add(self, piece: Piece, needed_from: int = 0) -> None:
         """Add the next piece. Nothing is forgotten, so several scans can share one map."""
         start = self.length
         self.length += len(piece.text)
-        if len(piece.text) < piece.end - piece.start:
-            self._pieces[len(self._starts)] = piece
+        if isinstance(piece, JsonPiece) and piece.raw:
+            self._escaped[len(self._starts)] = piece.raw
             self._begin_stretch(start, piece.start - start)
-            self._begin_stretch(start + (piece.in_step_from() or 0), piece.end - self.length)
+            self._begin_stretch(start + piece.in_step_from(), piece.end - self.length)
         elif not self._starts:
             self._begin_stretch(0, piece.start)
 
@@ -164,8 +174,11 @@ class StringOffsets:
         if offset < starts[low]:
             low = 0
         stretch = self._last_found = bisect_right(starts, offset, low + 1) - 1
-        if stretch in self._pieces:
-            return self._pieces[stretch].raw_start(offset - starts[stretch])
+        raw = self._escaped.get(stretch)
+        if raw is not None:
+            if self._index is None or self._index.raw is not raw:
+                self._index = _EscapeIndex(raw)
+            offset = starts[stretch] + self._index.raw_offset(offset - starts[stretch])
         return offset + self._shifts[stretch]
 
     raw_end = raw_start
