@@ -53,15 +53,18 @@ class CallRuleScan(RuleScan):
             self.safe = self._call.safe
         return hits
 
-    def finish(self, passage: Passage) -> list[RuleHit]:
+    async def finish(self, passage: Passage) -> list[RuleHit]:
         if not self._plan.rules:
             return []
         changed = self._call.finish()
-        hits = [*self._placed_by(changed), *super().finish(passage), *self._forbidden(changed)]
+        hits = self._placed_by(changed)
+        hits += await super().finish(passage)
+        hits += self._forbidden(changed)
         self._whole = whole = WholeCall(passage.text, self._call)
         for rules, _ in (*self._holding, *self._observing):
-            with sparing_shadow(rules.rule_of[0]):
-                hits += self._first_hits(self._in_syntax(rules, whole))
+            if rules.conditions:  # words would match the keys
+                with sparing_shadow(rules.rule_of[0]):
+                    hits += self._first_hits(self._in_syntax(rules, await whole.matching(rules)))
         return hits + self._in_syntax_trees(whole)
 
     def text_for_the_judge(self, passage: Passage) -> str:
@@ -137,10 +140,8 @@ class CallRuleScan(RuleScan):
             return [RuleHit(rule, None, part) for part in parts[:1]]
         return []
 
-    def _in_syntax(self, rules: RuleSet, whole: WholeCall) -> Iterator[RuleHit]:
-        if not rules.conditions:  # words would match the keys
-            return
-        for number, is_for_syntax in dict.fromkeys(whole.matching(rules)):
+    def _in_syntax(self, rules: RuleSet, found: list[tuple[int, bool]]) -> Iterator[RuleHit]:
+        for number, is_for_syntax in dict.fromkeys(found):
             rule = rules.rule_of[number]
             if is_for_syntax or not rule.is_about_files:
                 yield from self._on_the_call(rule)

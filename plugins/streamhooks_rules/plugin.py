@@ -139,7 +139,7 @@ class Rules:
         scan: RuleScan | None = state.get("rule scan")
         if scan is None:
             return []
-        verdicts = _verdicts(scan.finish(passage), passage, run_state)
+        verdicts = _verdicts(await scan.finish(passage), passage, run_state)
         suspects = scan.suspects(passage)
         if suspects and (text := scan.text_for_the_judge(passage)).strip():
             called = f"A call of the tool {passage.tool.name}: " if passage.tool else ""

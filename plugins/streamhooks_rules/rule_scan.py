@@ -70,7 +70,7 @@ class RuleScan:
         self.safe = self._waiting_from if self._waiting_from < safe else safe
         return hits
 
-    def finish(self, passage: Passage) -> list[RuleHit]:
+    async def finish(self, passage: Passage) -> list[RuleHit]:
         """The last hits that count. Those in `suspects` count only if the judge says yes."""
         hits: list[RuleHit] = []
         for rules, scan in (*self._holding, *self._observing):

@@ -10,8 +10,9 @@ from __future__ import annotations
 import json
 import re
 from bisect import bisect_right
-from collections.abc import Iterator
 from functools import cached_property
+
+from anyio.lowlevel import checkpoint
 
 from streamhooks.matching import Match, Matcher
 from streamhooks.policy import CallScan
@@ -19,6 +20,7 @@ from streamhooks_rules.plan import RuleSet
 
 _STRING = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(:?)')
 _STEP = 64  # characters, by which a scan goes on into a string
+_SLICE = 16_384  # characters, after which other tasks get a turn
 # A rule against `input(` or `content.*x` is not about the key that every edit has.
 _KEY_OF_TEXT = re.compile(
     r"(?i)input|contents?|patch(?:text)?|diff|edits|(?:new|file)_?(?:str|text)\w*"
@@ -41,23 +43,24 @@ class WholeCall:
         except (ValueError, RecursionError):
             return ""
 
-    def matching(self, rules: RuleSet) -> Iterator[tuple[int, bool]]:
+    async def matching(self, rules: RuleSet) -> list[tuple[int, bool]]:
         """The number of each condition that matches, and whether it is written for the syntax."""
+        found: list[tuple[int, bool]] = []
         if for_json := rules.for_json:
-            found = _matches(for_json.matcher, self.compact_json)
-            yield from ((for_json.numbers[match.pattern], True) for match in found)
+            matches = await _matches(for_json.matcher, self.compact_json)
+            found += [(for_json.numbers[match.pattern], True) for match in matches]
         if for_patch := rules.for_patch:
             for patch in self._scan.patches:
-                found = _matches(for_patch.matcher, patch)
-                yield from ((for_patch.numbers[match.pattern], True) for match in found)
+                matches = await _matches(for_patch.matcher, patch)
+                found += [(for_patch.numbers[match.pattern], True) for match in matches]
         matcher = rules.matcher.without_markdown
-        if self._is_clean_outside_long_strings(matcher):
-            return
-        for match in _matches(matcher, self._with_line_ends):
-            if match.pattern in rules.conditions and self._begins_in_syntax(match):
-                yield match.pattern, False
+        if not await self._is_clean_outside_long_strings(matcher):
+            for match in await _matches(matcher, self._with_line_ends):
+                if match.pattern in rules.conditions and self._begins_in_syntax(match):
+                    found.append((match.pattern, False))
+        return found
 
-    def _is_clean_outside_long_strings(self, matcher: Matcher) -> bool:
+    async def _is_clean_outside_long_strings(self, matcher: Matcher) -> bool:
         """True only if no match can begin in the syntax. It spares a second scan of whole files.
 
         A value is scanned until all that began before it is decided, and then again from as far
@@ -67,7 +70,7 @@ class WholeCall:
         if type(matcher) is not Matcher:  # with normalising, there is no bound on looking back
             return False
         text = self._with_line_ends
-        scan = matcher.scan()
+        scan = _PacedScan(matcher)
         position = left_out = 0
         for string in self._strings:
             start, end = string.span(1)
@@ -75,14 +78,14 @@ class WholeCall:
             if string[2] or resume - start <= _STEP:
                 continue
             for stop in range(start, resume, _STEP):
-                if scan.feed(text[position:stop]):
+                if await scan.feed(text[position:stop]):
                     return False
                 position = stop
                 if scan.safe + left_out >= start:
                     left_out += resume - position
                     position = resume
                     break
-        return not scan.feed(text[position:]) and not scan.finish()
+        return not await scan.feed(text[position:]) and not scan.finish()
 
     @cached_property
     def _with_line_ends(self) -> str:
@@ -103,6 +106,32 @@ class WholeCall:
         return ends_between or self._with_line_ends[match.start].isalnum()
 
 
-def _matches(matcher: Matcher, text: str) -> list[Match]:
-    scan = matcher.scan()
-    return scan.feed(text) + scan.finish()
+class _PacedScan:
+    """Lets other tasks run now and then, so that a call of megabytes stalls no other stream."""
+
+    def __init__(self, matcher: Matcher) -> None:
+        self._scan = matcher.scan()
+        self._since_pause = 0
+
+    @property
+    def safe(self) -> int:
+        return self._scan.safe
+
+    async def feed(self, text: str) -> list[Match]:
+        matches = []
+        for start in range(0, len(text), _SLICE):
+            if self._since_pause >= _SLICE:
+                self._since_pause = 0
+                await checkpoint()
+            piece = text[start : start + _SLICE]
+            self._since_pause += len(piece)
+            matches += self._scan.feed(piece)
+        return matches
+
+    def finish(self) -> list[Match]:
+        return self._scan.finish()
+
+
+async def _matches(matcher: Matcher, text: str) -> list[Match]:
+    scan = _PacedScan(matcher)
+    return await scan.feed(text) + scan.finish()
