@@ -21,13 +21,13 @@ from streamhooks import (
 )
 from streamhooks.providers.transports.client import HttpClient
 from tests.support.chat import chat_client, says, starts_saying
+from tests.support.faults import GARBAGE, settle
 from tests.support.runs import plugin, watch
 from tests.support.server import PATIENCE, Reply, is_closed
 from tests.support.wires import WRITERS, call, text
 
 pytestmark = pytest.mark.usefixtures("quick_backoff")
 
-GARBAGE = b'data: {"ZX-4\xff\x00\n\n\n' * 3
 every_wire = pytest.mark.parametrize("wire", WRITERS.values(), ids=list(WRITERS))
 
 
@@ -95,12 +95,6 @@ async def test_a_fault_of_the_server(wire, server, fault, transport):
                     assert number == 0 or place == len(reply.chunks) - 1
                 else:
                     assert isinstance(seen.result.error, ProviderError | IncompleteStreamError)
-
-
-async def settle():
-    """httpx leaves its inner generators to the collector, which closes them in short tasks."""
-    for _ in range(10):
-        await asyncio.sleep(0)
 
 
 @every_wire
