@@ -8,9 +8,13 @@ import sys
 import pytest
 
 from streamhooks import Guard, LimitError, collect, limits
+from streamhooks.matching import normalizing_reader
 from streamhooks_judge.model import LONGEST_TEXT
+from streamhooks_links.scanner import HEAD_CHARACTERS
+from streamhooks_recital import plugin as recital
 from streamhooks_rules.paths import LONGEST_PATH
 from streamhooks_rules.syntax_trees import LONGEST_SOURCE
+from streamhooks_schema import keywords, parser
 from streamhooks_secrets.plugin import LONGEST_VALUE
 from tests.support.chat import chat_client
 from tests.support.runs import play
@@ -157,6 +161,14 @@ ROWS = {
     "A path": [LONGEST_PATH],
     "What one call writes": [LONGEST_SOURCE],
     "A text for a judge": [LONGEST_TEXT],
+    "A link": [HEAD_CHARACTERS],
+    "A system prompt": [recital._PROMPT_CHARACTERS],
+    "A document for `schema`": [
+        parser.DEPTH,
+        parser._NUMBER_CHARACTERS,
+        keywords._UNEVALUATED_MEMBERS,
+    ],
+    "A run of Markdown": [normalizing_reader._LONGEST_TOKEN - 1],
     "The value of a variable": [LONGEST_VALUE],
 }
 
