@@ -60,6 +60,7 @@ _CARDS = (
     rf"(?:{lead_in(_CARD_CUE, max_words=3)})?{START}[0-9]{{3,}}"
     rf"(?:[{SPACE}{DASH}]{{1,3}}[0-9]+|[{_CARD_MARKS}][0-9]{{1,6}})*{END}"
 )
+_FEWEST_CARD_DIGITS = 12
 _CARD_TOKEN = re.compile("[0-9]+")
 _CARD_GROUPS = re.compile(
     r"\d{12,19}|\d{4}(?:\D+\d{4}){2,3}(?:\D+\d{1,4})?|\d{4}\D+\d{6}\D+\d{4,5}"
@@ -126,6 +127,8 @@ def _locate_email(candidate: str) -> Iterator[Span]:
 
 
 def _locate_cards(candidate: str) -> Iterator[Span]:
+    if len(candidate) < _FEWEST_CARD_DIGITS:  # as most numbers in code and logs are
+        return iter(())
     spans = list(valid_spans(candidate, _CARD_TOKEN, _is_issued_card, max_tokens=5))
     has_cue = not candidate[0].isdigit()
     if has_cue and not spans:
@@ -146,7 +149,7 @@ def _is_issued_card(text: str) -> bool:
 
 def _is_any_card(text: str) -> bool:
     digits = _card_digits(text)
-    return 12 <= len(digits) <= 19 and luhn.is_valid(digits)
+    return _FEWEST_CARD_DIGITS <= len(digits) <= 19 and luhn.is_valid(digits)
 
 
 def _card_digits(text: str) -> str:

@@ -46,6 +46,7 @@ _VERBS = whole_words(
 # Signatures put the label after the number.
 _LABEL_AFTER = r"(?i:phone|tel|mobile|cell|fax|office|home|work)"
 
+_FEWEST_DIGITS = 7
 _GROUP = rf"\)?[{SPACE}]?[{DASH}./]?[{SPACE}]?\(?\+?[0-9]+"
 _RUN_END = r"(?![A-Za-wyz0-9])"  # an extension may follow, as x12
 _RUN = rf"(?:\(?\+|\(|{START})[0-9]+(?:{_GROUP})*{_RUN_END}"
@@ -105,6 +106,8 @@ def phone_detector(region: str) -> Detector:
 
 
 def _locate(region: str, candidate: str) -> Iterator[Span]:
+    if len(candidate) < _FEWEST_DIGITS:  # as most numbers in code and logs are
+        return
     candidate = candidate.translate(TO_ASCII_SEPARATORS)
     runs = list(_NUMBERS.finditer(candidate))
     evidence = _weigh(candidate[: runs[0].start()], runs[0][0], candidate[runs[-1].end() :])
@@ -177,7 +180,7 @@ def _may_be_valid(region: str, text: str) -> bool:
 
 def _has_phone_shape(text: str) -> bool:
     """Rule out, cheaply, what has the wrong length or looks like another kind of number."""
-    if not 7 <= _count_digits(text) <= 17:
+    if not _FEWEST_DIGITS <= _count_digits(text) <= 17:
         return False
     return not _NOT_A_PHONE.fullmatch(text) and not _is_integer_limit(text)
 

@@ -77,9 +77,11 @@ class Pacer:
 def paced_form(hook: Callable[..., Any]) -> Callable[..., Awaitable[Any]] | None:
     """The async form of a hook that `Pacer.hook` has made."""
     function = hook.__func__ if isinstance(hook, MethodType) else hook
-    marked, work = getattr(function, _MARK, None) or (None, None)
-    if marked is not function:  # `wraps` copies the mark to a decorator, which must not be skipped
+    mark = getattr(function, _MARK, None)
+    # `wraps` copies the mark to a decorator, which must not be skipped.
+    if not isinstance(mark, tuple) or mark[0] is not function:
         return None
+    work: Callable[..., Generator[None, None, Any]] = mark[1]
     if isinstance(hook, MethodType):
         work = partial(work, hook.__self__)
     return lambda *arguments: Pacer().run(work(*arguments))
