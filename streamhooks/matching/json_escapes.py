@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import json
 import re
 from array import array
 from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from json.decoder import scanstring  # type: ignore[attr-defined]
 from typing import TypeAlias
 
 from streamhooks.matching.pieces import Piece
@@ -24,7 +24,7 @@ _ESCAPES_IN_A_BLOCK = 128
 _BLOCK = re.compile(rf"(?:[^\\]*(?:{_ESCAPE.pattern}|\\|\Z)){{1,{_ESCAPES_IN_A_BLOCK}}}")
 
 #: `(text, start, strict)` gives the string from `start` up to a quote, and where that ends.
-parse_string: Callable[[str, int, bool], tuple[str, int]] = json.JSONDecoder().parse_string
+parse_string: Callable[[str, int, bool], tuple[str, int]] = scanstring
 
 
 def unescape(raw: str) -> str:
