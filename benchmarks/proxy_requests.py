@@ -10,7 +10,7 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 from benchmarks.histories import PATHS, agent_turns, request_body
-from benchmarks.proxies import HERE, RunningProxy, add_against_option, running_proxy
+from benchmarks.proxies import RunningProxy, add_against_option, running_proxy
 from benchmarks.short_replies import REPLY, running_upstream
 
 MESSAGES = 400
@@ -73,8 +73,9 @@ def main() -> None:
     add_against_option(parser)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--api", choices=list(PATHS), action="append")
+    parser.add_argument("--transport", help="for this checkout only")
     options = parser.parse_args()
-    checkouts = [HERE, options.against] if options.against else [HERE]
+    transport = ("--transport", options.transport) if options.transport else ()
     other = " | The other | Ratio" if options.against else ""
     head = f"| Plugins | API | Tiny request: ms{other} | A further message: µs{other} |"
     print(head, "|---" * (head.count("|") - 1) + "|", sep="\n")
@@ -82,8 +83,10 @@ def main() -> None:
         Path(folder, "fruit.md").write_text("---\nwords: pineapple\n---\nNo fruit.")
         for name, flags in [("none", ()), ("a rule", ("-r", folder))]:
             with ExitStack() as stack:
-                starting = (running_proxy(upstream, *flags, checkout=each) for each in checkouts)
-                proxies = list(map(stack.enter_context, starting))
+                proxies = [stack.enter_context(running_proxy(upstream, *flags, *transport))]
+                if options.against:
+                    theirs = running_proxy(upstream, *flags, checkout=options.against)
+                    proxies.append(stack.enter_context(theirs))
                 for api in options.api or PATHS:
                     able = [proxy for proxy in proxies if relays(proxy, api)]
                     columns = zip(*measure(able, api, options.rounds), strict=True)
