@@ -152,6 +152,7 @@ ROWS = {
     "Retries": [limits.RETRIES],
     "One pattern": [limits.PATTERN_SIZE],
     "Backtracking": [limits.BACKTRACKING_SECONDS, limits.BACKTRACKING_SECONDS_A_CHARACTER],
+    "The depth of a relayed": [limits.REQUEST_DEPTH],
     "The body of a request": [limits.REQUEST_BYTES],
     "A compressed request": [limits.REQUEST_FRAMES],
     "The window": [limits.ZSTD_WINDOW_BYTES],

@@ -54,7 +54,10 @@ def for_client(headers: Iterable[tuple[bytes, bytes]]) -> Headers:
 
 def value_of(headers: Headers, name: bytes) -> str | None:
     """Return the first value of a header. `name` must be in lower case."""
-    return next((value.decode("latin-1") for key, value in headers if key.lower() == name), None)
+    for key, value in headers:
+        if key.lower() == name:
+            return value.decode("latin-1")
+    return None
 
 
 def with_values(headers: Headers, values: dict[bytes, bytes]) -> Headers:

@@ -41,6 +41,8 @@ _MAPPINGS = (dict, Mapping)  # to ask for the first is many times quicker
 
 def reply_schema_in(body: Mapping[str, Any]) -> dict[str, Any] | None:
     """The schema that the reply is to fit: `{}` for any JSON, and `None` if it need not be JSON."""
+    if not may_name_format(body):
+        return None
     mime_types = [found for path in MIME_TYPE_FIELDS if (found := field_at(body, path))]
     if not all(map(_is_json_mime_type, mime_types)):  # such as Gemini's bare choice from an enum
         return None
@@ -49,6 +51,17 @@ def reply_schema_in(body: Mapping[str, Any]) -> dict[str, Any] | None:
     if not schemas and not mime_types:
         return None
     return next(filter(None, schemas), {})
+
+
+def may_name_format(body: Mapping[str, Any]) -> bool:
+    """Most requests have none of these fields, which one look at their keys shows."""
+    return not _first_names().isdisjoint(body)
+
+
+@cache
+def _first_names() -> frozenset[str]:
+    names = [path[0] for path in (*JSON_FIELDS, *MIME_TYPE_FIELDS, *GRAMMAR_FIELDS)]
+    return frozenset([*names, *map(_camel_case, names)])
 
 
 def _schema_of(form: Any) -> dict[str, Any] | None:
