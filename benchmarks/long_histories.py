@@ -17,7 +17,8 @@ from benchmarks.histories import Turn, agent_turns, request_body
 from benchmarks.private_histories import private_turns
 from benchmarks.proxies import HERE, RunningProxy, add_against_option, running_proxy
 from benchmarks.proxy_requests import cpu_of_request
-from benchmarks.stalls import longest_stall, running_upstream
+from benchmarks.short_replies import running_upstream
+from benchmarks.stalls import longest_stall
 
 MESSAGES = 400
 SIZE = 1_750_000  # of the results, which makes a body of 1.9 MB
