@@ -25,10 +25,10 @@ from streamhooks_links import Links
 from streamhooks_recital import Recital
 from streamhooks_rules import Rules
 from streamhooks_schema import Schema
-from streamhooks_secrets import Secrets
 from tests.support.faults import (
     SERVER_FAULTS,
     assert_nothing_is_left,
+    masking,
     settle,
     timeout_for,
     unpooled,
@@ -81,7 +81,7 @@ CASES = {
         lambda: [no_code(), Guard("kiwi", on=["input", "tool_result"], action="redact")],
         private="kiwi",
     ),
-    "masking": Case(lambda: [no_code(), Secrets(mask=True)], wire="gemini", private=TOKEN),
+    "masking": Case(lambda: [no_code(), masking()], wire="gemini", private=TOKEN),
     "a rule on a patch": Case(
         lambda: [Rules([rule("condition: ZX-\\d\nscope: tool:write(*.py)")])],
         call("apply_patch", PATCH, "+Z", 'X-4\\n*** End Patch"}'),

@@ -15,13 +15,13 @@ import zstandard
 from streamhooks import Client, Guard
 from streamhooks.providers.http import TIMEOUT
 from streamhooks.proxy import Proxy
-from streamhooks_secrets import Secrets
 from tests.relay.test_custom_tools import patching
 from tests.relay.test_masking import COMPACT, compacted
 from tests.relay.test_unusual_replies import compaction
 from tests.support.faults import (
     SERVER_FAULTS,
     assert_nothing_is_left,
+    masking,
     timeout_for,
     unpooled,
     with_a_fault,
@@ -120,7 +120,7 @@ class Scene:
     async def through(self, surface):
         """Gives a function that makes the request. Its client leaves when that is cancelled."""
         ending = plugin(stream_end=lambda result: self.ends.append(result))
-        plugins = [Guard(r"ZX-\d{4}", correction="No code."), Secrets(mask=True), ending]
+        plugins = [Guard(r"ZX-\d{4}", correction="No code."), masking(), ending]
         async with Client(plugins=plugins) as client, client.http_client("httpx") as http:
             proxy = Proxy(client, upstream=self.server.url)
             self.tasks = asyncio.all_tasks()

@@ -1,7 +1,9 @@
 """Breaks a scripted reply at each of its events, and checks what a run leaves behind."""
 
 import asyncio
+from functools import cache
 
+from streamhooks_secrets import Secrets
 from tests.support.proxies import wait_until
 from tests.support.server import PATIENCE, Reply, is_closed
 
@@ -42,3 +44,9 @@ async def assert_nothing_is_left(server, tasks):
     # The server may have yet to read a request that was sent just before the close.
     wait_until(lambda: all(map(is_closed, server.connections)))
     assert asyncio.all_tasks() == tasks
+
+
+@cache
+def masking():
+    """One for all tests, since it takes longer to build than many of them take to run."""
+    return Secrets(mask=True)
