@@ -22,18 +22,18 @@ from streamhooks_rules import Rule, Rules
 
 _DELTA = 4  # characters
 _PATTERNS = [r"(?i)\bAcme Corp\b", r"ZX-\d{4}", r"\bsk-\w{20}"]
-_TO_CYRILLIC = str.maketrans({chr(97 + n): chr(0x430 + n) for n in range(26)})
 
 Build = Callable[[bool], Any]  # makes a plugin that normalises, or one that does not
 
 
 def workloads() -> dict[str, str]:
-    """Python's documentation has much emphasis and code. The other two are made from it."""
+    """Python's documentation has much emphasis and code. The plain text is made from it."""
     plain = re.sub(r"[^\n -~]|[*_~`\\&]", "", texts.prose())
     return {
         "plain ASCII": plain,
         "with emphasis": texts.prose(),
-        "Cyrillic letters": plain.translate(_TO_CYRILLIC),
+        "Russian": texts.russian(),
+        "Chinese": texts.chinese(),
     }
 
 
@@ -101,7 +101,7 @@ async def row(text: str, build: Build, size: int, rounds: int) -> list[float]:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--deltas", type=int, default=5_000)
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=11)
     options = parser.parse_args()
     print("| Reply | Policy | Off: µs a delta | On: times that | Wait, off | Wait, on |")
     print("|---" * 6 + "|")

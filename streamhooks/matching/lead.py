@@ -25,6 +25,7 @@ from streamhooks.matching.automaton import Group, Starts, State
 from streamhooks.matching.tree import Chars, Repeat, Series, Tree
 
 _ALL_ASCII = "".join(map(chr, range(128)))
+_WITH_WORD_CHARACTERS = re.compile(r"\[(?!\^).*\\w.*\]")  # a class without flags
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,9 +35,12 @@ class Lead:
     run: re.Pattern[str]  # matches any number of those characters
     width: int
     ascii_characters: str  # the ASCII members of the class, for `str.rstrip`
+    takes_words: bool  # whether the class is sure to have every letter and digit
 
     def start_in(self, text: str) -> int:
         """Return the offset at which the run of the lead's characters that ends `text` begins."""
+        if self.takes_words and text.isalnum():
+            return 0
         if text.isascii():
             return len(text.rstrip(self.ascii_characters))
         match = self.run.match(text[::-1])
@@ -71,7 +75,8 @@ def split_lead(tree: Tree) -> tuple[Lead | None, Tree]:
     if character_class is None:
         return None, tree
     ascii_characters = "".join(re.findall(character_class, _ALL_ASCII))
-    lead = Lead(re.compile(character_class + "*"), width, ascii_characters)
+    takes_words = bool(_WITH_WORD_CHARACTERS.fullmatch(character_class))
+    lead = Lead(re.compile(character_class + "*"), width, ascii_characters, takes_words)
     return lead, Series(tree.items[items_taken:])
 
 

@@ -230,8 +230,12 @@ class Scan:
                 if shortcut is None:
                     return None
         self._shortcut = shortcut
-        self._text.append(text)
-        self._update_safe(self._text.length, shortcut.age, shortcut.anchors)
+        buffer = self._text
+        buffer.append(text)
+        if shortcut.anchors or buffer.length > self._next_trim:
+            self._update_safe(buffer.length, shortcut.age, shortcut.anchors)
+        else:
+            self.safe = buffer.length - shortcut.age
         return True
 
     def _walk(self, text: str) -> list[Match]:

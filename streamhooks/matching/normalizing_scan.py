@@ -36,10 +36,6 @@ from streamhooks.matching.view_scan import ViewScan
 #: Puts a scan inside one that has the last word on its matches.
 Confirm = Callable[[Scan], TextScan[Match]]
 
-# Where a reading departs from the text, it most likely does so again soon. Forks are kept for this
-# many characters, which costs about as much as making them anew.
-_FORKS_LINGER = 24
-
 _START = attrgetter("start")
 _END = attrgetter("end")
 
@@ -70,7 +66,6 @@ class NormalizingScan:
         self._latest = " "  # ends in the last character that was read
         self._readers: list[NormalizingReader] = []  # none while the text is plain
         self._forks: list[_Fork] = []
-        self._forks_needed_to = 0
         self._matches = _MatchQueue()
 
     def feed(self, text: str) -> list[Match]:
@@ -119,15 +114,14 @@ class NormalizingScan:
                 end = reader.safe
         written, self._unread = unread[: end - start], unread[end - start :]
 
-        if not self._reads_as_written(written, end, pieces):
-            self._forks_needed_to = end + _FORKS_LINGER
-            if not self._forks:
-                self._forks = [
-                    _Fork(self._scan, reader, patterns, self._confirm)
-                    for reader, patterns in zip(self._readers, self._readings.values(), strict=True)
-                ]
+        reads_as_written = self._reads_as_written(written, end, pieces)
+        if not self._forks and not reads_as_written:
+            self._forks = [
+                _Fork(self._scan, reader, patterns, self._confirm)
+                for reader, patterns in zip(self._readers, self._readings.values(), strict=True)
+            ]
         found = self._scan_all(written, pieces, is_last)
-        if end >= self._forks_needed_to:
+        if reads_as_written:  # or the forks would most likely be needed again at once
             self._drop_what_is_not_needed()
         return found
 
