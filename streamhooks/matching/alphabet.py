@@ -63,10 +63,10 @@ class Alphabet:
 
     def _classify(self, character: str) -> tuple[str, Facts]:
         facts = self._facts_of_classes(character)
-        if character in self._literals:
-            facts |= as_bits(self._literals[character])
-        if character == "\n":  # `$` may hold before it, so it is like no other
-            return character, facts
+        # A literal is like no other character, and nor is a newline, before which `$` may hold.
+        if character in self._literals or character == "\n":
+            self.cache_size += self._size_of_entry
+            return character, facts | as_bits(self._literals.get(character, ()))
         kind = self._kinds_by_facts.get(facts)
         if kind is None:
             kind = self._kinds_by_facts[facts] = character, facts

@@ -77,6 +77,10 @@ from streamhooks.matching.threads import (
 # In units of about 100 bytes. A full cache is cleared, and refills with what is still in use.
 CACHE_CAPACITY = 400_000
 
+# Python hashes all powers of two to 61 values, and the facts of literals differ in just one bit. So
+# the key of a step has the remainder by this prime as well.
+_SCATTER = 1_000_003
+
 END: Facts = 1 << DOLLAR  # the facts at the end of the text: `$` holds, and no character follows
 
 Starts: TypeAlias = tuple[int, ...]  # the offset at which each group of a state began
@@ -114,7 +118,7 @@ class Group:
         self.matched_patterns = matched_patterns  # their matches may still grow longer
         self.relevant_facts, self.needs_a_fact = relevant_facts(threads)
         # Keyed by the relevant facts alone, so that most characters share an entry.
-        self.steps: dict[Facts, GroupStep] = {}
+        self.steps: dict[tuple[int, Facts], GroupStep] = {}
 
 
 # What is left of a group after a character, and the matches that end there.
@@ -201,11 +205,11 @@ class Automaton:
         The edge is stored in `state.edges`, where a hot loop should look first.
         """
         self.clear_cache_if_full()
-        facts = key if isinstance(key, int) else self.alphabet.kind_of(key)[1]
+        stand_in, facts = self.alphabet.kind_of(key) if isinstance(key, str) else (key, key)
         edges = state.edges
-        edge = edges.get(facts)  # characters that have the same facts share an edge
+        edge = edges.get(stand_in)  # characters that have the same facts share an edge
         if edge is None:
-            edge = edges[facts] = self._build_edge(state, facts)
+            edge = edges[stand_in] = self._build_edge(state, facts)
             self.cache_size += 2
         if key not in edges:
             edges[key] = edge
@@ -217,7 +221,8 @@ class Automaton:
 
         `facts` must include those of the lookbehinds.
         """
-        return group.steps.get(facts & group.relevant_facts) or self._step_group(group, facts, {})
+        facts &= group.relevant_facts
+        return group.steps.get((facts % _SCATTER, facts)) or self._step_group(group, facts, {})
 
     def look_behind(self, lookbehinds: Lookbehinds, facts: Facts) -> tuple[Facts, Lookbehinds]:
         """Move the lookbehinds over a character, and add to its facts those that end before it."""
@@ -273,8 +278,9 @@ class Automaton:
         cuts: dict[int, int] = {}  # the `MatchEnd` of each exact pattern that has matched
         for number, old in enumerate((*state.groups, self.root)):
             # A cached step knows nothing of cuts, so it serves only while there are none.
-            cached = None if cuts else old.steps.get(facts & old.relevant_facts)
-            group, match_ends = cached or self._step_group(old, facts, cuts)
+            group, match_ends = (
+                self._step_group(old, facts, cuts) if cuts else self.step(old, facts)
+            )
             for pattern, consumed in match_ends:
                 accepts += (Accept(pattern, number, consumed),)
                 if self._graph.exact[pattern]:
@@ -294,7 +300,7 @@ class Automaton:
         threads, match_ends = self._stepper.step(group.threads, facts, dict(cuts))
         step = (self._intern_group(threads), match_ends) if threads or match_ends else _ENDED
         if not cuts:
-            group.steps[facts] = step
+            group.steps[facts % _SCATTER, facts] = step
             self.cache_size += 3 + self._size_of_facts
         return step
 

@@ -28,10 +28,11 @@ _MOST_REMEMBERED = 16_384  # characters in a table
 
 MARKERS = "*_~`"
 # Common characters that always stand for themselves, as the inside of a character class: most of
-# ASCII, the long dash, angle and curly double quotes, and Chinese ideographs with their stops and
-# brackets.
+# ASCII, the long dash, the middle dot, angle and curly double quotes, the lines of boxes, and
+# Chinese ideographs with their stops and brackets.
 _PLAIN = (
-    r"\t-\r -%'-)+-\[\]^a-}\u2014\u00ab\u00bb\u201c\u201d\u3001\u3002\u3008-\u3011\u4e00-\u9fff"
+    r"\t-\r -%'-)+-\[\]^a-}\u2014\u00b7\u00ab\u00bb\u201c\u201d\u2500-\u257f"
+    r"\u3001\u3002\u3008-\u3011\u4e00-\u9fff"
 )
 #: The full-width forms of `!(),:;?`, which Chinese has in every sentence.
 WIDE_PUNCTUATION = frozenset("\uff01\uff08\uff09\uff0c\uff1a\uff1b\uff1f")

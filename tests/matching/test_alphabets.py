@@ -13,6 +13,7 @@ from streamhooks.matching import Matcher
 from streamhooks.matching.alphabet import Alphabet, has_case
 from streamhooks.matching.matcher import Scan
 from streamhooks.matching.nfa import Graph
+from streamhooks.matching.normalizing_reader import Reading, special_characters
 from streamhooks.matching.shortcuts import Shortcuts
 from streamhooks.matching.syntax import parse
 from streamhooks.policy import Normalized
@@ -137,6 +138,12 @@ def test_reading_in_step_gives_what_the_tokens_give(view):
     with switched_off("NormalizingReader._read_in_step"):
         assert quick == read(view, deltas)
     assert taken["NormalizingReader._read_in_step"] > len(deltas) / 3
+
+
+@pytest.mark.parametrize("ignores_accents", [False, True])
+def test_what_is_taken_as_plain_is_not_folded(ignores_accents):
+    plain = special_characters(frozenset()).sub("", "".join(map(chr, range(0x5000))))
+    assert "".join(map(Reading(True, ignores_accents).fold, plain)) == plain
 
 
 @pytest.mark.parametrize(
