@@ -107,13 +107,11 @@ class Group:
         "patterns",
         "relevant_facts",
         "steps",
-        "thread_set",
         "threads",
     )
 
     def __init__(self, threads: Threads, matched_patterns: tuple[int, ...] = ()) -> None:
         self.threads = threads
-        self.thread_set = frozenset(threads)
         self.patterns = _shared(frozenset([node.pattern for node in threads]))
         self.matched_patterns = matched_patterns  # their matches may still grow longer
         self.relevant_facts, self.needs_a_fact = relevant_facts(threads)
@@ -285,11 +283,11 @@ class Automaton:
                 accepts += (Accept(pattern, number, consumed),)
                 if self._graph.exact[pattern]:
                     cuts[pattern] = consumed
-            if group is not None and not older_threads.isdisjoint(group.thread_set):
+            if group is not None and not older_threads.isdisjoint(group.threads):
                 group = self.without(group, older_threads)
             if group is not None:
                 if old is not self.root:  # the root comes last, so nothing is younger
-                    older_threads |= group.thread_set
+                    older_threads.update(group.threads)
                 groups.append(group)
                 survivors.append(number)
         return self.state(tuple(groups), lookbehinds), _starts_picker(tuple(survivors)), accepts
@@ -324,7 +322,7 @@ class Automaton:
         group = self._groups.get(threads)
         if group is None:
             group = self._groups[threads] = Group(threads, self._stepper.matched_patterns(threads))
-            self.cache_size += 10 + len(threads) + self._size_of_facts
+            self.cache_size += 8 + len(threads) // 4 + self._size_of_facts
         return group
 
     def _intern_lookbehinds(self, threads: tuple[Threads, ...]) -> Lookbehinds:

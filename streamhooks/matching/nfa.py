@@ -46,6 +46,7 @@ class Op(Enum):
     CHAR = auto()  # consume a character, if fact `argument` holds
     IF = auto()  # go on if it holds, or with `negative` if it does not
     FORK = auto()  # try each of `next`, in order
+    BRANCH = auto()  # the same, where each of them is a `CHAR`, as in a list of words
     ENTER = auto()  # begin an iteration of loop `argument`
     LEAVE = auto()  # end the iteration: `next[0]` if it consumed text, else `next[1]`
     ACCEPT = auto()
@@ -144,7 +145,7 @@ class _Builder:
                     then = self.build(item, then)
                 return then
             case Choice() | Conditional():
-                return self.node(Op.FORK, *[self.build(option, then) for option in tree.options])
+                return self._choice([self.build(option, then) for option in tree.options])
             case Repeat():
                 return self._repeat(tree, then)
             case Group(body) | Atomic(body):
@@ -164,6 +165,10 @@ class _Builder:
                 # Backtracking must not run until it is known whether a newline is the final one.
                 return self._waiting_for(Series((NEWLINE, ANY)), dollar)
         raise AssertionError(tree)
+
+    def _choice(self, options: list[Node]) -> Node:
+        is_branch = bool(options) and all(option.op is Op.CHAR for option in options)
+        return self.node(Op.BRANCH if is_branch else Op.FORK, *options)
 
     def _fact(self, subject: str | Tree) -> int:
         return self._graph.facts.setdefault(subject, len(self._graph.facts))

@@ -27,6 +27,7 @@ from __future__ import annotations
 
 from streamhooks.matching.automaton import Automaton, Group, Lookbehinds, Starts, State
 from streamhooks.matching.lead import Anchors, Leads
+from streamhooks.matching.nfa import Node
 from streamhooks.matching.threads import Facts
 
 MAX_GROUP_AGE = 32  # a loop such as `a.*b` would otherwise make new shortcuts for ever
@@ -144,8 +145,9 @@ class Shortcuts:
         key = group, age, younger
         shortcut = self._cache.get(key)
         if shortcut is None:
-            if _shares_threads(group, younger):
-                shortcut = self._prepend(group, age, self._without_threads_of(group, younger))
+            threads = set(group.threads)
+            if _has_any(younger, threads):
+                shortcut = self._prepend(group, age, self._without(threads, younger))
             else:
                 anchors = self._leads.with_older_group(group, age, younger.anchors)
                 shortcut = Shortcut(group, age, younger, younger.lookbehinds, anchors)
@@ -153,14 +155,14 @@ class Shortcuts:
             self._automaton.cache_size += _SIZE_OF_SHORTCUT
         return shortcut
 
-    def _without_threads_of(self, older: Group, shortcut: Shortcut) -> Shortcut:
-        """Drop the threads that `older` has too. Return `shortcut` itself if there are none."""
+    def _without(self, threads: set[Node], shortcut: Shortcut) -> Shortcut:
+        """Drop the threads of an older group. Return `shortcut` itself if there are none."""
         if shortcut.younger is None:
             return shortcut
-        younger = self._without_threads_of(older, shortcut.younger)
-        if younger is shortcut.younger and older.thread_set.isdisjoint(shortcut.group.thread_set):
+        younger = self._without(threads, shortcut.younger)
+        if younger is shortcut.younger and threads.isdisjoint(shortcut.group.threads):
             return shortcut
-        group = self._automaton.without(shortcut.group, older.thread_set)
+        group = self._automaton.without(shortcut.group, threads)
         if group is None:
             return younger
         return self._prepend(group, shortcut.age, younger)
@@ -171,10 +173,9 @@ class Shortcuts:
             shortcut.next.clear()
 
 
-def _shares_threads(older: Group, shortcut: Shortcut) -> bool:
-    is_disjoint = older.thread_set.isdisjoint
+def _has_any(shortcut: Shortcut, threads: set[Node]) -> bool:
     while shortcut.younger is not None:
-        if not is_disjoint(shortcut.group.thread_set):
+        if not threads.isdisjoint(shortcut.group.threads):
             return True
         shortcut = shortcut.younger
     return False

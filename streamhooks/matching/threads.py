@@ -21,7 +21,7 @@ MatchEnd: TypeAlias = tuple[int, int]
 FACTS_PER_CACHE_UNIT = 800  # a fact takes a bit, and a unit is about 100 bytes
 
 # Looking up a member of an enum is slow.
-_CHAR, _IF, _FORK, _ACCEPT = Op.CHAR, Op.IF, Op.FORK, Op.ACCEPT
+_CHAR, _IF, _FORK, _BRANCH, _ACCEPT = Op.CHAR, Op.IF, Op.FORK, Op.BRANCH, Op.ACCEPT
 _MANY_OPTIONS = 16  # from here on it pays to look options up
 
 
@@ -108,7 +108,7 @@ class Stepper:
                     continue
                 successors: Sequence[Node] = node.next
                 accepted = False
-            elif len(node.next) < _MANY_OPTIONS and _is_fork_of_characters(node):
+            elif node.op is _BRANCH and len(node.next) < _MANY_OPTIONS:
                 successors = [each.next[0] for each in node.next if facts >> each.argument & 1]
                 accepted = False
             else:
@@ -172,7 +172,7 @@ class Stepper:
         consuming = []
         accepts = False
         for reached in _epsilon_closure(node, facts):
-            if reached.op is _CHAR:
+            if reached.op is not _ACCEPT:
                 consuming.append(reached)
                 continue
             accepts = True
@@ -181,12 +181,15 @@ class Stepper:
         key = tuple(consuming), accepts
         options = self._options.get(key)  # many conditions lead to the same options
         if options is None:
-            options = self._options[key] = _Options(*key)
-            self.cache_size += 2 + len(consuming)
+            nodes: list[Node] = []
+            for reached in consuming:
+                nodes += reached.next if reached.op is _BRANCH else [reached]
+            options = self._options[key] = _Options(tuple(nodes), accepts)
+            self.cache_size += 2 + len(nodes)
         return options
 
     def _compute_status(self, node: Node) -> _Status:
-        if node.op is _CHAR or _is_fork_of_characters(node):
+        if node.op is _CHAR or node.op is _BRANCH:
             self._statuses[node] = _UNDECIDED
             return _UNDECIDED
         ops = [reached.op for reached in _epsilon_closure(node, None)]
@@ -201,16 +204,6 @@ class Stepper:
             status = _UNDECIDED
         self._statuses[node] = status
         return status
-
-
-def _is_fork_of_characters(node: Node) -> bool:
-    """Return whether a node has options that all consume a character, as in a list of words."""
-    if node.op is not _FORK:
-        return False
-    for option in node.next:
-        if option.op is not _CHAR:
-            return False
-    return bool(node.next)
 
 
 def relevant_facts(threads: Threads) -> tuple[Facts, bool]:
@@ -250,7 +243,7 @@ def facts_within(entries: Iterable[Node]) -> Facts:
 
 
 def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
-    """Yield the `CHAR` and `ACCEPT` nodes that a thread reaches without consuming, best first.
+    """Yield the `CHAR`, `BRANCH` and `ACCEPT` nodes that a thread reaches next, best first.
 
     If `facts` is `None`, the next character is not known yet. The search then stops at each `IF`,
     and yields it too.
@@ -265,10 +258,8 @@ def _epsilon_closure(thread: Node, facts: Facts | None) -> Iterator[Node]:
         visited.add(place)
         node, empty_loops = place
         op = node.op
-        if op is _CHAR or op is _ACCEPT:
+        if op is _CHAR or op is _BRANCH or op is _ACCEPT:
             yield node
-        elif _is_fork_of_characters(node):
-            yield from node.next
         elif op is _FORK:
             stack.extend([(option, empty_loops) for option in reversed(node.next)])
         elif op is Op.ENTER:
