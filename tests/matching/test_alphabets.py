@@ -54,7 +54,7 @@ def random_pattern(chance, letters):
 
     words = [one() + one() * chance.randrange(2) for _ in range(chance.choice([1, 2, 20]))]
     # A pattern must not begin with `(?a:...)`, since `re` looks for its start without the flag.
-    lead = chance.choice([r"(?!\Z)", r"(?!\Z)", one() + "{0,3}?"])
+    lead = chance.choice(["(?=(?s:.))", "(?=(?s:.))", one() + "{0,3}?"])
     return f"{lead}{anchor()}(?:{'|'.join(words)}){chance.choice(['', '{1,2}', '{2}'])}{anchor()}"
 
 
