@@ -158,7 +158,7 @@ def _check_what_a_client_reads(wire: str, body: bytes) -> None:
     """The relayed reply is well framed, and its text has nothing that the plugins block."""
     codec = load_wire(wire)
     streamed = not body.startswith(b"{")
-    reader = ResponseReader(codec, streamed=streamed, request=Request(messages=[]))
+    reader = ResponseReader(codec, streamed=streamed, request=Request(messages=()))
     items = [*reader.objects(body), *reader.last_objects()]
     outputs: list[object] = []
     with suppress(ProviderError):  # which is how a stream tells of a failure

@@ -199,7 +199,7 @@ class Source:
 
     def _next_line(self, *, joins: bool) -> str:
         """With `joins`, a line that ends in a backslash is one with the next, even a delimiter."""
-        parts = []
+        parts: list[str] = []
         while True:
             start = self._at
             self._at = self._text.find("\n", start) + 1 or len(self._text)
