@@ -21,7 +21,8 @@ class Connector(aiohttp.TCPConnector):
         super().__init__(
             ssl=certificates, limit=0, keepalive_timeout=IDLE_SECONDS, use_dns_cache=False
         )
-        self._factory = partial(_Connection, loop=asyncio.get_running_loop())
+        connection: type[ResponseHandler] = _Connection
+        self._factory = partial(connection, loop=asyncio.get_running_loop())
 
 
 class _Connection(ResponseHandler):
