@@ -24,6 +24,8 @@ class Load:
     streams: int
     deltas: int
     pace: float
+    #: The streams begin evenly over this share of one's length, so all are open at once.
+    spread: float = 0.5
     latencies: list[float] = field(default_factory=list)
     faults: Counter[str] = field(default_factory=Counter)
     open: int = 0
@@ -37,8 +39,7 @@ class Load:
         await asyncio.gather(*(self._stream(port, n, breaking) for n in range(self.streams)))
 
     async def _stream(self, port: int, number: int, breaking: bool) -> None:
-        # All have begun before the first one ends.
-        await asyncio.sleep(self.seconds / 2 * number / self.streams)
+        await asyncio.sleep(self.seconds * self.spread * number / self.streams)
         prompt = f"{number} {self.deltas} {self.pace} {'!' * breaking}"
         body = json.dumps({"stream": True, "messages": [{"role": "user", "content": prompt}]})
         head = "POST /v1/chat/completions HTTP/1.1\r\nhost: here\r\nconnection: close"

@@ -42,10 +42,8 @@ def measure(load: Load, upstream: int, proxy: RunningProxy) -> Figures:
     port = proxy.port
     faults: Counter[str] = Counter()
     connections = []
-    run(Load(1, 2, 0.01), port, breaking=True)  # so that imports are not counted
-    for number in range(_WAVES):
-        # The first is the longest, so that all its streams are open at once even on a slow proxy.
-        wave = Load(_WAVE, 2, 0.25 if number else 1)
+    for _ in range(_WAVES):
+        wave = Load(_WAVE, 2, 0.75, spread=0)
         before = server_counts(upstream)
         run(wave, port, breaking=False)
         connections.append(server_counts(upstream)["connections"] - before["connections"])
