@@ -100,6 +100,9 @@ def row(
             if is_cold == (number > 0):
                 plugins[column] = _plugins_for(column, options.patterns)
         events = events_for(reply, wire=wire, as_call=as_call, delta_size=options.delta_size)
+        # Or the collection before each reading would take longer than the reading.
+        gc.collect()
+        gc.freeze()
         with serving(events, chunked=chunked) as url:
             seconds = asyncio.run(one_round(wire, url, reply, plugins, number))
         if number == 0:
@@ -109,6 +112,7 @@ def row(
         for column in options.column:
             added = seconds[column] - seconds["floor"]
             figures[column].append(added / (seconds["sdk"] - seconds["floor"]))
+    gc.unfreeze()
     medians = {name: statistics.median(values) for name, values in figures.items()}
     return [f"{value:.{2 if name in _COLUMNS else 1}f}" for name, value in medians.items()]
 
@@ -142,7 +146,6 @@ def main() -> None:
     for name in options.text:
         text = options.text_file.read_text("utf-8") if options.text_file else TEXTS[name]()
         replies[name] = replies_of(text, size, count, options.patterns, name in CALLS)
-    gc.freeze()  # or collecting before each reading would take longer than the reading
 
     sdks = ", ".join(f"{name} {version(name)}" for name in ("openai", "anthropic", "google-genai"))
     print(f"Python {platform.python_version()}, {sdks}, {len(options.patterns)} patterns\n")
