@@ -1,8 +1,10 @@
 """Connections are used again, as counted by a server on a real socket."""
 
 import asyncio
+import gc
 import socket
 import threading
+import time
 from contextlib import asynccontextmanager
 
 import httpcore
@@ -10,6 +12,7 @@ import httpx
 import pytest
 
 from streamhooks import Client, Guard
+from streamhooks.client.async_client import runner_of
 from streamhooks.proxy import Proxy
 from tests.support.chat import DONE, chat_client, says, starts_saying
 from tests.support.proxies import serving
@@ -107,6 +110,54 @@ async def test_a_connection_that_the_server_has_closed_is_not_used(server):
         await asyncio.sleep(0.05)
         assert "fine" in await ask()
     assert len(server.connections) == 2
+
+
+@pytest.mark.parametrize("is_loop_busy", [False, True])
+@pytest.mark.parametrize(
+    "unasked",
+    [
+        b"",
+        b"HTTP/1.1 408 Request Timeout\r\ncontent-length: 0\r\n\r\n",
+        CHUNKED + framed(*says("stray").chunks, b""),
+    ],
+    ids=["a close", "a timeout", "a reply"],
+)
+async def test_an_idle_connection_with_anything_to_read_is_not_used(server, unasked, is_loop_busy):
+    server.play(says("fine"))
+    async with Client() as client:
+        http = runner_of(client).get_http_client()
+        await http.post(server.url, json=BODY)
+        if unasked:
+            server.connections[0].sendall(unasked)
+        else:
+            server.connections[0].shutdown(socket.SHUT_RDWR)
+        time.sleep(0.05)
+        if not is_loop_busy:
+            await asyncio.sleep(0.05)
+        assert "fine" in (await http.post(server.url, json=BODY)).text
+    assert len(server.connections) == 2
+
+
+async def test_after_a_peak_one_connection_serves_so_that_the_others_can_expire(server):
+    server.play(in_waves(3))
+    async with chat_client(server) as client:
+        await asyncio.gather(*(client.run("Hi") for _ in range(3)))
+        server.play(says("fine"))
+        for _ in range(3):
+            await client.run("Hi")
+    assert len({request.connection for request in server.requests[3:]}) == 1
+
+
+# A loop that has closed cannot close its sockets, so the collector does.
+@pytest.mark.filterwarnings("ignore::ResourceWarning")
+def test_a_client_serves_one_event_loop_after_another(server, caplog):
+    client = chat_client(server.play(says("fine")))
+    for _ in range(3):
+        assert asyncio.run(client.run("Hi")).text == "fine"
+    asyncio.run(client.aclose())
+    gc.collect()
+    assert all(is_closed(connection, PATIENCE) for connection in server.connections)
+    assert not caplog.records
 
 
 async def test_connections_that_stay_idle_are_closed(server, monkeypatch):

@@ -1,19 +1,26 @@
-"""aiohttp's connections, mended so that a body ends as it does with httpx.
+"""aiohttp's connections, mended so that they are reused, and a body ends, as with httpx.
 
 All our use of aiohttp's private names is here, which is why the extra allows one minor version.
-tests/providers/test_transports.py has a case for each mend.
+test_transports.py and test_connections.py in tests/providers have a case for each mend.
 """
 
 from __future__ import annotations
 
 import asyncio
+import selectors
 import ssl
 from functools import partial
 
 import aiohttp
 from aiohttp.client_proto import ResponseHandler
+from aiohttp.client_reqrep import ConnectionKey
+from aiohttp.connector import Connection
+from aiohttp.tracing import Trace
 
 from streamhooks.providers.transports.on_httpx import IDLE_SECONDS
+
+# `select` fails on a descriptor past 1,023, but is all that Windows has.
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Connector(aiohttp.TCPConnector):
@@ -23,6 +30,30 @@ class Connector(aiohttp.TCPConnector):
         )
         connection: type[ResponseHandler] = _Connection
         self._factory = partial(connection, loop=asyncio.get_running_loop())
+
+    async def _get(self, key: ConnectionKey, traces: list[Trace]) -> Connection | None:
+        """Take the newest idle connection that is quiet, so that a surplus expires.
+
+        aiohttp takes the oldest, and what the server sent on it meanwhile for the next response.
+        """
+        idle = self._conns.get(key)  # oldest first
+        while idle:
+            newest, _ = idle[-1]
+            if _is_quiet(newest):
+                idle.rotate(1)
+                break
+            idle.pop()
+            newest.close()
+        return await super()._get(key, traces)
+
+
+def _is_quiet(idle: ResponseHandler) -> bool:
+    """A busy event loop may not yet have seen what the socket holds, such as the server's close."""
+    if idle.transport is None or idle.transport.is_closing() or idle.should_close:
+        return False
+    with _Selector() as selector:
+        selector.register(idle.transport.get_extra_info("socket"), selectors.EVENT_READ)
+        return not selector.select(timeout=0)
 
 
 class _Connection(ResponseHandler):

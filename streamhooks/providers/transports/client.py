@@ -20,9 +20,8 @@ class HttpClient(httpx.AsyncClient):
 
     def __init__(self, transport_name: str) -> None:
         self._transport_name = transport_name
-        self._certificates = (
-            httpx.create_ssl_context()
-        )  # which is slow, so all connections share it
+        # Loading the certificates is slow, so all connections share them.
+        self._certificates = httpx.create_ssl_context()
         super().__init__(timeout=TIMEOUT, cookies=_NoCookies())
 
     def _init_transport(self, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:

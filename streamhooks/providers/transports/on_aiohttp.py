@@ -48,7 +48,7 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
         self._responses: WeakSet[aiohttp.ClientResponse] = WeakSet()
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
-        session = self._current_session()
+        session = await self._current_session()
         if not _is_plain(request):
             return await self._default.handle_async_request(request)
         try:
@@ -67,14 +67,18 @@ class AiohttpTransport(httpx.AsyncBaseTransport):
             },
         )
 
-    def _current_session(self) -> aiohttp.ClientSession:
+    async def _current_session(self) -> aiohttp.ClientSession:
         if not is_on_asyncio():
             raise ConfigError('the aiohttp transport needs asyncio; on trio, use transport="httpx"')
         loop = asyncio.get_running_loop()
-        if self._session is None or self._loop is not loop:  # a session belongs to one loop
-            self._loop = loop
-            self._session = _new_session(self._certificates)
-        return self._session
+        earlier, earlier_loop = self._session, self._loop
+        if earlier is not None and earlier_loop is loop:  # a session belongs to one loop
+            return earlier
+        session = _new_session(self._certificates)
+        self._session, self._loop = session, loop
+        if earlier is not None and earlier_loop is not None and earlier_loop.is_closed():
+            await earlier.close()  # or aiohttp logs an error
+        return session
 
     async def aclose(self) -> None:
         for response in list(self._responses):  # the session would leave their readers waiting

@@ -7,6 +7,7 @@ connection has an httpx transport to itself, and the idle ones wait on a stack.
 
 from __future__ import annotations
 
+import asyncio
 import ssl
 import time
 from collections import deque
@@ -15,6 +16,8 @@ from functools import partial
 from typing import NamedTuple
 
 import httpx
+
+from streamhooks._util.tasks import is_on_asyncio
 
 #: How long an idle connection is kept. Load balancers commonly drop one after 60 seconds.
 IDLE_SECONDS = 30.0
@@ -38,8 +41,11 @@ class HttpxTransport(httpx.AsyncBaseTransport):
         self._new_connection = partial(_Connection, certificates, limits=limits, proxy=proxy)
         self._idle: dict[_Origin, deque[_Idle]] = {}  # oldest first, and never empty
         self._busy: set[_Connection] = set()
+        self._loop: asyncio.AbstractEventLoop | None = None  # of the latest request
 
     async def handle_async_request(self, request: httpx.Request) -> httpx.Response:
+        self._forget_if_loop_closed()
+        self._loop = asyncio.get_running_loop() if is_on_asyncio() else None
         await self._close_expired()
         origin = request.url.raw_scheme, request.url.netloc
         if origin in self._idle:
@@ -68,6 +74,12 @@ class HttpxTransport(httpx.AsyncBaseTransport):
             self._idle.setdefault(origin, deque()).append(idle)
         self._busy.discard(connection)
 
+    def _forget_if_loop_closed(self) -> None:
+        """Its connections can be neither used nor closed. The collector closes their sockets."""
+        if self._loop is not None and self._loop.is_closed():
+            self._busy.clear()
+            self._idle.clear()
+
     async def _close_expired(self) -> None:
         now = time.monotonic()
         for _ in range(_MOST_CLOSED_AT_ONCE):
@@ -77,6 +89,7 @@ class HttpxTransport(httpx.AsyncBaseTransport):
             await self._take(origins[0], deque.popleft).aclose()
 
     async def aclose(self) -> None:
+        self._forget_if_loop_closed()
         connections = [*self._busy]
         connections += [each.connection for idle in self._idle.values() for each in idle]
         self._busy.clear()
