@@ -21,7 +21,7 @@ from streamhooks.matching.json_escapes import (
 )
 
 _BARE = re.compile(r'[^ \t\r\n"{}\[\],:]+')
-_NUMBER = re.compile(r"[-+.0-9eE]+")
+_LONGEST_CARRIED_NUMBER = 64  # to read a longer one again and again would take quadratic time
 _LITERALS = ("true", "false", "null")
 
 _START_OF_ESCAPE = rf"\\(?:u{HEX}{{0,3}})?"
@@ -65,8 +65,10 @@ class JsonReader:
         self._wants_keys = keys
         self._stack: list[str | int | None] = []  # `None` is an object that awaits a key
         self._string: _OpenString | None = None
-        self._carry = ""  # an unfinished escape or literal, read again with the next fragment
-        self._in_number = False
+        self._carry = (
+            ""  # an unfinished escape, literal or number, read again with the next fragment
+        )
+        self._in_long_number = False
 
     @classmethod
     def of_one_string(cls) -> JsonReader:
@@ -133,10 +135,12 @@ class JsonReader:
                 at_end = bare.end() == len(text)
                 if not self._stack or not self._is_scalar(bare[0], at_end=at_end):
                     self._open_value((), is_quoted=False)
+                    if self._in_long_number:  # which another cut would have let pass
+                        position += self._length_of_number(bare[0])
                     return position
                 position = bare.end()
                 continue
-            self._in_number = False
+            self._in_long_number = False
             character = text[position]
             position += 1
             if character == '"':
@@ -157,13 +161,21 @@ class JsonReader:
             stack[-1] = stack[-1] + 1 if isinstance(stack[-1], int) else None
 
     def _is_scalar(self, token: str, *, at_end: bool) -> bool:
-        if self._in_number or token[0] in "-0123456789":
-            self._in_number = True
-            return _NUMBER.fullmatch(token) is not None
-        if at_end and any(literal.startswith(token) for literal in _LITERALS):
+        """One that the fragment may have cut is carried over, since it may yet become a word."""
+        digits = self._length_of_number(token)
+        if self._in_long_number or digits > _LONGEST_CARRIED_NUMBER:
+            self._in_long_number = True
+            return digits == len(token)
+        is_number = digits == len(token)
+        if at_end and (is_number or any(literal.startswith(token) for literal in _LITERALS)):
             self._carry = token
             return True
-        return token in _LITERALS
+        return is_number or token in _LITERALS
+
+    def _length_of_number(self, token: str) -> int:
+        if self._in_long_number or token[0] in "-0123456789":
+            return len(token) - len(token.lstrip("-+.0123456789eE"))
+        return 0
 
     def _open_quoted(self) -> None:
         if self._stack and self._stack[-1] is None:

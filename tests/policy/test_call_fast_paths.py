@@ -10,7 +10,9 @@ from streamhooks._util.text_buffer import TextBuffer
 from streamhooks.hooks.arguments import Delta, Passage, ToolInfo
 from streamhooks.matching import Matcher
 from streamhooks.matching.json_escapes import decoded_piece
+from streamhooks.matching.json_reader import JsonReader
 from streamhooks.policy import CallScan, scan_passage
+from tests.support.runs import every_cut
 
 WITHIN_STRING, WITHIN_LINE = "JsonReader.read_within_string", "PatchReader.pass_within_line"
 MATCHER = Matcher([r"key\d+", r"a\s+b", r"\w{0,5}?\u4e2d\u6587", r'\\[^b]*"', "\U0001f600."])
@@ -109,3 +111,20 @@ def test_a_long_piece_maps_each_character_to_its_spelling(seed):
             piece.raw[piece.raw_start(offset) - 7 : piece.raw_end(offset + 1) - 7]
             == (spellings[offset])
         )
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        ("[12ab]", "12ab]"),
+        ('{"a":-exec', "-exec"),
+        ('[12,-1e5,"a"]', "a"),
+        (f"[{'1' * 64}ab", f"{'1' * 64}ab"),
+        (f"[{'1' * 70}ab", "ab"),
+        (f"[{'1' * 70},1ab", "1ab"),
+    ],
+)
+def test_a_word_that_begins_like_a_number_is_read_alike_at_any_cut(text, read):
+    for fragments in every_cut(text):
+        reader = JsonReader()
+        assert "".join(piece.text for each in fragments for piece in reader.feed(each)) == read
