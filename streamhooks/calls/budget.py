@@ -6,7 +6,6 @@ from streamhooks import limits
 from streamhooks.calls.grammars import TooComplexError
 
 _COPIES = 16
-_FREE_CHARACTERS = 2**16
 
 
 class Budget:
@@ -16,7 +15,7 @@ class Budget:
     """
 
     def __init__(self) -> None:
-        self._characters = _FREE_CHARACTERS
+        self._characters = limits.CODE_CHARACTERS
         self._code = limits.CODE_CHARACTERS
         self._tokens = limits.SHELL_TOKENS
 

@@ -62,6 +62,9 @@ class ToolUse:
     is_resolved: bool = True
     """If not, the rest of the arguments may be among the code's `string_literals`."""
 
+    is_past_a_limit: bool = False
+    """If so, it stands for all the calls in the code that was left unread."""
+
 
 def tool_uses(code: str) -> list[ToolUse]:
     """The calls in the order written. Code that cannot be followed adds a use without a name."""
@@ -69,10 +72,9 @@ def tool_uses(code: str) -> list[ToolUse]:
     try:
         root = _parse(code)
         reader.value(root)
-        is_lost = root.has_error or reader.is_lost
     except TooComplexError:
-        is_lost = True
-    if is_lost:
+        return [*reader.uses, ToolUse("", None, is_resolved=False, is_past_a_limit=True)]
+    if root.has_error or reader.is_lost:
         reader.uses.append(ToolUse("", None, is_resolved=False))
     return reader.uses
 

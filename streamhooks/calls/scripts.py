@@ -24,6 +24,8 @@ _WRITTEN_FILE = re.compile(r"""(?:>\|?|\btee\s++(?:-\S++\s++)?)[ \t]*+["']?([^\s
 _LITERAL = re.compile(
     r""""(?:[^"\\\n]|\\.)*+"?|'(?:[^'\\\n]|\\.)*+'?|`(?:[^`\\]|\\.)*+`?""", re.DOTALL
 )
+_TOOL_NAME = re.compile(r"""\btools\s*+(?:\??\.|\[)\s*+["'`]?(\w+)""")
+_POSSIBLE_PATH = re.compile(r"[^\n]{1,1024}")
 _QUOTING = re.compile(r"[\\\t]")
 
 
@@ -71,7 +73,11 @@ def inner_calls(code: str, signatures: Signatures) -> Iterator[InnerCall | Scrip
             may_run |= not use.name or "bash" in signature.kinds
     if any(not use.name or signatures.of(use.name).has_javascript for use in uses):
         yield Script(unparsed=(code,))
-    for literal in dict.fromkeys(javascript.string_literals(code)):
+    literals = list(dict.fromkeys(javascript.string_literals(code)))
+    if any(use.is_past_a_limit for use in uses) and _names_an_editor(code, signatures):
+        paths = list(filter(_POSSIBLE_PATH.fullmatch, literals))
+        yield from _written_to(paths, "\n".join(literals))
+    for literal in literals:
         if known_lines.issuperset(literal.split("\n")):
             continue
         if may_patch and _PATCH_HEADER.match(literal.lstrip()):
@@ -87,8 +93,17 @@ def guessed_calls(code: str) -> Iterator[InnerCall]:
     if header := _PATCH_HEADER.search(code):
         yield patch_call(code[header.start() :])
     elif paths := _WRITTEN_FILE.findall(code):
-        for key in ("content", "new_string"):
-            yield InnerCall("", {"paths": list(dict.fromkeys(paths)), key: code})
+        yield from _written_to(list(dict.fromkeys(paths)), code)
+
+
+def _written_to(paths: list[str], text: str) -> Iterator[InnerCall]:
+    """The files may be new or not, so this is a write and an edit."""
+    for key in ("content", "new_string"):
+        yield InnerCall("", {"paths": paths, key: text})
+
+
+def _names_an_editor(code: str, signatures: Signatures) -> bool:
+    return any(signatures.of(name).kinds - {"bash"} for name in set(_TOOL_NAME.findall(code)))
 
 
 def roughly_decoded(code: str) -> str:

@@ -418,3 +418,26 @@ async def test_many_paths_after_many_strings():
 async def test_a_command_with_a_part_that_javascript_fills_in(script, found):
     code = f"const x = load('x'); await tools.exec_command({{cmd: `{script}`}})"
     assert await findings("command: git push --force", "exec", {"input": code}) == found
+
+
+NO_LOCKS = "condition: '**/*.lock'"
+
+
+@pytest.mark.parametrize(
+    "before", ["tools.read({});" * 1001, "(" * 70 + "1" + ")" * 70 + ";"], ids=["calls", "depth"]
+)
+async def test_a_write_is_seen_in_javascript_that_is_past_a_limit(before):
+    async def fires(front, tool, path):
+        _, call = js(tool, {"path": path, "content": "print(1)"})
+        return await findings(front, "exec", {"input": before + call["input"]})
+
+    assert await fires(NO_PRINT, "write", "a.py")
+    assert await fires(NO_LOCKS, "write", "a.lock")
+    assert not await fires(NO_PRINT, "write", "a.txt")
+    assert not await fires(NO_LOCKS, "read", "a.lock")
+
+
+async def test_a_script_that_uses_a_long_variable_often_is_still_read():
+    script = f"T={'x' * 3000}; F=a.lock;" + 'echo "$T";' * 40
+    assert await findings(NO_LOCKS, "bash", {"command": script + "echo a > $F"})
+    assert not await findings("command: git push", "bash", {"command": script + "git status"})
