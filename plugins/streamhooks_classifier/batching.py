@@ -123,6 +123,9 @@ class _Worker(Generic[Item, Answer]):
                 while self._queue:
                     await self._serve_batch()
         finally:
+            # Or the thread of the last batch might free the model. It is a daemon, and torch
+            # aborts the process if one does that while Python exits.
+            del self._function
             for job in self._queue:
                 job.error = RuntimeError("the model was closed before it answered")
                 job.done.set()

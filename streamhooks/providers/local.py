@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import re
 import threading
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
+from functools import partial
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import anyio.to_thread
 
@@ -26,6 +27,8 @@ from streamhooks.types.result import Usage
 
 if TYPE_CHECKING:
     from streamhooks.providers.local_model import Generation, LocalModel
+
+T = TypeVar("T")
 
 DEFAULT_MODEL = "local:HuggingFaceTB/SmolLM2-135M-Instruct"
 
@@ -51,8 +54,9 @@ class LocalProvider(Provider):
         if request.prefill is not None:
             messages = messages[:-1]  # the prefill goes after the chat template, not into it
         prefill = TrailingSpace(request.prefill or "")
-        generation = await anyio.to_thread.run_sync(
-            self._start_generation, messages, prefill.trimmed, request, abandon_on_cancel=True
+        generation = await _in_thread(
+            partial(self._start_generation, messages, prefill.trimmed, request),
+            abandon_on_cancel=True,
         )
         yield Report(model=self.model)
         stops = _StopSequences(request.stop)
@@ -60,7 +64,7 @@ class LocalProvider(Provider):
         if request.avoid:
             source = Banning(generation, request.avoid, prefill.trimmed)
         while generation.finish_reason is None and not stops.found:
-            text = await anyio.to_thread.run_sync(source.next_text)
+            text = await _in_thread(source.next_text)
             yield Report(usage=Usage(generation.input_tokens, generation.output_tokens))
             yield stops.feed(prefill.skip(text))
         yield stops.finish()
@@ -75,6 +79,20 @@ class LocalProvider(Provider):
             if self._loaded is None:
                 self._loaded = LocalModel(self.model)
         return Generation(self._loaded, messages, prefill, request)
+
+
+async def _in_thread(work: Callable[[], T], *, abandon_on_cancel: bool = False) -> T:
+    """Run `work` in a thread that is left with no reference to it, or to its result.
+
+    anyio's threads are daemons, and let go of a job only after they have answered. One that is
+    slow to do so would free the model while Python exits, and torch then aborts the process.
+    """
+    jobs = [work]
+    results: list[T] = []
+    await anyio.to_thread.run_sync(
+        lambda: results.append(jobs.pop()()), abandon_on_cancel=abandon_on_cancel
+    )
+    return results.pop()
 
 
 def _refuse_unsupported(request: Request) -> None:
