@@ -24,11 +24,7 @@ from operator import attrgetter
 
 from streamhooks._util.fast_paths import fast_path
 from streamhooks.matching.matcher import Match, Scan
-from streamhooks.matching.normalizing_reader import (
-    Emphasis,
-    NormalizingReader,
-    Reading,
-)
+from streamhooks.matching.normalizing_reader import Emphasis, NormalizingReader, Reading
 from streamhooks.matching.pieces import Piece
 from streamhooks.matching.scans import TextScan, moved
 from streamhooks.matching.view_scan import ViewScan

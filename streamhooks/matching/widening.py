@@ -30,8 +30,8 @@ from streamhooks.matching.tree import (
     walk,
 )
 
-# The parser writes every literal character as a `\U` escape.
 _FLAGS = re.compile(r"\(\?(\w+)\)")
+# The parser writes every literal character as a `\U` escape.
 _MEMBER = re.compile(r"\\U(\w{8})(?:-\\U(\w{8}))?")
 # Greek, Cyrillic and Armenian, and Cherokee: the alphabets of which many letters are folded.
 _FOLDED_ALPHABETS = ((0x370, 0x58F), (0x13A0, 0x13FF))
