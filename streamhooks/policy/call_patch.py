@@ -10,6 +10,7 @@ from streamhooks.policy.call_record import EDITS, CallRecord, DerivedPiece, Piec
 
 # A tool that takes its patch under one of these keys takes no path beside it.
 _WHOLE_PATCH_KEYS = ("input", "patchtext")
+_LONGEST_GIT_HEADER = 1024  # characters. A binary patch has no line that ends its header.
 
 
 class OpenPatch:
@@ -28,19 +29,23 @@ class OpenPatch:
         self._run: CallPart | None = None  # the part whose text is open
         self._kept: list[str] = []
         self._latest: PatchText | None = None
+        # A git header names a file some lines before it says whether that is written or edited.
+        self._header: list[PatchText] = []
 
     @property
     def safe(self) -> int:
-        return self._offsets.raw_start(self._reader.safe)
+        return self._offsets.raw_start(self._header[0].start if self._header else self._reader.safe)
 
     def feed(self, text: str) -> None:
         for line in self._reader.feed(text):
-            self._take_line(line)
+            self._take_or_keep(line)
 
     def continue_line(self, text: str) -> str | None:
         """In place of `feed`, take more of a line that has begun. Return what of it is judged."""
         latest = self._latest
-        if latest is None or not latest.text or not self._reader.pass_within_line(text):
+        if self._header or latest is None or not latest.text:
+            return None
+        if not self._reader.pass_within_line(text):
             return None
         if self._run is None or latest.role == "removed":
             return ""
@@ -51,9 +56,28 @@ class OpenPatch:
 
     def finish(self) -> None:
         for line in self._reader.finish():
-            self._take_line(line)
+            self._take_or_keep(line)
+        self._end_header()
         self._end_run()
         self._record.without_old_lines[self._place] = "".join(self._kept)
+
+    def _take_or_keep(self, line: PatchText) -> None:
+        header, file = self._header, line.file
+        if header and file is not header[0].file:
+            self._end_header(file if file.kind and file.paths == header[0].file.paths else None)
+        if line.role == "markup" and file.paths and not file.kind and file is not self._file:
+            header.append(line)
+            if line.start + len(line.text) - header[0].start > _LONGEST_GIT_HEADER:
+                self._end_header()
+        else:
+            self._end_header()
+            self._take_line(line)
+
+    def _end_header(self, told: PatchedFile | None = None) -> None:
+        """`told` is the header's file with its kind. Without that, it counts as both kinds."""
+        for line in self._header:
+            self._take_line(line._replace(file=told or line.file))
+        self._header.clear()
 
     def _take_line(self, line: PatchText) -> None:
         self._latest = line

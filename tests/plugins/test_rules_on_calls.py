@@ -441,3 +441,24 @@ async def test_a_script_that_uses_a_long_variable_often_is_still_read():
     script = f"T={'x' * 3000}; F=a.lock;" + 'echo "$T";' * 40
     assert await findings(NO_LOCKS, "bash", {"command": script + "echo a > $F"})
     assert not await findings("command: git push", "bash", {"command": script + "git status"})
+
+
+GIT_HEADER = "diff --git a/a.lock b/a.lock\nindex 1..2\n"
+
+
+@pytest.mark.parametrize("kind", ["write", "edit"])
+@pytest.mark.parametrize(
+    ("patch", "kinds"),
+    [
+        (GIT_HEADER + "--- a/a.lock\n+++ b/a.lock\n@@\n-a\n+b\n", "edit"),
+        (GIT_HEADER + "--- /dev/null\n+++ b/a.lock\n@@\n+b\n", "write"),
+        (GIT_HEADER, "write edit"),
+        (GIT_HEADER + "@@\n+b\n", "write edit"),
+        (GIT_HEADER + "diff --git a/b b/b\n--- a/b\n+++ b/b\n", "write edit"),
+    ],
+)
+def test_a_git_header_has_the_kind_that_its_next_lines_give_it(patch, kinds, kind):
+    rules = Rules(rule(f"condition: '.*'\nscope: tool:{kind}(*.lock)"))
+    blocked = "--git a/a.lock" if kind in kinds else None
+    report = check(rules, {"input": patch}, tool="apply_patch", blocked=blocked)
+    assert bool(report.error) == (kind in kinds)
