@@ -37,13 +37,17 @@ class Sender:
 
         After `quiet_seconds` without a piece, whatever `when_quiet()` gives is sent.
         """
+        # Each task ends by a scope of its own. anyio would keep the cancellation of a whole task in
+        # a cycle, and with it the request, until the next full garbage collection.
+        producing, watching, keeping_alive = (anyio.CancelScope() for _ in range(3))
         async with anyio.create_task_group() as tasks:
-            tasks.start_soon(self._cancel_on_leaving, tasks.cancel_scope)
-            tasks.start_soon(self._keep_alive, when_quiet, quiet_seconds)
-            with suppress(_ClientLeft):
+            tasks.start_soon(_within, watching, self._cancel_on_leaving, producing)
+            tasks.start_soon(_within, keeping_alive, self._keep_alive, when_quiet, quiet_seconds)
+            with producing, suppress(_ClientLeft):
                 await produce(self._send_in_turn)
                 await self._send_in_turn(b"", more=False)
-            tasks.cancel_scope.cancel()
+            watching.cancel()
+            keeping_alive.cancel()
 
     async def _send_in_turn(self, piece: ResponsePiece, *, more: bool = True) -> None:
         self._is_sending_piece = True
@@ -92,6 +96,13 @@ class Sender:
         finally:
             self._keep_alive_sent = None
             sent.set()
+
+
+async def _within(
+    scope: anyio.CancelScope, work: Callable[..., Awaitable[None]], *arguments: object
+) -> None:
+    with scope:
+        await work(*arguments)
 
 
 class _ClientLeft(Exception):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -57,7 +58,9 @@ class Attempt:
         enforced = any(not impl.shadow for impl in judges)
         may_abort = enforced or self._vets_calls or deadlines.may_abort
         rewind = choose_rewind(options, capabilities, may_abort=may_abort)
-        self.gate = Gate(choose_deferral(options, rewind), self._voids_signatures)
+        # Weakly, or the attempt and its request would wait for a full garbage collection.
+        voids_signatures = partial(Attempt._voids_signatures, weakref.proxy(self))
+        self.gate = Gate(choose_deferral(options, rewind), voids_signatures)
         passages = Passages(
             before,
             AttemptContext(stored_request(caller.run), capabilities.json_reply),

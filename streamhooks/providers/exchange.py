@@ -148,14 +148,21 @@ async def close_response(response: httpx.Response) -> None:
     """
     with anyio.CancelScope(shield=True):
         if not is_on_asyncio():
-            await response.aclose()
+            await _close(response)
             return
-        closing = asyncio.ensure_future(response.aclose())
+        closing = asyncio.ensure_future(_close(response))
         try:
             await asyncio.shield(closing)
         finally:
             if not closing.done():
                 await asyncio.wait([closing])
+
+
+async def _close(response: httpx.Response) -> None:
+    await response.aclose()
+    # httpx's stream refers back to its response. That cycle would keep the request's body, which
+    # may be megabytes, until the next full garbage collection.
+    response.stream = httpx.ByteStream(b"")
 
 
 def _is_stream(response: httpx.Response) -> bool:

@@ -2,8 +2,8 @@
 
 A full collection visits every object of every open stream, and all of them wait meanwhile. Python
 begins one whenever the heap has grown by a quarter, so it does so again and again while streams
-arrive, when there is nothing to free. The garbage is what requests leave when they end. So full
-collections are put off until that may be as much as the open requests hold.
+arrive, when there is nothing to free. The garbage is what some requests leave when they end. So
+full collections are put off until that may be as much as the open requests hold.
 """
 
 from __future__ import annotations
