@@ -19,6 +19,8 @@ import pytest
 from streamhooks import Client, ConfigError, Guard, IncompleteStreamError, SyncClient, collect
 from streamhooks.client.async_client import runner_of
 from streamhooks.providers.http_errors import describe
+from streamhooks.providers.transports.client import HttpClient
+from streamhooks.providers.transports.on_httpx import HttpxTransport
 from streamhooks.proxy import Proxy
 from tests.support.chat import chat_client, chunk, says, starts_saying, texts
 from tests.support.proxies import serving
@@ -325,6 +327,14 @@ async def test_the_proxy_of_the_environment_and_its_exceptions(server, transport
     through, direct = server.requests
     assert through.path == server.url + direct.path
     assert through.headers.keys() - direct.headers.keys() == {"proxy-authorization"}
+
+
+async def test_httpx_calls_the_private_methods_that_we_override(monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1")
+    monkeypatch.setenv("no_proxy", "localhost")
+    async with HttpClient("httpx") as http:
+        for url in ("http://localhost", "http://127.0.0.1"):  # direct, and through the proxy
+            assert type(http._transport_for_url(httpx.URL(url))) is HttpxTransport
 
 
 async def test_certificates_of_the_environment_and_an_abort_over_tls(

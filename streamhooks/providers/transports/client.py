@@ -22,7 +22,9 @@ class HttpClient(httpx.AsyncClient):
         self._transport_name = transport_name
         # Loading the certificates is slow, so all connections share them.
         self._certificates = httpx.create_ssl_context()
-        super().__init__(timeout=TIMEOUT, cookies=_NoCookies())
+        # The two methods are private. An httpx that drops them must not stop at 100 streams.
+        unlimited = httpx.Limits(max_connections=None, max_keepalive_connections=20)
+        super().__init__(timeout=TIMEOUT, cookies=_NoCookies(), limits=unlimited)
 
     def _init_transport(self, *_: Any, **__: Any) -> httpx.AsyncBaseTransport:
         default = HttpxTransport(self._certificates)
