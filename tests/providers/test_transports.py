@@ -15,6 +15,7 @@ import anyio
 import httpx
 import psutil
 import pytest
+from aiohttp.client_proto import ResponseHandler
 
 from streamhooks import Client, ConfigError, Guard, IncompleteStreamError, SyncClient, collect
 from streamhooks.client.async_client import runner_of
@@ -329,14 +330,6 @@ async def test_the_proxy_of_the_environment_and_its_exceptions(server, transport
     assert through.headers.keys() - direct.headers.keys() == {"proxy-authorization"}
 
 
-async def test_httpx_calls_the_private_methods_that_we_override(monkeypatch):
-    monkeypatch.setenv("http_proxy", "http://127.0.0.1")
-    monkeypatch.setenv("no_proxy", "localhost")
-    async with HttpClient("httpx") as http:
-        for url in ("http://localhost", "http://127.0.0.1"):  # direct, and through the proxy
-            assert type(http._transport_for_url(httpx.URL(url))) is HttpxTransport
-
-
 async def test_certificates_of_the_environment_and_an_abort_over_tls(
     transport, tls, tmp_path, monkeypatch
 ):
@@ -359,3 +352,18 @@ async def test_certificates_of_the_environment_and_an_abort_over_tls(
         async with Client("openai-chat:m", **options) as client:
             assert (await collect(client.stream("Hi"))).text == "a "
             await asyncio.wait_for(closed.wait(), PATIENCE)
+
+
+# Private names
+
+
+async def test_httpx_calls_the_private_methods_that_we_override(monkeypatch):
+    monkeypatch.setenv("http_proxy", "http://127.0.0.1")
+    monkeypatch.setenv("no_proxy", "localhost")
+    async with HttpClient("httpx") as http:
+        for url in ("http://localhost", "http://127.0.0.1"):  # direct, and through the proxy
+            assert type(http._transport_for_url(httpx.URL(url))) is HttpxTransport
+
+
+def test_aiohttp_has_the_private_flag_that_we_set():
+    assert hasattr(ResponseHandler, "_reading_paused")  # setting a renamed one would raise nothing
