@@ -14,6 +14,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from anyio.lowlevel import checkpoint
 
+from streamhooks._util.marks import get_mark, set_mark
+
 P = ParamSpec("P")
 T = TypeVar("T")
 
@@ -70,18 +72,15 @@ class Pacer:
                     result: T = end.value
                     return result
 
-        setattr(at_once, _MARK, (at_once, work))
+        set_mark(at_once, _MARK, work)
         return at_once
 
 
 def paced_form(hook: Callable[..., Any]) -> Callable[..., Awaitable[Any]] | None:
     """The async form of a hook that `Pacer.hook` has made."""
-    function = hook.__func__ if isinstance(hook, MethodType) else hook
-    mark = getattr(function, _MARK, None)
-    # `wraps` copies the mark to a decorator, which must not be skipped.
-    if not isinstance(mark, tuple) or mark[0] is not function:
+    work = get_mark(hook, _MARK)
+    if work is None:
         return None
-    work: Callable[..., Generator[None, None, Any]] = mark[1]
     if isinstance(hook, MethodType):
         work = partial(work, hook.__self__)
     return lambda *arguments: Pacer().run(work(*arguments))

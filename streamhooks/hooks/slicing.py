@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from streamhooks._util.marks import get_mark, set_mark
+
 Hook = TypeVar("Hook", bound=Callable[..., Any])
 
 _MARK = "streamhooks_sliceable"
@@ -16,9 +18,9 @@ def sliceable(stream_delta: Hook) -> Hook:
     It then gets a long delta as several, so that judging megabytes does not stall other streams.
     The mark is on the method, so a subclass that overrides it gets whole deltas again.
     """
-    setattr(stream_delta, _MARK, True)
+    set_mark(stream_delta, _MARK)
     return stream_delta
 
 
 def is_sliceable(hook: Callable[..., Any]) -> bool:
-    return getattr(hook, _MARK, False) is True
+    return get_mark(hook, _MARK) is True

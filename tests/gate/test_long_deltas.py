@@ -1,5 +1,6 @@
 """A long delta is judged in slices, by the hooks that allow it, while other tasks run."""
 
+import functools
 import json
 
 import anyio
@@ -37,9 +38,11 @@ async def test_only_a_hook_that_allows_it_gets_slices():
     assert [event.text for event in seen.events if event.type == "text_delta"] == ["x", text]
 
 
-async def test_a_subclass_with_a_hook_of_its_own_gets_the_whole_delta():
+@pytest.mark.parametrize("decorate", [lambda hook: hook, functools.wraps(Guard.stream_delta)])
+async def test_a_subclass_with_a_hook_of_its_own_gets_the_whole_delta(decorate):
     class Naive(Guard):
         @hookimpl
+        @decorate
         def stream_delta(self, delta, state):
             return Abort("own") if "ab" in delta.text else super().stream_delta(delta, state)
 

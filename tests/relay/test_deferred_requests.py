@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 import gzip
 import json
 import random
@@ -107,12 +108,14 @@ def test_a_retry_sends_what_it_would_if_the_history_were_built_first(server, api
     assert "call_1.py" in server.requests[1].body.decode()
 
 
-def test_a_subclass_that_overrides_a_marked_hook_is_shown_earlier_results(server):
+@pytest.mark.parametrize("decorate", [lambda hook: hook, functools.wraps(Rules.tool_result)])
+def test_a_subclass_that_overrides_a_marked_hook_is_shown_earlier_results(server, decorate):
     seen = []
 
     class Mine(Rules):
         @hookimpl
-        def tool_result(self, result):
+        @decorate
+        def tool_result(self, result, run_state):
             seen.append(result.call_id)
 
     server.play(VENDOR_OF["chat"].says(text("Hi.")))
