@@ -43,6 +43,8 @@ class HookCaller:
         self.impls = plugins.impls
         self.run = run
         self.findings: list[Finding] = []
+        #: Of those, the ones about this part, in a caller that `for_part` has made.
+        self.findings_of_part: list[Finding] = []
         self.timeout = timeout
         #: They may outlast their attempt, but not the run.
         self.shadow_checks = TaskPool(limits.CHECKS_IN_FLIGHT)
@@ -76,6 +78,7 @@ class HookCaller:
         """
         other: HookCaller = copy.copy(self)
         other._tool = tool
+        other.findings_of_part = []
         other._shadow_aborts = set()
         return other
 
@@ -197,6 +200,7 @@ class HookCaller:
                 return finding
             self._shadow_aborts.add(key)
         self.findings.append(finding)
+        self.findings_of_part.append(finding)
         return finding
 
 

@@ -54,7 +54,7 @@ class _Member:
         self.plugin = plugin  # kept alive, since its `id` is the key to this member
         self.hooks = checked_hooks(name, plugin)
         self.screens = checked_screens(name, plugin)
-        self.caches_screening = getattr(plugin, "cache_screening", False) is True
+        self.caches_screening = screening_cache.is_allowed_by(plugin)
         self.serial = next(_serials)  # unlike an `id`, it is never used again
         functions = [impl.function for impl in self.hooks["lifespan"]]
         self.lifespan = Lifespan(name, functions) if functions else None

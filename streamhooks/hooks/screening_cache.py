@@ -9,6 +9,7 @@ from streamhooks.hooks.verdicts import Abort
 from streamhooks.types.result import Finding
 
 MOST_REMEMBERED = 100_000  # texts, findings and edits together
+_OPT_IN = "cache_screening"
 
 
 class Outcome(NamedTuple):
@@ -25,3 +26,9 @@ class Outcome(NamedTuple):
 
 def new_cache() -> TextCache[Outcome]:
     return TextCache(MOST_REMEMBERED)
+
+
+def is_allowed_by(plugin: object) -> bool:
+    """The plugin or its own class must say so. A base class or a wrapped plugin cannot know."""
+    is_own = any(_OPT_IN in getattr(each, "__dict__", ()) for each in (plugin, type(plugin)))
+    return is_own and getattr(plugin, _OPT_IN) is True

@@ -81,16 +81,13 @@ class PartReview:
         return 0 if self.aborts else self._dispatcher.checks.open
 
     async def begin(self) -> None:
-        earlier_findings = len(self._caller.findings)
         self._passage.buffer.append(self._text)
         if waiting := self._dispatcher.delta(self._passage, self._text, NO_BLOCK):
             await waiting
         if not self.aborts:
             await self._dispatcher.passage_end(self._passage)
         if self._key is not None and self._may_be_remembered():
-            # Meanwhile a check in shadow may have answered for a part in the other place.
-            findings = [f for f in self._caller.findings[earlier_findings:] if f.type == self.place]
-            outcome = self._outcome(tuple(map(_unshared, findings)))
+            outcome = self._outcome(tuple(map(_unshared, self._caller.findings_of_part)))
             self._caller.plugins.screened.put(self._key, outcome, outcome.size)
 
     async def outcome(self) -> TextPart | ToolResult:

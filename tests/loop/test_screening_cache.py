@@ -7,6 +7,7 @@ import pytest
 from anyio.lowlevel import checkpoint
 
 from streamhooks import (
+    Abort,
     Client,
     Detector,
     Flag,
@@ -14,8 +15,10 @@ from streamhooks import (
     Judge,
     Message,
     Pending,
+    Shadow,
     ToolCall,
     ToolResult,
+    hookimpl,
 )
 from streamhooks._util import pacing
 from streamhooks.client.async_client import runner_of
@@ -157,6 +160,72 @@ async def test_neither_a_slow_check_nor_a_failure_in_shadow_is_remembered(review
     for chat in (slow, slow, broken, broken):
         await chat.send([user("Hi")])
     assert reviews == ["Hi"] * 4
+
+
+async def test_a_late_finding_is_not_remembered_for_the_text_that_was_being_screened():
+    has_moved_on, has_answered = anyio.Event(), anyio.Event()
+
+    async def check():
+        await has_moved_on.wait()
+        has_answered.set()
+        return Flag("about the first text")
+
+    async def screen(passage):
+        if passage.text == "first":
+            return Shadow(Pending(None, check))
+        has_moved_on.set()
+        await has_answered.wait()
+        return None
+
+    chat = Chat(opted_in(screen))
+    _, findings, _ = await chat.send([user("first"), user("second")])
+    assert [finding.reason for finding in findings] == ["about the first text"]
+    _, findings, _ = await chat.send([user("second")])
+    assert findings == ()
+
+
+class Steady:
+    screens = "input"
+    cache_screening = True
+
+    @hookimpl
+    def stream_passage_end(self):
+        return None
+
+
+class ByCaller:
+    @hookimpl
+    def stream_passage_end(self, passage, run):
+        if passage.type == "input" and run.session_id != "staff":
+            return Abort("not for guests")
+        return None
+
+
+class Heir(ByCaller, Steady):
+    pass
+
+
+class Wrapper(ByCaller):
+    guard = Guard("Falcon", on="input")
+
+    def __getattr__(self, name):
+        return getattr(self.guard, name)
+
+
+async def test_a_class_may_allow_caching(reviews):
+    chat = Chat(Steady())
+    for _ in range(2):
+        await chat.send([user("Hi")])
+    assert reviews == ["Hi"]
+
+
+@pytest.mark.parametrize("make", [Heir, Wrapper])
+async def test_caching_is_neither_inherited_nor_forwarded(make):
+    client = Chat(make()).client
+    staff = await watch(client.stream("Hi", session_id="staff"))
+    guest = await watch(client.stream("Hi", session_id="guest"))
+    assert staff.result.error is None
+    assert "not for guests" in str(guest.result.error)
 
 
 async def test_clients_of_one_family_with_other_plugins_share_no_outcome():
