@@ -128,7 +128,7 @@ def _options() -> argparse.Namespace:
     add("--framing", nargs="+", choices=_FRAMINGS, default=["body"], help="chunks: one an event")
     add("--deltas", type=int, default=10_000, help=f"a reply's length, in {TEXT_PER_DELTA}s")
     add("--delta-size", type=int, help="characters in an event, if not the wire's usual number")
-    add("--rounds", type=int, default=3)
+    add("--rounds", type=int, default=7)
     options = parser.parse_args()
     if min(options.deltas, options.rounds) < 1 or (
         options.delta_size is not None and options.delta_size < 1
