@@ -49,7 +49,9 @@ def read_config(path: Path | None) -> Config:
     if any(map(_names_plugins, _nested_values(tables, "enable"))):
         # TOML takes it for a setting of the table above it, so it would turn nothing on.
         raise ConfigError(f"{path}: enable must stand at the top, above the first [table]")
-    transport = document.get("transport")
+    transport: Any = document.get("transport")
+    if isinstance(transport, str):
+        transport = transport.lower()
     if transport is not None and transport not in TRANSPORT_NAMES:
         hint = suggest(str(transport), TRANSPORT_NAMES)
         raise ConfigError(f"{path}: unknown transport {transport!r}; {hint}")

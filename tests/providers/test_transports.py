@@ -73,6 +73,13 @@ def test_the_sync_client_takes_it(server):
         assert uses_aiohttp(client._client)
 
 
+async def test_the_file_may_name_it_in_any_letter_case(server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "streamhooks.toml").write_text('transport = "AioHTTP"')
+    async with chat_client(server) as client:
+        assert uses_aiohttp(client)
+
+
 def test_an_unknown_name(tmp_path, monkeypatch):
     with pytest.raises(ConfigError, match=r"unknown transport 'aiohtp'.*aiohttp"):
         Client(transport="aiohtp")
