@@ -170,11 +170,12 @@ class PatchReader:
     def _format_of(self, line: str, bare: str) -> _Format:
         if not bare or bare.startswith("```"):
             return "unknown"
-        if _SEARCH.fullmatch(bare):
-            return "blocks"
-        if not (self._is_certain or _OPENING.match(bare)):
+        opens_blocks = _SEARCH.fullmatch(bare)
+        if not (self._is_certain or opens_blocks or _OPENING.match(bare)):
             return "plain"
         self._is_certain = True
+        if opens_blocks:
+            return "blocks"
         if bare.startswith("*** Begin Patch") or _ENVELOPE_FILE.match(bare):
             return "envelope"
         is_first_context = line.startswith(" ") and not self._has_other_text
