@@ -81,6 +81,7 @@ class PatchReader:
         self._file = PatchedFile()
         self._in_hunk = False
         self._old_path: str | None = None  # from a `---` on the line before
+        self._has_prefixes = False  # whether a header has spelled a path as `b/...`
         self._last_line = ""  # which may name the file of a SEARCH block
         self._has_other_text = False
         self._divider = _DIVIDER
@@ -229,7 +230,9 @@ class PatchReader:
         return True
 
     def _read_new_path(self, old: str | None, new: str) -> bool:
-        is_header = new.startswith("b/") or _NO_FILE in (old, new) or old == new
+        self._has_prefixes |= new.startswith("b/")
+        is_bare_pair = old == new and not self._has_prefixes
+        is_header = new.startswith("b/") or _NO_FILE in (old, new) or is_bare_pair
         if self._in_hunk and not is_header:  # it may as well add a line that begins with "++ "
             if old is not None or re.fullmatch(r"[\w./-]+\.\w+", new):
                 self._also(new)

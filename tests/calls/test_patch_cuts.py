@@ -1,4 +1,4 @@
-"""A patch is read the same however it is cut."""
+"""Each added line keeps its file, however the patch is cut."""
 
 import pytest
 
@@ -15,3 +15,11 @@ def test_the_name_before_a_later_block(is_certain):
         texts = [text for piece in pieces for text in reader.feed(piece)] + reader.finish()
         added = [text for text in texts if text.role == "added"]
         assert (added[0].file.paths, added[-1].file.paths) == ((), ("src/b.py",)), pieces
+
+
+def test_lines_that_look_like_a_header_in_another_style():
+    for pieces in every_cut("--- a/a.sql\n+++ b/a.sql\n@@\n--- x\n+++ x\n+new\n"):
+        reader = PatchReader()
+        texts = [text for piece in pieces for text in reader.feed(piece)] + reader.finish()
+        added = [text for text in texts if text.role == "added" and "a.sql" in text.file.paths]
+        assert "".join(text.text for text in added) == "++ x\nnew\n", pieces
