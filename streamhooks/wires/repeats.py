@@ -72,10 +72,10 @@ class RepeatFilter:
         delta = outputs[0]
         if type(delta) is not ToolInputDelta:
             return None if type(delta) in FILTERED else outputs
+        if type(delta.text) is not str:
+            return None
         call = self._open.get(delta.index)
         if call is None or call.original is not None or call.is_closed:
-            return None
-        if type(delta.text) is not str:
             return None
         return outputs if call.arguments.add_usual(delta.text) else None
 

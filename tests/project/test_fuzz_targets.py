@@ -12,7 +12,8 @@ from fuzz.targets import ON_RECORDINGS, PROGRAMS, TARGETS, close
 from fuzz.text_parsers import SEEDS
 from streamhooks import Client, Guard
 from streamhooks.calls.patches import PatchReader
-from streamhooks.events import TextDelta
+from streamhooks.events import TextDelta, ToolInputDelta
+from streamhooks.wires.repeats import RepeatFilter
 from tests.support.rules import rule
 from tests.support.runs import play, tool_input
 from tests.support.shared import needs_shared
@@ -36,6 +37,10 @@ def test_no_fault_on_seeded_input(name):
 
 async def test_an_index_that_is_no_number():
     assert "a malformed text_delta" in str((await play([TextDelta([], "a")])).result.error)
+
+
+def test_a_fast_path_leaves_a_malformed_fragment_to_the_plain_one():
+    assert RepeatFilter(lambda *_: None).take_usual([ToolInputDelta([], {})]) is None
 
 
 async def test_tool_input_that_begins_like_a_literal_and_is_no_json():
