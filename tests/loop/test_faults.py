@@ -3,7 +3,6 @@
 import asyncio
 import gc
 import sys
-from contextlib import suppress
 
 import anyio
 import pytest
@@ -16,13 +15,12 @@ from streamhooks import (
     PluginError,
     ProviderError,
     StreamAbortedError,
-    StreamhooksError,
     collect,
 )
 from streamhooks.providers.transports.client import HttpClient
 from tests.support.chat import chat_client, says, starts_saying
 from tests.support.faults import GARBAGE, settle
-from tests.support.runs import plugin, watch
+from tests.support.runs import cancel_at, plugin, watch
 from tests.support.server import PATIENCE, Reply, is_closed
 from tests.support.wires import WRITERS, call, text
 
@@ -106,18 +104,10 @@ async def test_a_cancellation_at_every_event(wire, server, native, transport):
         whole = await watch(client.stream("Hi", tools=[scene.note]))
         assert (whole.result.text, scene.ran) == ("All done.", ["passed"])
 
-        async def consume(run, events, count):
-            with anyio.CancelScope() as scope, suppress(StreamhooksError):
-                async with run:
-                    async for event in run:
-                        events.append(event)
-                        if len(events) == count:
-                            (asyncio.current_task() if native else scope).cancel()
-
         for count in range(1, len(whole.events)):
             scene.begin(scene.replies)
             run, events = client.stream("Hi", tools=[scene.note]), []
-            await asyncio.wait([asyncio.create_task(consume(run, events, count))])
+            await cancel_at(count, run, events, native=native)
             await settle()
             scene.check(events, run.result)
             assert sum(event.is_terminal for event in events) == (run.result.error is None)

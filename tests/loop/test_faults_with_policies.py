@@ -3,7 +3,6 @@
 import asyncio
 import json
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import anyio
@@ -18,7 +17,6 @@ from streamhooks import (
     IncompleteStreamError,
     Judge,
     ProviderError,
-    StreamhooksError,
 )
 from streamhooks.providers.http import TIMEOUT
 from streamhooks_links import Links
@@ -36,7 +34,7 @@ from tests.support.faults import (
 )
 from tests.support.grpc_server import HANG, KEY, Fail, GrpcServer, chunk
 from tests.support.rules import rule
-from tests.support.runs import plugin, watch
+from tests.support.runs import cancel_at, plugin, watch
 from tests.support.server import PATIENCE
 from tests.support.wires import WRITERS, call, text
 
@@ -183,17 +181,9 @@ async def cancelled_runs(scene, client, native):
     scene.check(whole.events, whole.result)
     assert (whole.result.text, whole.result.retries, scene.ran) == ("All done.", 1, ["passed"])
 
-    async def consume(run, events, count):
-        with anyio.CancelScope() as scope, suppress(StreamhooksError):
-            async with run:
-                async for event in run:
-                    events.append(event)
-                    if len(events) == count:
-                        (asyncio.current_task() if native else scope).cancel()
-
     for count in range(1, len(whole.events)):
         run, events = scene.stream(client), []
-        await asyncio.wait([asyncio.create_task(consume(run, events, count))])
+        await cancel_at(count, run, events, native=native)
         scene.check(events, run.result)
         assert sum(event.is_terminal for event in events) == (run.result.error is None)
         yield

@@ -1,10 +1,12 @@
 """Scripted models, ad hoc plugins, and a way to see all that a run gives out."""
 
+import asyncio
 import itertools
 from contextlib import suppress
 from dataclasses import dataclass
 from types import SimpleNamespace
 
+import anyio
 from hypothesis import strategies as st
 
 from streamhooks import Client, Provider, Result, StreamhooksError, hookimpl
@@ -67,6 +69,20 @@ async def watch(stream):
                 events.append(event)
     assert [event for event in events if event.is_terminal] == events[-1:]
     return Seen(events, run.result)
+
+
+async def cancel_at(count, run, events, *, native):
+    """Read a run into `events`, and cancel it at the `count`th: by its task, or by a scope."""
+
+    async def consume():
+        with anyio.CancelScope() as scope, suppress(StreamhooksError):
+            async with run:
+                async for event in run:
+                    events.append(event)
+                    if len(events) == count:
+                        (asyncio.current_task() if native else scope).cancel()
+
+    await asyncio.wait([asyncio.create_task(consume())])
 
 
 async def play(model, *plugins, prompt="Hi", client=None, **settings):
